@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares: profiles, selections, errors, names and units."""

@@ -1,0 +1,76 @@
+"""A GPU and the figures that formulas need about it."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct
+
+# The keys are those of sysinfo.csv, which users already know.
+SPECS = {
+    "cu_per_gpu": "compute units",
+    "simd_per_cu": "SIMDs in a compute unit",
+    "se_per_gpu": "shader engines",
+    "sqc_per_gpu": "scalar and instruction caches",
+    "pipes_per_gpu": "dispatch pipes",
+    "num_xcd": "dies",
+    "wave_size": "lanes in a wave",
+    "max_waves_per_cu": "waves that a compute unit holds",
+    "max_sclk": "top engine clock, MHz",
+    "max_mclk": "top memory clock, MHz",
+    "total_l2_chan": "L2 channels",
+    "num_hbm_channels": "memory channels",
+    "hbm_bw": "memory bandwidth, GB/s",
+    "lds_banks_per_cu": "LDS banks in a compute unit",
+    "lds_size_kb": "LDS in a compute unit, KiB",
+}
+
+_GENERATIONS = {
+    "gfx908": "cdna1",
+    "gfx90a": "cdna2",
+    "gfx940": "cdna3",
+    "gfx941": "cdna3",
+    "gfx942": "cdna3",
+    "gfx950": "cdna4",
+}
+UNKNOWN_AMD = "amd"
+
+
+class Spec(Struct, frozen=True):
+    value: float
+    source: str
+
+
+class Device(Struct, frozen=True, kw_only=True):
+    """`gpu` is None when the description holds for every GPU of its process."""
+
+    run: str | None = None
+    rank: str | None = None
+    gpu: int | None = None
+    arch: str = UNKNOWN_AMD  # gfx942, sm_90 or mgpusim; a family (amd, rdna, nvidia) when no more is known
+    model: str = ""
+    chip_id: int | None = None
+    partition: str = ""  # compute partition mode, such as SPX
+    specs: dict[str, Spec] = {}
+    roofs: dict[str, float] = {}  # measured ceilings in GB/s or GFLOP/s, by their name in roofline.csv
+
+    @property
+    def label(self) -> str:
+        arch = "" if self.arch == UNKNOWN_AMD else self.arch
+        return f"{self.model} {arch}".strip() or "unknown GPU"
+
+    def spec(self, key: str) -> float | None:
+        return self.specs[key].value if key in self.specs else None
+
+
+def lineage(arch: str) -> tuple[str, ...]:
+    """An architecture and the families that hold it, most specific first."""
+    if arch in _GENERATIONS:
+        return (arch, _GENERATIONS[arch], "cdna", "amd", "any")
+    if arch == "rdna" or re.fullmatch(r"gfx1[0-2]\w\w", arch):
+        return (arch, "rdna", "amd", "any")
+    if arch.startswith("gfx"):
+        return (arch, "amd", "any")
+    if arch.startswith("sm_"):
+        return (arch, "nvidia", "any")
+    return (arch, "any")

@@ -1,0 +1,40 @@
+"""Where tuiprof keeps its own files, and how it writes them."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def bundled(folder: str) -> Path:
+    """`themes` or `sample_traces`: inside the installed package, or at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "_bundled" / folder
+    return installed if installed.is_dir() else package.parent / folder
+
+
+def settings_folder() -> Path:
+    return Path(os.environ.get("TUIPROF_CONFIG_DIR") or platformdirs.user_config_dir("tuiprof"))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TUIPROF_CACHE_DIR") or platformdirs.user_cache_dir("tuiprof"))
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` only if the block finishes."""
+    path = path.resolve()
+    scratch = path.with_name(f".tuiprof-{uuid.uuid4().hex}.tmp")
+    try:
+        scratch.touch(exist_ok=False)
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.exists():
+            scratch.unlink()

@@ -1,0 +1,64 @@
+"""Everything that was read from the user's files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+from msgspec import Struct
+
+from tuiprof.model import schema
+from tuiprof.model.device import Device
+
+Severity = Literal["info", "warning", "error"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+
+
+class Counter(Struct, frozen=True, omit_defaults=True):
+    """Describes one counter column of the dispatches."""
+
+    name: str
+    pass_name: str = ""
+    file: str = ""
+    section: str = ""  # these four are set where the profiler itself presents the counter as a metric
+    label: str = ""
+    unit: str = ""
+    description: str = ""
+    filled: bool = False  # some values come from sibling launches
+
+
+class Diagnostic(Struct, frozen=True, omit_defaults=True):
+    """Something amiss that was noticed while reading."""
+
+    rule: str
+    severity: Severity
+    message: str
+    run: str | None = None
+    rank: str | None = None
+    dispatch_id: int | None = None
+    counters: tuple[str, ...] = ()  # the counters that it cost, so that the metrics can be named
+
+
+class SourceFile(Struct, frozen=True):
+    path: str
+    format: str
+    used: bool
+    note: str = ""  # what it gave, or why it was skipped
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The frames follow `model.schema`. Counters are further columns of `dispatches`, so no query needs a join."""
+
+    dispatches: pl.LazyFrame = field(default_factory=lambda: schema.empty(schema.DISPATCHES))
+    samples: pl.LazyFrame = field(default_factory=lambda: schema.empty(schema.SAMPLES))
+    events: pl.LazyFrame = field(default_factory=lambda: schema.empty(schema.EVENTS))
+    totals: pl.LazyFrame = field(default_factory=lambda: schema.empty(schema.TOTALS))
+    advice: pl.LazyFrame = field(default_factory=lambda: schema.empty(schema.ADVICE))
+    counters: Mapping[str, Counter] = field(default_factory=dict)
+    devices: tuple[Device, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    files: tuple[SourceFile, ...] = ()
+    sources: tuple[str, ...] = ()  # the paths as the user gave them

@@ -1,0 +1,120 @@
+"""The columns of a profile's frames. Vendor column names end in the readers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import polars as pl
+
+Schema = Mapping[str, type[pl.DataType]]
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+PROCESS_KEY = ("run", "rank")
+DISPATCH_KEY = (*PROCESS_KEY, "dispatch_id")
+LAUNCH_SHAPE = ("grid_size", "workgroup_size", "lds_bytes")
+
+# One row for each kernel launch. A profile adds one Float64 column for each counter.
+DISPATCHES: Schema = {
+    "run": pl.String,
+    "rank": pl.String,
+    "dispatch_id": pl.Int64,
+    "kernel": pl.String,
+    "gpu": pl.Int64,
+    "queue": pl.Int64,
+    "start_ns": pl.Int64,
+    "end_ns": pl.Int64,
+    "duration_ns": pl.Float64,  # a mean over passes can be fractional; null where the times are unusable
+    "grid_size": pl.Int64,  # work-items, not workgroups
+    "workgroup_size": pl.Int64,
+    "lds_bytes": pl.Int64,
+    "scratch_bytes": pl.Int64,  # for each work-item
+    "vgprs": pl.Int64,
+    "agprs": pl.Int64,
+    "sgprs": pl.Int64,
+    "pid": pl.Int64,
+    "correlation_id": pl.Int64,
+    "operator": pl.String,  # the framework operator that launched it
+    "merged": pl.Boolean,  # stitched from several passes, so its times lie on no real timeline
+    "pass_spread": pl.Float64,  # the longest duration among its passes over the shortest
+    "time_fault": pl.String,  # why the recorded times are unusable
+}
+
+# Identical samples are counted, not repeated. An instruction known only from a disassembly has 0 samples.
+SAMPLES: Schema = {
+    "run": pl.String,
+    "rank": pl.String,
+    "dispatch_id": pl.Int64,
+    "kernel": pl.String,  # where the file names it; otherwise it comes from the dispatch
+    "method": pl.String,  # host-trap, stochastic, thread-trace or warp-sampling
+    "code_object": pl.Int64,
+    "address": pl.Int64,  # offset in the code object
+    "instruction": pl.String,
+    "source": pl.String,  # file:line, with inlined frames joined by " -> ", leaf first
+    "issued": pl.Boolean,
+    "instruction_type": pl.String,  # without its long prefix
+    "stall_reason": pl.String,  # without its long prefix; null unless stalled
+    "arbiter": pl.Int64,  # packed arbiter state, where recorded
+    "samples": pl.Int64,
+    "active_lanes": pl.Float64,  # summed over those samples
+    "hits": pl.Int64,
+    "latency_cycles": pl.Int64,
+    "stall_cycles": pl.Int64,
+    "idle_cycles": pl.Int64,
+}
+
+# Timed things other than kernels.
+EVENTS: Schema = {
+    "run": pl.String,
+    "rank": pl.String,
+    "category": pl.String,  # copy (fills too), api, marker or operator
+    "name": pl.String,
+    "gpu": pl.Int64,
+    "queue": pl.Int64,
+    "thread": pl.Int64,
+    "start_ns": pl.Int64,
+    "end_ns": pl.Int64,
+    "correlation_id": pl.Int64,
+    "bytes": pl.Int64,
+}
+
+# Kernel times from a summary that lists no dispatches.
+TOTALS: Schema = {
+    "run": pl.String,
+    "rank": pl.String,
+    "kernel": pl.String,
+    "calls": pl.Int64,
+    "total_ns": pl.Float64,
+    "min_ns": pl.Float64,
+    "max_ns": pl.Float64,
+}
+
+# What the profiler itself concluded about a dispatch.
+ADVICE: Schema = {
+    "run": pl.String,
+    "rank": pl.String,
+    "dispatch_id": pl.Int64,
+    "rule": pl.String,
+    "text": pl.String,
+    "speedup_pct": pl.Float64,
+    "credit": pl.String,
+}
+
+SIDE_FRAMES: Mapping[str, Schema] = {"samples": SAMPLES, "events": EVENTS, "totals": TOTALS, "advice": ADVICE}
+
+
+def conform(frame: Frame, schema: Schema, keep: tuple[str, ...] = ()) -> Frame:
+    """The schema's columns in order, null where the frame lacks them, followed by those in `keep`."""
+    present = frame.collect_schema()
+    if not present:
+        return frame.select(pl.lit(None, dtype).alias(name) for name, dtype in schema.items()).clear()
+    changes = [
+        (pl.col(name).cast(dtype) if name in present else pl.lit(None, dtype)).alias(name)
+        for name, dtype in schema.items()
+        if present.get(name) != dtype
+    ]
+    return frame.with_columns(changes).select(pl.selectors.by_name(*schema, *keep))
+
+
+def empty(schema: Schema) -> pl.LazyFrame:
+    return pl.LazyFrame(schema=dict(schema))

@@ -1,0 +1,74 @@
+"""Which dispatches the user is looking at."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from tuiprof.model.errors import TuiprofError
+
+Span = tuple[int, int]
+
+
+def _option(flag: str, label: str) -> Any:
+    return field(default=(), metadata={"flag": flag, "label": label})
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Values within a field are alternatives, except `where`; the fields must all hold."""
+
+    runs: tuple[str, ...] = _option("--run", "run {}")
+    ranks: tuple[str, ...] = _option("--rank", "rank {}")
+    gpus: tuple[int, ...] = _option("--gpu", "GPU {}")
+    ranges: tuple[str, ...] = _option("--range", "in {}")
+    windows: tuple[Span, ...] = _option("--window", "time window")
+    kernels: tuple[str, ...] = _option("--kernel", "*{}*")
+    exact_kernels: tuple[str, ...] = _option("--kernel-is", "{}")
+    dispatches: tuple[Span, ...] = _option("--dispatch", "dispatch {}")
+    where: tuple[str, ...] = _option("--where", "{}")
+    excluded_ranges: tuple[str, ...] = _option("--exclude-range", "not in {}")
+    excluded_kernels: tuple[str, ...] = _option("--exclude-kernel", "not *{}*")
+    excluded_exact_kernels: tuple[str, ...] = _option("--exclude-kernel-is", "not {}")
+    excluded_dispatches: tuple[Span, ...] = _option("--exclude-dispatch", "not dispatch {}")
+    excluded_rules: tuple[str, ...] = _option("--exclude-rule", "not {}")
+    exclude_suspect: bool = False
+
+    def __bool__(self) -> bool:
+        return self != Selection()
+
+    def arguments(self) -> list[str]:
+        """The command-line options that make this selection."""
+        words = [word for option, value in self._parts() for word in (option["flag"], value)]
+        return [*words, "--exclude-suspect"] if self.exclude_suspect else words
+
+    def describe(self) -> str:
+        parts = [option["label"].format(value) for option, value in self._parts()]
+        return " · ".join([*parts, "not suspect"] if self.exclude_suspect else parts)
+
+    def _parts(self) -> list[tuple[Any, str]]:
+        parts = []
+        for option in fields(self):
+            values = getattr(self, option.name)
+            if not option.metadata or not values:
+                continue
+            texts = [format_spans(values)] if isinstance(values[0], tuple) else map(str, values)
+            parts += [(option.metadata, text) for text in texts]
+        return parts
+
+
+def parse_spans(text: str) -> tuple[Span, ...]:
+    """Reads `3,10-20`."""
+    spans = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,19})\s*(?:-\s*(\d{1,19})\s*)?", part)
+        first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
+        if first > last or last >= 2**63:
+            raise TuiprofError("select", f"'{part}' is no number or rising range", "Write it like 3,10-20.")
+        spans.append((first, last))
+    return tuple(spans)
+
+
+def format_spans(spans: tuple[Span, ...]) -> str:
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
