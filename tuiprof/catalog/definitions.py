@@ -1,0 +1,50 @@
+"""Metrics, shared quantities, and how an architecture picks its formula."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from tuiprof.model.device import UNKNOWN_AMD, lineage
+
+# A formula for each architecture or family that differs. An empty one means that the hardware lacks it.
+Variants = Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    id: str
+    section: str
+    name: str
+    formula: Variants
+    unit: str = ""
+    description: str = ""
+    peak: Variants | None = None
+    block: str = ""  # the hardware block that its section belongs to
+    on: tuple[str, ...] = ("any",)  # the architectures for which it is listed
+    count: bool = False  # an amount, which --per may divide
+    peak_is_soft: bool = False  # sound data can exceed the peak, as with dual issue
+    file: str = ""
+
+    def applies_to(self, archs: Iterable[str]) -> bool:
+        return any(not set(self.on).isdisjoint(_candidates(arch)) for arch in archs)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    metrics: Mapping[str, Metric]
+    quantities: Mapping[str, Variants]
+
+    def variants(self, name: str) -> Variants | None:
+        return self.metrics[name].formula if name in self.metrics else self.quantities.get(name)
+
+
+def choose(variants: Variants, arch: str) -> str | None:
+    """The most specific formula. An unknown AMD GPU gets only what every CDNA generation shares."""
+    if arch == UNKNOWN_AMD and any(key.startswith(("gfx9", "cdna")) and key != "cdna" for key in variants):
+        return None
+    return next((variants[key] for key in _candidates(arch) if key in variants), None)
+
+
+def _candidates(arch: str) -> tuple[str, ...]:
+    return ("cdna", *lineage(arch)) if arch == UNKNOWN_AMD else lineage(arch)

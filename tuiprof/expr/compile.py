@@ -1,0 +1,87 @@
+"""Resolved trees to Polars expressions. Division is defined here and nowhere else."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import lru_cache
+
+import polars as pl
+
+from tuiprof.expr.tree import Apply, Input, Literal, Missing, Named, Node
+
+
+def divide(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
+    """Null where the denominator is zero."""
+    return numerator / _nonzero(denominator)
+
+
+def finite(value: pl.Expr) -> pl.Expr:
+    """Null where the arithmetic overflowed."""
+    return pl.when(value.is_finite()).then(value)
+
+
+def _nonzero(value: pl.Expr) -> pl.Expr:
+    return value.cast(pl.Float64).replace(0.0, None)
+
+
+def _real(value: pl.Expr) -> pl.Expr:
+    return value.cast(pl.Float64)
+
+
+OPERATIONS: dict[str, Callable[..., pl.Expr]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": lambda a, b: _real(a) * b,
+    "/": divide,
+    "%": lambda a, b: a % _nonzero(b),
+    "**": lambda a, b: finite(_real(a) ** b),
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "and": pl.all_horizontal,
+    "or": pl.any_horizontal,
+    "not": operator.invert,
+    "if": lambda test, yes, no: pl.when(test).then(yes).when(~test).then(no),
+    "abs": pl.Expr.abs,
+    "round": lambda a: _real(a).round(),
+    "floor": lambda a: _real(a).floor(),
+    "ceil": lambda a: _real(a).ceil(),
+    "sqrt": lambda a: pl.when(a >= 0).then(a.sqrt()),
+    # Polars's own horizontal min and max skip nulls, which would make a number up.
+    "min": lambda a, b: pl.when(a <= b).then(a).when(a > b).then(b),
+    "max": lambda a, b: pl.when(a >= b).then(a).when(a < b).then(b),
+    "first": pl.coalesce,
+    "missing": pl.Expr.is_null,
+    "contains": lambda whole, part: whole.str.to_lowercase().str.contains(part.str.to_lowercase(), literal=True),
+}
+
+
+@lru_cache(maxsize=8192)
+def to_polars(node: Node) -> pl.Expr:
+    """Numbers can still overflow here; `value` is the finished form."""
+    match node:
+        case Literal(value=constant):
+            return pl.lit(constant, pl.Float64 if isinstance(constant, float) else None)
+        case Input(name=name):
+            return column(name)
+        case Missing():
+            return pl.lit(None, pl.Float64)
+        case Named(body=body):
+            return to_polars(body)
+        case Apply(operation=operation, operands=operands):
+            return OPERATIONS[operation](*map(to_polars, operands))
+    raise ValueError(f"unresolved name in {node}")
+
+
+def value(node: Node) -> pl.Expr:
+    """A finite Float64, or null."""
+    return finite(_real(to_polars(node)))
+
+
+def column(name: str) -> pl.Expr:
+    """A column whose name comes from a profile, and so must not be read as a pattern."""
+    return pl.selectors.by_name(name).as_expr() if name == "*" or name.startswith("^") else pl.col(name)

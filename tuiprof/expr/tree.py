@@ -1,0 +1,120 @@
+"""The syntax tree. Parsing gives Literal, Name and Apply; resolving replaces each Name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal as OneOf
+from typing import TypeAlias
+
+from msgspec import Struct
+
+ZERO_DENOMINATOR = "zero denominator"
+NOT_COLLECTED = "counter not collected"
+SPEC_MISSING = "device specification missing"
+BAD_TIMESTAMPS = "bad timestamps"
+NOT_ON_ARCHITECTURE = "not on this architecture"
+NOT_RECORDED = "not recorded"
+OVERFLOW = "too large to compute"
+
+Type = OneOf["number", "text", "condition"]
+
+
+class Literal(Struct, frozen=True, cache_hash=True):
+    value: bool | int | float | str
+    kind: Type = "number"
+
+
+class Name(Struct, frozen=True, cache_hash=True):
+    name: str
+    position: int = 0
+
+
+class Apply(Struct, frozen=True, cache_hash=True):
+    """An operator or function with its operands."""
+
+    operation: str
+    operands: tuple[Node, ...]
+
+
+class Input(Struct, frozen=True, cache_hash=True):
+    """A column. `reason` says what a null in it means."""
+
+    name: str
+    origin: OneOf["counter", "field", "spec"]
+    reason: str
+    kind: Type = "number"
+
+
+class Missing(Struct, frozen=True, cache_hash=True):
+    """Something that this profile lacks throughout."""
+
+    reason: str
+    name: str = ""
+
+
+class Named(Struct, frozen=True, cache_hash=True):
+    """A metric or shared quantity, which keeps its name for explanations."""
+
+    name: str
+    body: Node
+
+
+Node: TypeAlias = Literal | Name | Apply | Input | Missing | Named
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    return node.operands if isinstance(node, Apply) else (node.body,) if isinstance(node, Named) else ()
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """Every node, operands first."""
+    for child in children(node):
+        yield from walk(child)
+    yield node
+
+
+@lru_cache(maxsize=8192)
+def inputs(node: Node) -> tuple[Input, ...]:
+    if isinstance(node, Input):
+        return (node,)
+    return tuple(dict.fromkeys(found for child in children(node) for found in inputs(child)))
+
+
+@lru_cache(maxsize=8192)
+def blockers(node: Node) -> tuple[Missing, ...]:
+    """What makes this null for every dispatch; empty if it can be computed."""
+    if isinstance(node, Missing):
+        return (node,)
+    operands = children(node)
+    if isinstance(node, Apply) and node.operation in ("first", "if", "or"):
+        operands = operands[1:] if node.operation == "if" else operands
+        if not all(map(blockers, operands)):
+            return ()
+        operands = operands[-1:] if node.operation == "first" else operands
+    return tuple(dict.fromkeys(found for operand in operands for found in blockers(operand)))
+
+
+def blocked_reason(node: Node) -> str | None:
+    """The most basic of the blockers, in words."""
+    found = blockers(node)
+    for reason in (NOT_ON_ARCHITECTURE, NOT_COLLECTED, *(missing.reason for missing in found)):
+        if names := [missing.name for missing in found if missing.reason == reason]:
+            listed = ", ".join(filter(None, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+            return f"{reason}: {listed}" if listed else reason
+    return None
+
+
+def unparse(node: Node) -> str:
+    """The formula as text, with shared quantities by name."""
+    if isinstance(node, Literal):
+        return repr(node.value)
+    if not isinstance(node, Apply):
+        return node.name
+    if node.operation == "first":
+        return unparse(node.operands[-1])
+    if node.operation.isalpha() and node.operation not in ("and", "or"):
+        return f"{node.operation}({', '.join(map(unparse, node.operands))})"
+    loose = [isinstance(o, Apply) and not o.operation.isalpha() for o in node.operands]
+    parts = [f"({unparse(o)})" if wrap else unparse(o) for o, wrap in zip(node.operands, loose, strict=True)]
+    return f" {node.operation} ".join(parts)
