@@ -1,0 +1,105 @@
+"""GPUs as described by sysinfo.csv, agent_info.csv and roofline.csv."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device, Spec
+from tuiprof.readers.base import Format, Recording
+from tuiprof.readers.probe import Probe
+from tuiprof.readers.table import Table, Type
+
+_SYSINFO = (("gpu_arch", "gpu_soc"),)
+_OTHER_SYSINFO_NAMES = {
+    "cu_per_gpu": "numCU",
+    "simd_per_cu": "numSIMD",
+    "se_per_gpu": "numSE",
+    "sqc_per_gpu": "numSQC",
+    "max_sclk": "sclk",
+    "max_mclk": "mclk",
+    "total_l2_chan": "L2Banks",
+    "num_hbm_channels": "num_memory_channels",
+}
+_AGENTS = ("Logical_Node_Id", "Cu_Count", "Name")
+AGENT_SPECS = {
+    "cu_per_gpu": "cu_count",
+    "simd_per_cu": "simd_per_cu",
+    "se_per_gpu": "num_shader_banks",
+    "num_xcd": "num_xcc",
+    "wave_size": "wave_front_size",
+    "max_waves_per_cu": "max_waves_per_cu",
+    "max_sclk": "max_engine_clk_fcompute",
+    "lds_size_kb": "lds_size_in_kb",
+}
+_ROOFS = ("device", "HBMBw")
+
+
+def _read_sysinfo(probe: Probe) -> Recording:
+    table = Table.find(probe, *_SYSINFO)
+    aliases: dict[str, tuple[Type, *tuple[str, ...]]] = {
+        "arch": (pl.String, *_SYSINFO[0]),
+        "model": (pl.String, "gpu_model", "name"),
+        "partition": (pl.String, "compute_partition"),
+        "chip_id": (pl.Int64, "gpu_chip_id", "chip_id"),
+        **{key: (pl.Float64, key, _OTHER_SYSINFO_NAMES.get(key, key)) for key in SPECS},
+    }
+    devices = tuple(
+        Device(
+            arch=(row["arch"] or UNKNOWN_AMD).strip().lower(),
+            model=(row.get("model") or "").strip().upper(),
+            chip_id=row.get("chip_id"),
+            partition=(row.get("partition") or "").strip().upper(),
+            specs=_specs({key: row.get(key) for key in SPECS}, "sysinfo.csv"),
+        )
+        for row in table.read(table.locate(aliases)).head(1).to_dicts()
+    )
+    return Recording(devices=devices, diagnostics=tuple(table.diagnostics))
+
+
+def _read_agents(probe: Probe) -> Recording:
+    table = Table.find(probe, *_AGENTS)
+    numbers = ("logical_node_id", "device_id", *AGENT_SPECS.values())
+    columns = table.locate({name: (pl.String, name) for name in ("name", "product_name")})
+    agents = table.read(columns | table.locate({name: (pl.Int64, name) for name in numbers}))
+    gpus = agents.filter(pl.col("name").str.contains("(?i)^ *gfx")).to_dicts()
+    devices = tuple(agent_device(agent, agent["logical_node_id"]) for agent in gpus)
+    return Recording(devices=devices, diagnostics=tuple(table.diagnostics))
+
+
+def agent_device(agent: Mapping[str, Any], gpu: int | None) -> Device:
+    """From an agent as the rocprofiler SDK describes it, with keys in lower case."""
+    product = (agent.get("product_name") or "").strip()
+    return Device(
+        gpu=gpu,
+        arch=agent["name"].strip().lower(),
+        model="" if product in ("unknown", "AMD Radeon Graphics") else product.removeprefix("AMD Instinct "),
+        chip_id=agent.get("device_id"),
+        specs=_specs({key: agent.get(name) for key, name in AGENT_SPECS.items()}, "agent_info"),
+    )
+
+
+def _read_roofs(probe: Probe) -> Recording:
+    table = Table.find(probe, *_ROOFS)
+    ceilings = [name for name in table.header.names if name.lower().endswith(("bw", "flops", "ops"))]
+    rows = table.read(table.locate({name: (pl.Float64, name) for name in ceilings}))
+    # Its devices are numbered in another way than the dispatches' GPUs, and are of one model.
+    roofs = {name: median for row in rows.median().to_dicts() for name, median in row.items() if _usable(median)}
+    return Recording(devices=(Device(roofs=roofs),), diagnostics=tuple(table.diagnostics))
+
+
+def _specs(figures: Mapping[str, Any], source: str) -> dict[str, Spec]:
+    return {key: Spec(float(figure), source) for key, figure in figures.items() if _usable(figure)}
+
+
+def _usable(figure: object) -> bool:
+    """Profilers write 0 for a figure that they failed to get."""
+    return isinstance(figure, int | float) and 0 < figure < math.inf
+
+
+SYSINFO = Format("workload sysinfo", "devices", lambda probe: bool(probe.header(*_SYSINFO)), _read_sysinfo)
+AGENTS = Format("rocprofv3 agent info", "devices", lambda probe: bool(probe.header(*_AGENTS)), _read_agents)
+ROOFS = Format("workload roofline", "devices", lambda probe: bool(probe.header(*_ROOFS)), _read_roofs)

@@ -1,0 +1,48 @@
+"""tuiprof's own Parquet exports."""
+
+from __future__ import annotations
+
+import msgspec
+import polars as pl
+
+from tuiprof.model import schema
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.export import EXPORT_VERSION, METADATA_KEY, ExportMetadata
+from tuiprof.readers.base import Format, Pass, Recording
+from tuiprof.readers.probe import Probe
+
+_EXPORT_AGAIN = "Export with `tuiprof dispatches PATH --counters -o FILE.parquet` to get a file that tuiprof opens."
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def _read(probe: Probe) -> Recording:
+    try:
+        metadata = _metadata(probe)
+        table = pl.read_parquet(probe.path, glob=False, hive_partitioning=False)
+    except (pl.exceptions.PolarsError, msgspec.DecodeError, OSError) as error:
+        raise TuiprofError("read", str(error), "Copy or export it again.", probe.path) from error
+    if metadata.view == "dispatches" and {"dispatch_id", "kernel"} <= set(table.columns):
+        counters = {counter.name: counter for counter in metadata.counters if counter.name in table.columns}
+        dispatches = schema.conform(table, schema.DISPATCHES, tuple(counters))
+        return Recording((Pass(dispatches, counters),), devices=metadata.devices, diagnostics=metadata.diagnostics)
+    if metadata.view == "kernels" and {"kernel", "calls", "total_ns"} <= set(table.columns):
+        return Recording(totals=schema.conform(table, schema.TOTALS), devices=metadata.devices)
+    cause = f"it holds a finished {metadata.view} table, for pandas, Polars or pyarrow, and no dispatches"
+    raise TuiprofError("explore", cause, _EXPORT_AGAIN, probe.path)
+
+
+def _metadata(probe: Probe) -> ExportMetadata:
+    with probe.open() as file:
+        text = pl.read_parquet_metadata(file).get(METADATA_KEY)  # type: ignore[arg-type]
+    if text is None:
+        raise TuiprofError("read", "tuiprof did not write this Parquet file", _EXPORT_AGAIN, probe.path)
+    version = msgspec.json.decode(text, type=_Version).format_version
+    if version > EXPORT_VERSION:
+        raise TuiprofError("read", f"it has format version {version}", "Upgrade tuiprof.", probe.path)
+    return msgspec.json.decode(text, type=ExportMetadata)
+
+
+FORMAT = Format("tuiprof export", "export", lambda probe: probe.head.startswith(b"PAR1"), _read)
