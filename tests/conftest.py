@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from tuiprof.cli.main import app
+
+SHARED_PROFILES = Path(__file__).resolve().parents[2] / "shared" / "profiles"
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path_factory, monkeypatch):
+    """No test sees the user's settings or cache."""
+    monkeypatch.setenv("TUIPROF_CONFIG_DIR", str(tmp_path_factory.mktemp("settings")))
+    monkeypatch.setenv("TUIPROF_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.delenv("COLUMNS", raising=False)
+
+
+@pytest.fixture
+def shared():
+    """The folder of real profiles, which lies outside the repository."""
+    if not SHARED_PROFILES.is_dir():
+        pytest.skip("the real profiles are not here")
+    return SHARED_PROFILES
+
+
+@pytest.fixture
+def run():
+    """Runs a tuiprof command; the result has exit_code, stdout and stderr."""
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture
+def rows(run):
+    """Runs a tuiprof command that must succeed, and returns its JSON rows."""
+
+    def json_rows(*words):
+        result = run(*words, "--format", "json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout, parse_constant=pytest.fail)
+
+    return json_rows

@@ -1,0 +1,3 @@
+from tuiprof.cli.main import main
+
+main()

@@ -1,0 +1,74 @@
+"""Searching, sorting and trimming a finished table, the same way everywhere."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.expr.compile import column
+from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.profile import SEVERITIES
+
+_IDENTIFIERS = ("dispatch_id", "start_ns", "end_ns", "address", "gpu", "queue", "line")
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Amounts sort largest first; text, ids and times smallest first. `reverse` turns either around."""
+
+    search: str = ""
+    sort: str | None = None
+    reverse: bool = False
+    columns: tuple[str, ...] = ()
+    top: int | None = None
+
+    def arguments(self) -> list[str]:
+        options = {"--search": self.search, "--sort": self.sort, "--columns": ",".join(self.columns), "--top": self.top}
+        words = [word for flag, value in options.items() if value for word in (flag, str(value))]
+        return [*words, "--reverse"] if self.reverse else words
+
+
+def arrange(table: pl.DataFrame, arrangement: Arrangement) -> pl.DataFrame:
+    for name in filter(None, (arrangement.sort, *arrangement.columns)):
+        if name not in table.columns:
+            advice = suggestion(name, table.columns, f"The fields are {', '.join(table.columns[:30])}.")
+            raise TuiprofError("arrange the table", f"it has no field '{name}'", advice)
+    if arrangement.search:
+        table = table.filter(_matches(table, arrangement.search))
+    if sort := arrangement.sort:
+        descending = sorts_descending(table, sort) != arrangement.reverse
+        table = table.sort(_sort_key(table, sort), descending=descending, nulls_last=True, maintain_order=True)
+    elif arrangement.reverse:
+        table = table.reverse()
+    if arrangement.columns:
+        table = table.select(pl.selectors.by_name(*dict.fromkeys(arrangement.columns)))
+    return table if arrangement.top is None else table.head(min(arrangement.top, table.height))
+
+
+def sorts_descending(table: pl.DataFrame, name: str) -> bool:
+    return name == "severity" or (table[name].dtype != pl.String and name not in _IDENTIFIERS)
+
+
+def _sort_key(table: pl.DataFrame, name: str) -> pl.Expr:
+    if name == "severity":
+        return column(name).cast(pl.Enum(SEVERITIES))
+    if name == "rank":
+        return column(name).str.zfill(20)
+    return column(name).str.to_lowercase() if table[name].dtype == pl.String else column(name)
+
+
+def _matches(table: pl.DataFrame, search: str) -> pl.Series:
+    """Every word must be in some text of the row, or be its dispatch id."""
+    texts = [series for series in table if series.dtype == pl.String]
+    keep = pl.repeat(True, table.height, eager=True)
+    for word in search.lower().split():
+        found = pl.repeat(False, table.height, eager=True)
+        for series in texts:  # long names repeat, so each distinct one is searched once
+            distinct = series.unique()
+            hits = distinct.filter(distinct.str.to_lowercase().str.contains(word, literal=True))
+            found |= series.is_in(hits.implode()).fill_null(False) if len(hits) else False
+        if word.isdecimal() and len(word) < 19 and "dispatch_id" in table.columns:
+            found |= table["dispatch_id"].eq_missing(int(word))
+        keep &= found
+    return keep

@@ -1,0 +1,68 @@
+"""Selections that keep or leave out one kernel or dispatch of a table."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tuiprof.analysis.study import Study
+from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
+from tuiprof.model.selection import Selection
+
+Row = Mapping[str, Any]
+
+
+def only_process(study: Study, selection: Selection, row: Row) -> Selection:
+    """Names the run and rank only where the profile has others."""
+    processes = {(device.run, device.rank) for device in study.profile.devices}
+    if len({run for run, _ in processes}) > 1:
+        selection = replace(selection, runs=(row["run"],))
+    if len({rank for run, rank in processes if run == row["run"]}) > 1:
+        selection = replace(selection, ranks=(row["rank"],))
+    return selection
+
+
+def only_dispatch(study: Study, selection: Selection, row: Row) -> Selection:
+    return replace(only_process(study, selection, row), dispatches=((row["dispatch_id"],) * 2,))
+
+
+def without_dispatch(study: Study, selection: Selection, row: Row) -> Selection:
+    if only_process(study, Selection(), row):
+        return replace(selection, where=(*selection.where, f"not ({matching(row, (*PROCESS_KEY, 'dispatch_id'))})"))
+    return replace(selection, excluded_dispatches=(*selection.excluded_dispatches, (row["dispatch_id"],) * 2))
+
+
+def only_group(study: Study, selection: Selection, row: Row) -> Selection:
+    """For a row of the kernel table, however it is grouped."""
+    if row.get("short_name"):
+        selection = replace(selection, exact_kernels=(row["short_name"],))
+    if row.get("range"):
+        selection = replace(selection, ranges=(row["range"],))
+    if "rank" in row:
+        selection = only_process(study, selection, row)
+    if rest := matching(row, (*LAUNCH_SHAPE, "gpu", "operator")):
+        selection = replace(selection, where=tuple(dict.fromkeys((*selection.where, rest))))
+    return selection
+
+
+def without_group(selection: Selection, row: Row) -> Selection:
+    if row.get("range"):
+        return replace(selection, excluded_ranges=(*selection.excluded_ranges, row["range"]))
+    if matching(row, _GROUP_KEYS):
+        return replace(selection, where=(*selection.where, f"not ({matching(row, ('short_name', *_GROUP_KEYS))})"))
+    names = filter(None, [row.get("short_name")])
+    return replace(selection, excluded_exact_kernels=(*selection.excluded_exact_kernels, *names))
+
+
+_GROUP_KEYS = (*PROCESS_KEY, *LAUNCH_SHAPE, "gpu", "operator")
+
+
+def matching(row: Row, fields: tuple[str, ...]) -> str:
+    """A filter for the row's values of those fields that it has."""
+    return " and ".join(
+        f"missing({field})" if row[field] is None else f"{field} == {json.dumps(row[field], ensure_ascii=False)}"
+        for field in fields
+        if field in row
+    )

@@ -1,0 +1,113 @@
+"""What the names in a formula or filter mean for one profile."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from tuiprof.catalog.definitions import Catalog, Metric, Variants, choose
+from tuiprof.expr import tree
+from tuiprof.expr.check import resolve
+from tuiprof.expr.parse import ExpressionError
+from tuiprof.expr.tree import Apply, Input, Literal, Missing, Name, Named, Node, Type
+from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device
+from tuiprof.model.errors import suggestion
+from tuiprof.model.profile import Counter
+from tuiprof.model.schema import DISPATCHES
+
+FIELDS = {**DISPATCHES, "short_name": pl.String, "arch": pl.String}
+MAX_NESTED_NAMES = 16
+
+_TYPES: dict[object, Type] = {pl.String: "text", pl.Boolean: "condition"}
+_COUNTER_LIKE = re.compile(r"[A-Z].*|.*__.*")  # catalogue ids are lower case with single underscores
+Archs = tuple[str, ...]
+
+
+class Scope:
+    def __init__(self, catalog: Catalog, counters: Mapping[str, Counter], devices: Sequence[Device]) -> None:
+        self.catalog, self.counters, self.devices = catalog, counters, devices
+        self.archs: Archs = tuple(sorted({device.arch for device in devices}))
+        self.metrics = {id: metric for id, metric in catalog.metrics.items() if metric.applies_to(self.archs)}
+        self._by_case = {name.casefold(): name for name in counters}
+        self._named: dict[tuple[str, Archs], Node] = {}
+
+    def names(self) -> list[str]:
+        """Everything that a filter can mention."""
+        return [*FIELDS, *self.metrics, *self.counters, *SPECS]
+
+    def formula(self, text: str) -> Node:
+        """A number. Counters that were not collected make it missing, not wrong."""
+        return self._resolve(text, self.archs, (), "number")
+
+    def condition(self, text: str) -> Node:
+        """A filter. A name that can have no value is a mistake, since nothing would pass."""
+
+        def meaning(name: Name) -> Node:
+            node = self._meaning(name, text, self.archs, ())
+            if reason := tree.blocked_reason(node):
+                advice = suggestion(name.name, set(self.names()) - {name.name}) if isinstance(node, Missing) else ""
+                cause = f"{name.name} has no value in this profile ({reason})"
+                raise ExpressionError(text, name.position, cause, advice or "Filter on something else.")
+            return node
+
+        return resolve(text, meaning, "condition")
+
+    def named(self, name: str) -> Node:
+        """A metric, quantity, field or counter, whatever characters its name has."""
+        return self._meaning(Name(name), name, self.archs, ())
+
+    def peak(self, metric: Metric) -> Node | None:
+        return self._by_architecture(metric.peak, self.archs, ()) if metric.peak else None
+
+    def _resolve(self, text: str, archs: Archs, within: tuple[str, ...], wanted: Type) -> Node:
+        return resolve(text, lambda name: self._meaning(name, text, archs, within), wanted)
+
+    def _meaning(self, node: Name, text: str, archs: Archs, within: tuple[str, ...]) -> Node:
+        name = node.name
+        if (variants := self.catalog.variants(name)) is not None:
+            if name in within or len(within) > MAX_NESTED_NAMES:
+                cause = f"{name} is defined by itself, or through over {MAX_NESTED_NAMES} other names"
+                raise ExpressionError(text, node.position, cause, "Define it from counters.")
+            if (name, archs) not in self._named:
+                self._named[name, archs] = Named(name, self._by_architecture(variants, archs, (*within, name)))
+            return self._named[name, archs]
+        if name in FIELDS:
+            return Input(name, "field", tree.NOT_RECORDED, _TYPES.get(FIELDS[name], "number"))
+        if name in SPECS:
+            known = any(name in device.specs for device in self.devices if device.arch in archs)
+            return Input(name, "spec", tree.SPEC_MISSING) if known else Missing(tree.SPEC_MISSING, name)
+        counter = self._counter(name)
+        if isinstance(counter, Missing) and not _COUNTER_LIKE.fullmatch(name):
+            advice = suggestion(name, self.names(), "`tuiprof dispatches --counters` and `tuiprof metrics` list names.")
+            raise ExpressionError(text, node.position, f"unknown name '{name}'", advice)
+        return counter
+
+    def _counter(self, name: str) -> Node:
+        """NAME@PASS is the reading from that pass where there is one, and otherwise the first reading."""
+        found = name if name in self.counters else self._by_case.get(name.casefold())
+        exact = Input(found, "counter", tree.NOT_COLLECTED) if found else None
+        if "@" not in name:
+            return exact or Missing(tree.NOT_COLLECTED, name)
+        first = self._counter(name.partition("@")[0])
+        return Apply("first", (exact, first)) if exact else first
+
+    def _by_architecture(self, variants: Variants, archs: Archs, within: tuple[str, ...]) -> Node:
+        groups: dict[str | Missing, list[str]] = defaultdict(list)
+        for arch in archs:
+            formula = choose(variants, arch)
+            unknown = formula is None and arch == UNKNOWN_AMD
+            lack = Missing(tree.SPEC_MISSING, "gpu_arch") if unknown else Missing(tree.NOT_ON_ARCHITECTURE)
+            groups[formula or lack].append(arch)
+        chosen: Node | None = None
+        for choice, members in groups.items():
+            node = self._resolve(choice, tuple(members), within, "number") if isinstance(choice, str) else choice
+            chosen = node if chosen is None else Apply("if", (_runs_on(members), node, chosen))
+        return chosen or Missing(tree.NOT_ON_ARCHITECTURE)
+
+
+def _runs_on(archs: Sequence[str]) -> Node:
+    arch = Input("arch", "spec", tree.SPEC_MISSING, "text")
+    return Apply("or", tuple(Apply("==", (arch, Literal(name, "text"))) for name in archs))

@@ -1,0 +1,104 @@
+"""Applies a selection to dispatches, and to the rows that refer to them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from tuiprof.analysis.rules import suspect_rows
+from tuiprof.analysis.study import Study
+from tuiprof.expr.compile import to_polars
+from tuiprof.expr.tree import inputs
+from tuiprof.model.schema import DISPATCH_KEY
+from tuiprof.model.selection import Selection, Span
+
+
+def selected(study: Study, selection: Selection, columns: Iterable[str]) -> pl.DataFrame:
+    """The chosen dispatches, with the columns asked for (see `Study.columns`)."""
+    dispatches = study.columns(columns)
+    if not selection:
+        return dispatches
+    return dispatches.filter(study.remember(("mask", selection), lambda: _mask(study, selection)))
+
+
+def selected_rows(study: Study, selection: Selection, rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Selects among samples or totals, which have `run`, `rank`, `dispatch_id` and `kernel` but may lack a dispatch."""
+    if not selection:
+        return rows
+    direct = Selection(**{name: getattr(selection, name) for name in _DIRECT})
+    rows = rows.filter(True, *_conditions(study, direct))
+    # Exclusions remove only the rows of excluded dispatches; requirements remove also those that have none.
+    exclusions = Selection(**{name: getattr(selection, name) for name in _EXCLUSIONS})
+    required = replace(selection, **{name: getattr(Selection(), name) for name in (*_DIRECT, *_EXCLUSIONS)})
+    if required:
+        rows = rows.join(selected(study, required, DISPATCH_KEY).lazy(), DISPATCH_KEY, "semi")
+    if exclusions:
+        rows = rows.join(study.columns(DISPATCH_KEY).filter(~_mask(study, exclusions)).lazy(), DISPATCH_KEY, "anti")
+    return rows
+
+
+_DIRECT = (
+    "runs", "ranks", "kernels", "exact_kernels", "dispatches",
+    "excluded_kernels", "excluded_exact_kernels", "excluded_dispatches",
+)  # fmt: skip
+_EXCLUSIONS = ("excluded_ranges", "excluded_rules", "exclude_suspect")
+
+
+def _mask(study: Study, selection: Selection) -> pl.Series:
+    conditions = _conditions(study, selection)
+    columns = ["row", *(name for condition in conditions for name in condition.meta.root_names())]
+    for text in selection.where:
+        node = study.scope.condition(text)
+        conditions.append(to_polars(node))
+        columns += [found.name for found in inputs(node)]
+    if selection.exclude_suspect or selection.excluded_rules:
+        excluded = suspect_rows(study, selection.excluded_rules, faults=selection.exclude_suspect)
+        conditions.append(~pl.col("row").is_in(excluded.implode()))
+    return study.columns(columns).with_columns(keep=pl.all_horizontal(True, *conditions).fill_null(False))["keep"]
+
+
+def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
+    s = selection
+    required = (
+        s.runs and pl.col("run").is_in(s.runs),
+        s.ranks and pl.col("rank").is_in(s.ranks),
+        s.gpus and pl.col("gpu").is_in(s.gpus),
+        s.windows and _overlaps(s.windows),
+        s.kernels and _kernel_contains(study, s.kernels),
+        s.exact_kernels and _kernel_is(study, s.exact_kernels),
+        s.dispatches and _id_within(s.dispatches),
+    )
+    forbidden = (
+        s.excluded_kernels and _kernel_contains(study, s.excluded_kernels),
+        s.excluded_exact_kernels and _kernel_is(study, s.excluded_exact_kernels),
+        s.excluded_dispatches and _id_within(s.excluded_dispatches),
+    )
+    return [
+        *(condition for condition in required if isinstance(condition, pl.Expr)),
+        *(~condition.fill_null(False) for condition in forbidden if isinstance(condition, pl.Expr)),
+    ]
+
+
+def _kernel_contains(study: Study, texts: Sequence[str]) -> pl.Expr:
+    labels = {name: f"{name}\n{short}".casefold() for name, short in study.short_names.items()}
+    return _kernel_among(name for name, label in labels.items() if any(text.casefold() in label for text in texts))
+
+
+def _kernel_is(study: Study, names: Sequence[str]) -> pl.Expr:
+    return _kernel_among(name for name, short in study.short_names.items() if name in names or short in names)
+
+
+def _kernel_among(names: Iterable[str]) -> pl.Expr:
+    return pl.col("kernel").is_in(pl.Series(list(names), dtype=pl.String).implode())
+
+
+def _id_within(spans: Sequence[Span]) -> pl.Expr:
+    id = pl.col("dispatch_id")
+    singles = pl.Series([first for first, last in spans if first == last], dtype=pl.Int64)
+    return pl.any_horizontal(id.is_in(singles.implode()), *(id.is_between(*s) for s in spans if s[0] != s[1]))
+
+
+def _overlaps(windows: Sequence[Span]) -> pl.Expr:
+    return pl.any_horizontal((pl.col("start_ns") <= end) & (pl.col("end_ns") >= start) for start, end in windows)

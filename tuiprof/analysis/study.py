@@ -1,0 +1,114 @@
+"""A profile together with all that decides its numbers, and a memory of what was computed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from tuiprof.analysis.scope import Scope
+from tuiprof.catalog.definitions import Catalog
+from tuiprof.catalog.devices import complete
+from tuiprof.catalog.load import built_in
+from tuiprof.model.device import SPECS, Device
+from tuiprof.model.profile import Profile
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.settings import Settings
+from tuiprof.model.symbols import number_repeats, short_names
+
+Result = TypeVar("Result")
+
+_RESULTS_KEPT = 64
+_DERIVED = ("row", "device", "arch", "short_name", *SPECS)
+
+
+class Study:
+    """Analyses get dispatch columns from here, so each is read once, and only if some query needs it."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        catalog: Catalog | None = None,
+        settings: Settings | None = None,
+        specs: Mapping[str, object] | None = None,
+    ) -> None:
+        self.profile = profile
+        self.catalog = catalog or built_in()
+        self.settings = settings or Settings()
+        self.specs = dict(specs or {})
+        self.devices = tuple(complete(device, self.specs) for device in profile.devices or (Device(),))
+        self._columns: dict[str, pl.Series] = {}
+        self._results: dict[Hashable, Any] = {}
+
+    def columns(self, names: Iterable[str]) -> pl.DataFrame:
+        """Of all dispatches: fields, counters, device figures, `row`, `device`, `arch` and `short_name`."""
+        names = list(dict.fromkeys(names))
+        unread = [name for name in names if name not in self._columns]
+        if stored := [name for name in unread if name not in _DERIVED]:
+            frame = self.profile.dispatches.select(pl.selectors.by_name(*stored)).collect(engine="in-memory")
+            self._columns |= frame.rechunk().to_dict()
+        for name in unread:
+            if name in _DERIVED:
+                self._columns[name] = self._derive(name).alias(name)
+        return pl.DataFrame([self._columns[name] for name in names])
+
+    def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Keeps the most recently used results."""
+        result: Result = self._results.pop(key, None)
+        self._results[key] = result = compute() if result is None else result
+        for stale in list(self._results)[:-_RESULTS_KEPT]:
+            self._results.pop(stale, None)
+        return result
+
+    @cached_property
+    def dispatch_count(self) -> int:
+        return int(self.profile.dispatches.select(pl.len()).collect().item())
+
+    @cached_property
+    def devices_in_use(self) -> tuple[Device, ...]:
+        """Profilers also describe the GPUs on which nothing ran."""
+        used = self.columns(["device"])["device"].drop_nulls().unique().sort()
+        return tuple(self.devices[index] for index in used) or self.devices
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.catalog, self.profile.counters, self.devices_in_use)
+
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        """Full kernel name to nickname or short name."""
+        frames = (self.profile.dispatches, self.profile.samples, self.profile.totals)
+        names = pl.concat([frame.select("kernel").unique() for frame in frames]).collect()["kernel"].drop_nulls()
+        short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
+        return number_repeats(short, max(map(len, short.values()), default=0) + 8)
+
+    def short_name(self) -> pl.Expr:
+        """The short name that goes with a `kernel` column."""
+        return (
+            pl.col("kernel").replace_strict(self.short_names, default=None, return_dtype=pl.String).alias("short_name")
+        )
+
+    def _derive(self, name: str) -> pl.Series:
+        if name == "row":
+            return pl.int_range(self.dispatch_count, dtype=pl.UInt32, eager=True)
+        if name == "short_name":
+            return self.columns(["kernel"]).select(self.short_name()).to_series()
+        if name == "device":
+            return self._device_indices()
+        values = [device.arch if name == "arch" else device.spec(name) for device in self.devices]
+        by_device = pl.Series(values, dtype=pl.String if name == "arch" else pl.Float64)
+        return by_device.gather(self.columns(["device"])["device"])
+
+    def _device_indices(self) -> pl.Series:
+        """A GPU that is not described by its id gets the first description from its process."""
+        index: dict[tuple[object, ...], int] = {}
+        for position, device in enumerate(self.devices):
+            for key in ((device.run, device.rank, device.gpu), (device.run, device.rank), (device.run,), ()):
+                index.setdefault(key, position)
+        places = self.columns([*PROCESS_KEY, "gpu"])
+        distinct = places.unique()
+        found = [next(index[key[:size]] for size in (3, 2, 1, 0) if key[:size] in index) for key in distinct.rows()]
+        distinct = distinct.with_columns(device=pl.Series(found, dtype=pl.UInt32))
+        return places.join(distinct, places.columns, "left", nulls_equal=True, maintain_order="left")["device"]

@@ -1,0 +1,5 @@
+"""The explorer."""
+
+import typer
+
+commands = typer.Typer()

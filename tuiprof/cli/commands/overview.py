@@ -1,0 +1,68 @@
+"""What the profile holds: `info`, `kernels` and `dispatches`."""
+
+from typing import Annotated
+
+import typer
+
+from tuiprof.cli.options import Output, Paths, Reading, Selecting, Texts, with_option_groups
+
+commands = typer.Typer()
+MetricIds = Annotated[Texts, typer.Option("--metric", "-m", metavar="ID", help="Add a metric as a column, or `all`.")]
+
+
+@commands.command(epilog="Example: tuiprof info workloads/app")
+@with_option_groups
+def info(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
+    """Show what was found: files, devices, passes and counters."""
+    from tuiprof.analysis.info import info
+    from tuiprof.cli.answer import answer
+    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.report.info import info_columns
+
+    study = open_study(paths, reading)
+    answer("info", info(study), info_columns, study, selection_of(selecting), output, sections="kind")
+
+
+@commands.command(epilog="Example: tuiprof kernels out/ --top 10 --metric l2_hit_rate")
+@with_option_groups
+def kernels(
+    paths: Paths,
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    by: Annotated[str, typer.Option(help="Group by kernel, shape, rank, gpu, operator or range.")] = "kernel",
+    metric: MetricIds = None,
+) -> None:
+    """Rank kernels by the time that they took."""
+    from tuiprof.analysis.kernels import kernels
+    from tuiprof.cli.answer import answer
+    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.report.tables import kernel_columns
+
+    study, selection, ids = open_study(paths, reading), selection_of(selecting), metric or ()
+    table = kernels(study, selection, by, ids)
+    answer("kernels", table, lambda shown: kernel_columns(study, shown, ids), study, selection, output)
+
+
+@commands.command(epilog="Example: tuiprof dispatches out/ --kernel gemm --counters -o gemm.parquet")
+@with_option_groups
+def dispatches(
+    paths: Paths,
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    counters: Annotated[
+        bool, typer.Option("--counters", help="Add every counter. Such an export opens again.")
+    ] = False,
+    metric: MetricIds = None,
+) -> None:
+    """List every kernel launch."""
+    from tuiprof.analysis.dispatches import dispatches
+    from tuiprof.cli.answer import answer
+    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.report.tables import dispatch_columns
+
+    study, selection = open_study(paths, reading), selection_of(selecting)
+    table = dispatches(study, selection, counters, metric or ())
+    extras = list(dict.fromkeys([*(metric or ()), *(study.profile.counters if counters else ())]))
+    answer("dispatches", table, lambda shown: dispatch_columns(study, shown, extras), study, selection, output)

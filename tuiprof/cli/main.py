@@ -1,0 +1,79 @@
+"""The `tuiprof` command, and its exit statuses."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from tuiprof.cli.commands import explore, hotspots, metrics, overview, warnings
+from tuiprof.cli.terminal import end_progress, say, show_progress
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.progress import watched_by
+from tuiprof.model.threads import limit_threads
+
+BAD_INPUT, OUR_BUG = 2, 70
+_OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """`tuiprof PATH` means `tuiprof explore PATH`."""
+        if args and args[0] not in (*self.commands, *_OWN_OPTIONS) and not ctx.resilient_parsing:
+            args = ["explore", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            with watched_by(show_progress):
+                return super().invoke(ctx)
+        except TuiprofError as error:
+            say(f"tuiprof: {error}")
+            raise typer.Exit(BAD_INPUT) from None
+        except BrokenPipeError:  # as in `| head`; without this, Python complains again when it flushes at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit from None
+        finally:
+            end_progress()
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+    epilog="Examples:\n\ntuiprof workloads/app/MI300X\n\ntuiprof kernels out/ --top 10\n\ntuiprof demo",
+)
+for family in (explore, overview, metrics, hotspots, warnings):
+    app.add_typer(family.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tuiprof {version('tuiprof')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Which GPU kernel is slow, why, and which numbers to trust. `tuiprof PATH...` opens the explorer."""
+
+
+def main() -> None:
+    limit_threads()
+    try:
+        app(prog_name="tuiprof")
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException:  # a panic in Polars is no Exception
+        traceback.print_exc()
+        say("tuiprof: this is a bug in tuiprof, not a fault of your profile. Please report it with the lines above.")
+        sys.exit(OUR_BUG)

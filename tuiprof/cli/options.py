@@ -1,0 +1,103 @@
+"""The options that commands share, in groups."""
+
+import dataclasses
+import functools
+import inspect
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Paths = Annotated[list[Path], typer.Argument(help="Profile folders or files.", show_default=False, readable=False)]
+Texts = list[str] | None
+
+
+class OutputFormat(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+
+
+def _option(panel: str) -> Callable[..., Any]:
+    def declare(flags: str, metavar: str | None, help: str, **more: Any) -> Any:
+        return typer.Option(
+            *flags.split(), metavar=metavar, help=help, rich_help_panel=panel, show_default=False, **more
+        )
+
+    return declare
+
+
+_reading, _selecting, _output = _option("Reading"), _option("Selection"), _option("Output")
+
+
+@dataclass(frozen=True)
+class Reading:
+    spec: Annotated[Texts, _reading("--spec", "KEY=VALUE", "Override a device figure, such as num_xcd=8.")] = None
+    metrics_file: Annotated[list[Path] | None, _reading("--metrics-file", "FILE", "Add your own metrics.")] = None
+    ignore: Annotated[Texts, _reading("--ignore", "RULE", "Silence a warning rule.")] = None
+    source_map: Annotated[Texts, _reading("--source-map", "OLD=NEW", "Find sources that were built elsewhere.")] = None
+    no_cache: Annotated[bool, _reading("--no-cache", None, "Neither read nor write the cache.")] = False
+
+
+@dataclass(frozen=True)
+class Selecting:
+    kernel: Annotated[Texts, _selecting("--kernel -k", "TEXT", "Kernels whose name contains the text.")] = None
+    kernel_is: Annotated[Texts, _selecting("--kernel-is", "NAME", "The kernel with this full or short name.")] = None
+    dispatch: Annotated[Texts, _selecting("--dispatch -d", "3,10-20", "Dispatches by their recorded id.")] = None
+    gpu: Annotated[list[int] | None, _selecting("--gpu", "N", "A GPU by its recorded id.", min=0, max=2**62)] = None
+    rank: Annotated[Texts, _selecting("--rank", "R", "A rank by its label.")] = None
+    run: Annotated[Texts, _selecting("--run", "NAME", "A run by its label.")] = None
+    range: Annotated[Texts, _selecting("--range", "TEXT", "Dispatches launched within matching marker ranges.")] = None
+    window: Annotated[Texts, _selecting("--window", "START-END", "Dispatches that ran between two times, in ns.")] = (
+        None
+    )
+    where: Annotated[Texts, _selecting("--where -w", "EXPR", "Such as 'duration_ns > 1e5 and SQ_WAVES >= 64'.")] = None
+    exclude_kernel: Annotated[Texts, _selecting("--exclude-kernel", "TEXT", "The opposite of --kernel.")] = None
+    exclude_kernel_is: Annotated[Texts, _selecting("--exclude-kernel-is", "NAME", "The opposite of --kernel-is.")] = (
+        None
+    )
+    exclude_dispatch: Annotated[Texts, _selecting("--exclude-dispatch", "3,10-20", "The opposite of --dispatch.")] = (
+        None
+    )
+    exclude_range: Annotated[Texts, _selecting("--exclude-range", "TEXT", "The opposite of --range.")] = None
+    exclude_rule: Annotated[Texts, _selecting("--exclude-rule", "RULE", "Leave out a rule's dispatches.")] = None
+    exclude_suspect: Annotated[
+        bool, _selecting("--exclude-suspect", None, "Leave out dispatches with a measurement fault.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Output:
+    search: Annotated[str, _output("--search", "TEXT", "Rows that contain every word.")] = ""
+    sort: Annotated[str | None, _output("--sort", "FIELD", "Amounts largest first; text, ids and times rising.")] = None
+    reverse: Annotated[bool, _output("--reverse", None, "Turn the order around.")] = False
+    columns: Annotated[str, _output("--columns", "A,B", "The fields to show.")] = ""
+    top: Annotated[int | None, _output("--top", "N", "Only the first N rows.", min=0)] = None
+    format: Annotated[OutputFormat, _output("--format -f", None, "The format on standard output.")] = OutputFormat.table
+    file: Annotated[
+        Path | None, _output("--output -o", "FILE", "Write a .parquet, .csv, .json or .md file.", readable=False)
+    ] = None
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of each dataclass parameter as options, and hands the command the dataclasses."""
+    hints = typing.get_type_hints(command, include_extras=True)
+    groups = {name: hint for name, hint in hints.items() if isinstance(hint, type) and dataclasses.is_dataclass(hint)}
+    own = [p.replace(annotation=hints[p.name]) for p in inspect.signature(command).parameters.values()]
+    shared = [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared) if p.name not in groups]
+
+    @functools.wraps(command)
+    def flattened(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+        command(**values)
+
+    flattened.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flattened

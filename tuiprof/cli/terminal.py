@@ -1,0 +1,47 @@
+"""Standard output for results, and standard error for messages and progress."""
+
+from __future__ import annotations
+
+import sys
+import time
+
+from tuiprof.model.units import plain
+
+_QUIET_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class _ProgressLine:
+    """Appears only on a terminal, and only for work that takes a while."""
+
+    def __init__(self) -> None:
+        self.next_draw = time.monotonic() + _QUIET_SECONDS
+        self.drawn = False
+
+    def update(self, label: str, done: int, total: int) -> None:
+        if time.monotonic() >= self.next_draw and sys.stderr.isatty():
+            share = f" {100 * done // total}%" if total > 1 else ""
+            print(f"{_CLEAR_LINE}{plain(label)[:70]}{share}", end="", file=sys.stderr, flush=True)
+            self.next_draw, self.drawn = time.monotonic() + _REDRAW_SECONDS, True
+
+    def end(self) -> None:
+        if self.drawn:
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+            self.drawn = False
+
+
+_line = _ProgressLine()
+show_progress, end_progress = _line.update, _line.end
+
+
+def write(text: str) -> None:
+    end_progress()
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode("utf-8", "replace"))
+    sys.stdout.buffer.flush()
+
+
+def say(message: str) -> None:
+    end_progress()
+    print("\n".join(map(plain, message.split("\n"))), file=sys.stderr)

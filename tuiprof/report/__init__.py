@@ -1,0 +1,1 @@
+"""Output for people and programs: text tables, JSON, CSV, Markdown and Parquet."""

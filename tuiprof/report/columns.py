@@ -1,0 +1,159 @@
+"""How fields look to people, and which of them fit a width. Commands and the explorer share this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import polars as pl
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from tuiprof.model import units
+from tuiprof.model.symbols import elide, number_repeats
+
+Row = Mapping[str, Any]
+GAP = 2
+_SAMPLED_ROWS = 100
+_MAX_LABELS = 5000
+
+_TITLES = {
+    "short_name": "Kernel",
+    "dispatch_id": "Id",
+    "pct": "Share",
+    "gpu": "GPU",
+    "grid_size": "Grid",
+    "workgroup_size": "Group",
+    "lds_bytes": "LDS",
+    "vgprs": "VGPRs",
+    "agprs": "AGPRs",
+    "sgprs": "SGPRs",
+    "pct_of_peak": "Of peak",
+}
+_IDS = ("dispatch_id", "gpu", "queue", "pid", "correlation_id", "start_ns", "end_ns")
+
+
+@dataclass(frozen=True)
+class Column:
+    field: str
+    title: str
+    draw: Callable[[Row], str | Text]  # strings are never read as markup
+    right: bool = False
+    priority: int = 1  # when space runs out, the highest numbers go first
+    shrink_to: int | None = None  # set for text that can be cut
+    cut: Literal["end", "middle"] = "end"
+    width: int = 0  # set by `fit`
+
+    def cell(self, row: Row) -> Text:
+        """Exactly `width` wide."""
+        drawn = self.draw(row)
+        if isinstance(drawn, str):
+            label = units.plain(drawn)
+            label = elide(label, self.width) if self.cut == "middle" else label
+            drawn = Text(label, "muted" if label == units.MISSING else "")
+        if drawn.cell_len > self.width:
+            drawn.truncate(self.width, overflow="ellipsis")
+        drawn.align("right" if self.right else "left", self.width)
+        return drawn
+
+    def heading(self, mark: str = "") -> str:
+        title = elide(units.plain(self.title), self.width - len(mark))
+        return f"{mark}{title}".rjust(self.width) if self.right else set_cell_size(f"{title}{mark}", self.width)
+
+
+def column(table: pl.DataFrame, field: str, **changes: Any) -> Column:
+    """The usual look of a field, going by its name and type."""
+    dtype = table[field].dtype
+    title = _TITLES.get(field, field.removesuffix("_ns").removesuffix("_bytes"))
+    title = title.replace("_", " ").capitalize() if title.islower() else title
+    show = _formatter(field, dtype)
+    usual = Column(
+        field,
+        title,
+        lambda row: units.MISSING if row[field] is None else show(row[field]),
+        right=dtype.is_numeric(),
+        shrink_to=None if dtype != pl.String else 24 if field in ("short_name", "kernel") else 12,
+        cut="middle" if field in ("short_name", "kernel", "source", "run") else "end",
+    )
+    return replace(usual, **changes)
+
+
+def columns(table: pl.DataFrame, *tiers: str) -> list[Column]:
+    """From `"name calls:2"`: fields in order, each with an optional priority. Empty extras are skipped."""
+    chosen = []
+    for word in " ".join(tiers).split():
+        field, _, priority = word.partition(":")
+        if field in table.columns and (not priority or table[field].null_count() < table.height):
+            chosen.append(column(table, field, priority=int(priority or 1)))
+    return chosen
+
+
+def bar(share: float | None, width: int, style: str = "bar") -> Text:
+    """`share` runs from 0 to 100."""
+    eighths = 0 if share is None else round(min(max(share, 0), 100) * width * 8 / 100)
+    return Text(("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()).ljust(width), style)
+
+
+def share_column(field: str, title: str = "Share", width: int = 6, priority: int = 1) -> Column:
+    """A percentage with its bar."""
+
+    def draw(row: Row) -> Text:
+        return Text.assemble(bar(row[field], width), "" if row[field] is None else f" {units.percent(row[field]):>6}")
+
+    return Column(field, title, draw, priority=priority)
+
+
+def fit(table: pl.DataFrame, wanted: Sequence[Column], width: int) -> list[Column]:
+    """Drops the least important columns and cuts text until the rest fits; those of priority 1 always stay."""
+    shown = [replace(one, width=_natural_width(table, one)) for one in wanted]
+
+    def least(one: Column) -> int:
+        return min(one.width, one.shrink_to or one.width)
+
+    def needed(measure: Callable[[Column], int]) -> int:
+        return sum(map(measure, shown)) + GAP * (len(shown) - 1)
+
+    while needed(lambda one: min(one.width, least(one) * 3 // 2)) > width and any(one.priority > 1 for one in shown):
+        shown.remove(max(reversed(shown), key=lambda one: one.priority))
+    widths = {one.field: one.width for one in shown}
+    excess = needed(lambda one: one.width) - width
+    while excess > 0 and (cuttable := [one.field for one in shown if widths[one.field] > least(one)]):
+        widest = max(cuttable, key=widths.__getitem__)
+        step = max(1, min(excess, widths[widest] - width))
+        widths[widest], excess = widths[widest] - step, excess - step
+    return [_kept_distinct(table, replace(one, width=widths[one.field])) for one in shown]
+
+
+def _natural_width(table: pl.DataFrame, one: Column) -> int:
+    """Judged from the first rows and the column's extremes, so that a million rows cost no more than a hundred."""
+    rows = list(range(min(table.height, _SAMPLED_ROWS)))
+    if table.height > _SAMPLED_ROWS and one.field in table.columns:
+        values = table[one.field]
+        sizes = values.str.len_bytes() if values.dtype == pl.String else values
+        rows += [index for index in (sizes.arg_min(), sizes.arg_max()) if index is not None]
+    narrow = table if table.width < 64 else table.select(pl.selectors.by_name(*{*table.columns[:32], one.field}))
+    drawn = [one.draw(row) for row in narrow[rows].iter_rows(named=True)]
+    return max([cell_len(one.title) + 1, *(cell_len(str(cell)) for cell in drawn)])
+
+
+def _kept_distinct(table: pl.DataFrame, one: Column) -> Column:
+    """Cutting must not make two kernels look alike."""
+    if one.field != "short_name" or len(names := table["short_name"].drop_nulls().unique().sort()) > _MAX_LABELS:
+        return one
+    labels = number_repeats({name: elide(name, one.width) for name in names}, one.width)
+    return replace(one, draw=lambda row: one.draw({**row, "short_name": labels.get(row["short_name"])}))
+
+
+def _formatter(field: str, dtype: pl.DataType) -> Callable[[Any], str]:
+    if dtype == pl.Boolean:
+        return lambda value: "yes" if value else "no"
+    if field in _IDS or not dtype.is_numeric():
+        return str
+    if field == "address":
+        return hex
+    if field.endswith("_ns"):
+        return units.duration
+    if field == "bytes" or field.endswith("_bytes"):
+        return units.size
+    return units.percent if "pct" in field.split("_") and field.islower() else units.number

@@ -1,0 +1,64 @@
+"""The columns that people see of kernels, dispatches and the profile's facts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.model import units
+from tuiprof.report.columns import Column, column, columns, share_column
+
+
+def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:
+    return [
+        *columns(table, "short_name operator grid_size workgroup_size lds_bytes:3"),
+        *process_columns(table),
+        *columns(table, "gpu calls total_ns"),
+        share_column("pct", priority=2 if metrics else 1),
+        *columns(table, "mean_ns:2 bound:2 median_ns:4 min_ns:5 max_ns:5 imbalance:3"),
+        *metric_columns(study, table, metrics),
+    ]
+
+
+def dispatch_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:
+    origin = table["start_ns"].min() if table["run"].n_unique() == 1 else None
+    since_first = [] if not isinstance(origin, int) else [_start_column(origin)]
+    return [
+        *process_columns(table),
+        *columns(table, "dispatch_id short_name", "gpu:2" if table["gpu"].n_unique() > 1 else "gpu:6"),
+        *since_first,
+        *columns(table, "duration_ns grid_size:2 workgroup_size:3 vgprs:5 sgprs:7 lds_bytes:5 scratch_bytes:7"),
+        *columns(table, "operator:6"),
+        *metric_columns(study, table, metrics),
+    ]
+
+
+def process_columns(table: pl.DataFrame) -> list[Column]:
+    """Run and rank, where they tell rows apart."""
+    if not {"run", "rank"} <= set(table.columns):
+        return []
+    processes = table.select("run", "rank").drop_nulls().unique()
+    runs = processes["run"].n_unique()
+    return columns(table, "run" if runs > 1 else "", "rank" if processes.height > runs else "")
+
+
+def metric_columns(study: Study, table: pl.DataFrame, ids: Sequence[str]) -> list[Column]:
+    chosen = []
+    for id in table.columns if "all" in ids else ids:
+        if metric := study.catalog.metrics.get(id):
+            chosen.append(column(table, id, title=id, draw=lambda row, m=metric: units.quantity(row[m.id], m.unit)))
+        elif id in ids:
+            chosen.append(column(table, id, title=id))
+    return chosen
+
+
+def _start_column(origin: int) -> Column:
+    return Column(
+        "start_ns",
+        "Start",
+        lambda row: units.MISSING if row["start_ns"] is None else "+" + units.duration(row["start_ns"] - origin),
+        right=True,
+        priority=4,
+    )

@@ -1,0 +1,150 @@
+"""A view says what to show and where its keys lead. It holds no widgets and no results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeVar
+
+import polars as pl
+from rich.console import RenderableType
+
+from tuiprof.analysis.study import Study
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column, Row
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What others are compared with: another profile, or a part of this one."""
+
+    study: Study
+    selection: Selection
+    label: str
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a view may look at."""
+
+    study: Study
+    selection: Selection
+    baseline: Baseline | None = None
+    metric_columns: tuple[str, ...] = ()  # metrics that the user made columns of Kernels and Dispatches
+
+
+@dataclass(frozen=True)
+class Move:
+    """What a key leads to. Fields left at None stay as they are."""
+
+    view: View | None = None
+    selection: Selection | None = None
+    baseline: Baseline | None = None
+    metric_columns: tuple[str, ...] | None = None
+    cursor: int | None = None  # a row of the table as shown
+    message: str = ""
+    deeper: bool = True  # Esc comes back from it; False changes the view in place
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A line of text is needed first."""
+
+    prompt: str
+    then: Callable[[str], Move]
+    choices: Sequence[str] = ()  # offered as completions
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """The table as shown, after searching and sorting, and the user's place in it."""
+
+    table: pl.DataFrame
+    index: int
+
+    @property
+    def row(self) -> Row | None:
+        return self.table.row(self.index, named=True) if self.index < self.table.height else None
+
+
+@dataclass(frozen=True)
+class Action:
+    id: str  # the name of the view's method, by which settings remap it
+    keys: str
+    label: str  # a word or two for the footer
+    help: str
+
+
+ACTIONS: list[Action] = []
+Handler = TypeVar("Handler", bound=Callable[[Any, Context, Cursor], "Move | Ask | None"])
+
+
+def action(keys: str, label: str) -> Callable[[Handler], Handler]:
+    """Binds keys to a view's method. Its docstring goes in the help and the command palette."""
+
+    def register(method: Handler) -> Handler:
+        ACTIONS.append(Action(method.__name__, keys, label, method.__doc__ or label))
+        return method
+
+    return register
+
+
+@dataclass(frozen=True)
+class View:
+    """Subclasses are frozen dataclasses too. Every method may be slow: none runs on the thread that draws."""
+
+    pane: ClassVar[str]  # the tab that it belongs to
+    # `table` has a few lines of detail below or beside it; `chart` gives the detail the full width and most of the
+    # height; `text` shows only the detail, which scrolls.
+    layout: ClassVar[Literal["table", "chart", "text"]] = "table"
+
+    def title(self) -> str:
+        """Tells it from the pane's other views, as in "by shape"."""
+        return ""
+
+    def command(self, context: Context) -> list[str]:
+        """The command and its own options that give the same table; paths, selection and order are added."""
+        raise NotImplementedError
+
+    def table(self, context: Context) -> pl.DataFrame:
+        """The result of an analysis. It is what gets searched, sorted and exported."""
+        raise NotImplementedError
+
+    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
+        raise NotImplementedError
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        """A caveat, on one line above the table."""
+        return ""
+
+    def empty(self, context: Context) -> str:
+        """Why there are no rows, and which profiler command would collect some."""
+        return "Nothing matches the selection. Esc goes back."
+
+    def marked(self, row: Row) -> str | None:
+        """The severity with which a row is flagged in the gutter."""
+        return None
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        """Describes the row under the cursor, or draws the chart, within the given cells."""
+        return None
+
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        """Where the cursor starts."""
+        return 0
+
+    def open(self, context: Context, row: Row) -> Move | None:
+        """Enter."""
+        return None
+
+    def next_view(self, context: Context) -> View | None:
+        """`v`."""
+        return None
+
+    def only(self, context: Context, row: Row) -> Selection | None:
+        """The selection narrowed to a row, which `b` makes the baseline."""
+        return None
+
+    def without(self, context: Context, row: Row) -> Move | None:
+        """`x`: a move to the selection without that row."""
+        return None
