@@ -26,3 +26,8 @@ def warning_counts(study: Study, dispatches: pl.DataFrame) -> pl.DataFrame:
     counts = serious.group_by("row").agg(warnings=pl.len().cast(pl.Int64), suspect=pl.col("fault").any())
     dispatches = dispatches.join(counts, "row", "left", maintain_order="left")
     return dispatches.with_columns(pl.col("warnings").fill_null(0), pl.col("suspect").fill_null(False))
+
+
+def marked_metrics(study: Study, selection: Selection) -> dict[str, str]:
+    """The rule that puts each doubtful metric in doubt, by metric id."""
+    return {}
