@@ -1,5 +1,5 @@
 """Readers of the files that hold a whole rocprofv3 run: its JSON and its rocpd database."""
 
-from tuiprof.readers.base import Format
+from tuiprof.readers.containers import sdk_json
 
-FORMATS: tuple[Format, ...] = ()
+FORMATS = (sdk_json.FORMAT,)

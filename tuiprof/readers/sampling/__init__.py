@@ -1,5 +1,5 @@
-"""Readers of PC samples."""
+"""Readers of PC samples and thread traces."""
 
-from tuiprof.readers.sampling import pc_csv
+from tuiprof.readers.sampling import pc_csv, thread_trace
 
-FORMATS = (pc_csv.FORMAT,)
+FORMATS = (pc_csv.FORMAT, thread_trace.STATS, thread_trace.VIEWER)

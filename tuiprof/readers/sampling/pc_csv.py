@@ -6,11 +6,10 @@ import polars as pl
 
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
+from tuiprof.readers.sampling.tidy import count_samples, tidy_samples
 from tuiprof.readers.table import Table
 
 _SIGNATURE = ("Sample_Timestamp", "Dispatch_Id", "Instruction")
-_TYPE_PREFIX = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_TYPE_"
-_REASON_PREFIX = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_"
 
 
 def _read(probe: Probe) -> Recording:
@@ -26,23 +25,7 @@ def _read(probe: Probe) -> Recording:
             "stall_reason": (pl.String, "Stall_Reason"),
         }
     )
-    lanes = pl.col("mask").bitwise_count_ones().cast(pl.Float64).sum() if "mask" in columns else pl.lit(None)
-    keys = [name for name in columns if name != "mask"]
-    samples = table.read(columns, lambda rows: rows.group_by(keys).agg(samples=pl.len(), active_lanes=lanes))
-    stochastic = {"issued", "instruction_type", "stall_reason"} <= columns.keys()
-    samples = samples.with_columns(
-        pl.col("dispatch_id").replace(0, None),  # 0 means that the profiler found no dispatch
-        pl.selectors.string().replace("", None),
-        method=pl.lit("stochastic" if stochastic else "host-trap"),
-    )
-    if stochastic:
-        issued = pl.col("issued") != 0
-        samples = samples.with_columns(
-            issued,
-            # Issued samples carry a filler reason, and stalled ones a filler type.
-            pl.when(issued).then(pl.col("instruction_type").str.strip_prefix(_TYPE_PREFIX)),
-            pl.when(~issued).then(pl.col("stall_reason").str.strip_prefix(_REASON_PREFIX)),
-        )
+    samples = tidy_samples(table.read(columns, count_samples))
     return Recording(samples=samples, diagnostics=tuple(table.diagnostics))
 
 

@@ -1,0 +1,183 @@
+"""Decodes a JSON file of any size without holding it on the heap. Damage costs only what is damaged."""
+
+from __future__ import annotations
+
+import codecs
+import mmap
+import re
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.profile import Diagnostic
+from tuiprof.model.progress import checkpoint
+from tuiprof.model.units import counted
+from tuiprof.readers.probe import Probe
+
+MAX_UNPACKED_BYTES = 64 * 2**30
+MAX_PACKING_RATIO = 500  # profiles shrink 10 to 100 times, and a file of one repeated byte 1,000 times
+_CHUNK_BYTES = 4 * 2**20
+_AGAIN = "Copy or record it again."
+_NOT_A_NUMBER = re.compile(rb'"\w+"\s*:\s*-?(NaN|Infinity)\Z')
+_IS_STRUCTURE = np.isin(np.arange(256), list(b'"[]{}'))
+
+Shape = TypeVar("Shape")
+
+
+@dataclass
+class JsonFile:
+    probe: Probe
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def decode(self, shape: type[Shape], record_depth: int) -> Shape:
+        """A file that is cut off ends with its last complete value of at most `record_depth` brackets."""
+        with os_errors("read", self.probe.path, "Check the file, and the free space in the temporary folder."):
+            content = self._content()
+            self._mend_text(content)
+            try:
+                return self._decode_mending(content, shape, record_depth)
+            except RecursionError as error:
+                cause = "it is nested hundreds of levels deep, and profiles have about ten"
+                raise TuiprofError("read", cause, "Use the file as it was written.", self.probe.path) from error
+            except msgspec.DecodeError as error:
+                raise TuiprofError("read", str(error), _AGAIN, self.probe.path) from error
+
+    def batches(self, records: Sequence[msgspec.Raw], shape: type[Shape], what: str) -> Iterator[list[Shape]]:
+        """At least one batch, each of a few megabytes. Records that do not fit `shape` are reported."""
+        decode = msgspec.json.Decoder(shape).decode
+        ends = np.cumsum(np.fromiter(map(len, records), np.int64, len(records)))
+        starts = [0, *(np.flatnonzero(np.diff(ends // _CHUNK_BYTES)) + 1).tolist()]
+        refused, first_refusal = 0, ""
+        for start, end in zip(starts, [*starts[1:], len(records)], strict=True):
+            checkpoint(f"Reading {what}s", start, len(records))
+            batch = []
+            for record in records[start:end]:
+                try:
+                    batch.append(decode(record))
+                except msgspec.DecodeError as error:
+                    refused, first_refusal = refused + 1, first_refusal or str(error)
+            yield batch
+        if refused:
+            amount = counted(refused, f"{what} record")
+            self._report("bad-cell", f"{amount} could not be read and left out. The first: {first_refusal}.")
+
+    def _decode_mending(self, content: mmap.mmap, shape: type[Shape], record_depth: int) -> Shape:
+        blanked = False
+        while True:
+            try:
+                return msgspec.json.decode(content, type=shape)
+            except msgspec.ValidationError:
+                raise
+            except msgspec.DecodeError as error:
+                if blanked or not (blanked := _blank_non_numbers(content)):
+                    return msgspec.json.decode(self._complete_part(content, record_depth, error), type=shape)
+
+    def _complete_part(self, content: mmap.mmap, record_depth: int, error: msgspec.DecodeError) -> mmap.mmap:
+        place = re.search(r"\(byte (\d+)\)", str(error))
+        end = min(int(place[1]), len(content)) if place else len(content)
+        damage = f"it is damaged at byte {end:,}" if place else f"it is cut off after {end:,} bytes"
+        kept, closers = _last_complete(content, end, record_depth)
+        if not kept:
+            raise TuiprofError("read", f"{damage}, before any complete record", _AGAIN, self.probe.path)
+        self._report("truncated-file", f"{damage}. The complete records before that are read; later ones are lost.")
+        return _mapped([memoryview(content)[:kept], closers])
+
+    def _content(self) -> mmap.mmap:
+        if self.probe.gzipped:
+            return _mapped(unpacked_chunks(self.probe))
+        if not self.probe.head:
+            raise TuiprofError("read", "it is empty", "Check that the profiler finished.", self.probe.path)
+        with self.probe.path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)  # mends never reach the file
+
+    def _mend_text(self, content: mmap.mmap) -> None:
+        """rocprofv3 can write stray bytes into the arguments of API calls."""
+        if content[:3] == codecs.BOM_UTF8:
+            content[:3] = b"   "
+        start, first, replaced = 0, 0, 0
+        while start < len(content):
+            chunk = content[start : start + _CHUNK_BYTES]
+            last = start + len(chunk) == len(content)
+            try:
+                length = codecs.utf_8_decode(chunk, "strict", last)[1]
+            except UnicodeDecodeError as error:
+                text, length = codecs.utf_8_decode(chunk, "surrogateescape", last)
+                content[start : start + length] = mended = text.encode(errors="replace")
+                first = first or start + error.start
+                replaced += mended.count(b"?") - chunk.count(b"?", 0, length)
+            start += length
+        if replaced:
+            amount = counted(replaced, "byte")
+            self._report("bad-cell", f"{amount} of invalid UTF-8 read as '?', the first at byte offset {first:,}.")
+
+    def _report(self, rule: str, message: str) -> None:
+        self.diagnostics.append(Diagnostic(rule, "warning", f"{self.probe.path}: {message}"))
+
+
+def unpacked_chunks(probe: Probe) -> Iterator[bytes]:
+    """The content of a gzipped file, up to where it is cut off."""
+    limit = min(MAX_UNPACKED_BYTES, max(16 * _CHUNK_BYTES, MAX_PACKING_RATIO * probe.path.stat().st_size))
+    total = 0
+    with probe.open() as file, suppress(EOFError, zlib.error):
+        while chunk := file.read1(_CHUNK_BYTES):
+            if (total := total + len(chunk)) > limit:
+                cause = f"it unpacks to more than {limit // 2**20:,} MiB"
+                raise TuiprofError("unpack", cause, "If it is a real profile, unpack it first.", probe.path)
+            checkpoint(f"Unpacking {probe.path.name}")
+            yield chunk
+
+
+def _mapped(chunks: Iterable[bytes | memoryview]) -> mmap.mmap:
+    with tempfile.TemporaryFile() as file:
+        file.writelines(chunks)
+        file.write(b" ")  # an empty file cannot be mapped
+        file.flush()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+
+
+def _blank_non_numbers(content: mmap.mmap) -> bool:
+    """Profilers write NaN and Infinity, which JSON lacks. Such a member loses its name, and so is missing."""
+    found = False
+    for word in (b"NaN", b"Infinity"):
+        end = 0
+        while (start := content.find(word, end)) >= 0:
+            end = start + len(word)
+            if member := _NOT_A_NUMBER.search(content[max(0, start - 80) : end]):
+                content[end - len(member[0]) : end], found = b'"":0'.ljust(len(member[0])), True
+    return found
+
+
+def _last_complete(content: mmap.mmap, end: int, record_depth: int) -> tuple[int, bytes]:
+    """Where the last complete record before `end` stops, and the brackets that close the document there."""
+    start = depth = quotes = kept = 0
+    opened: dict[int, int] = {}  # the latest opening bracket at each depth
+    closers = b""
+    while start < end:
+        chunk = content[start : min(end, start + _CHUNK_BYTES)].replace(b"\\\\", b"  ")
+        if chunk.endswith(b"\\") and len(chunk) > 1:  # an escape stays with what it escapes
+            chunk = chunk[:-1]
+        text = np.frombuffer(chunk.replace(b'\\"', b"  "), np.uint8)
+        places = np.flatnonzero(_IS_STRUCTURE[text])
+        is_quote = text[places] == ord('"')
+        places = places[~is_quote & ((quotes + np.cumsum(is_quote)) % 2 == 0)]
+        opens = np.isin(text[places], list(b"[{"))
+        depths = depth + np.cumsum(np.where(opens, 1, -1))  # after each bracket
+        complete = np.flatnonzero(~opens & (depths < record_depth))
+        split = int(complete[-1]) if len(complete) else 0
+        for part in (slice(split), slice(split, None)):
+            for level in range(1, record_depth):
+                for place in places[part][opens[part] & (depths[part] == level)][-1:]:
+                    opened[level] = text[place]
+            if part.start is None and len(complete):
+                kept = start + int(places[split]) + 1
+                closers = b"".join(b"]" if opened[at] == ord("[") else b"}" for at in range(depths[split], 0, -1))
+        start, quotes = start + len(chunk), quotes + int(is_quote.sum())
+        depth = int(depths[-1]) if len(depths) else depth
+    return kept, closers
