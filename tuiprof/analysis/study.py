@@ -42,6 +42,12 @@ class Study:
         self._columns: dict[str, pl.Series] = {}
         self._results: dict[Hashable, Any] = {}
 
+    def with_settings(self, settings: Settings) -> Study:
+        """Shares the columns that were already read."""
+        study = Study(self.profile, self.catalog, settings, self.specs)
+        study._columns = {name: series for name, series in self._columns.items() if name != "short_name"}
+        return study
+
     def columns(self, names: Iterable[str]) -> pl.DataFrame:
         """Of all dispatches: fields, counters, device figures, `row`, `device`, `arch` and `short_name`."""
         names = list(dict.fromkeys(names))

@@ -43,6 +43,11 @@ class Reading:
     source_map: Annotated[Texts, _reading("--source-map", "OLD=NEW", "Find sources that were built elsewhere.")] = None
     no_cache: Annotated[bool, _reading("--no-cache", None, "Neither read nor write the cache.")] = False
 
+    def arguments(self) -> list[str]:
+        """Those that change the numbers, as they would be typed."""
+        given = {name: getattr(self, name) or () for name in ("spec", "metrics_file", "ignore", "source_map")}
+        return [word for name in given for value in given[name] for word in (f"--{name.replace('_', '-')}", str(value))]
+
 
 @dataclass(frozen=True)
 class Selecting:

@@ -7,6 +7,9 @@ import time
 
 from tuiprof.model.units import plain
 
+BAD_INPUT, OUR_BUG = 2, 70
+OUR_BUG_MESSAGE = "tuiprof: this is a bug in tuiprof, not in your profile. Please report it with the lines above."
+
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
 _CLEAR_LINE = "\r\x1b[K"

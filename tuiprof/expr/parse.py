@@ -63,6 +63,12 @@ def parse(text: str) -> Node:
     return _Parser(text).parse()
 
 
+def quoted(name: str) -> str:
+    """A name as a formula must spell it."""
+    token = _TOKEN.fullmatch(name)
+    return name if token and token["name"] else f"`{name}`"
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text

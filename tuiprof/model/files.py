@@ -10,6 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
+_unfinished: set[Path] = set()
+
 
 def bundled(folder: str) -> Path:
     """`themes` or `sample_traces`: inside the installed package, or at the top of a checkout."""
@@ -31,6 +33,7 @@ def atomically(path: Path) -> Iterator[Path]:
     """Yields a scratch path that replaces `path` only if the block finishes."""
     path = path.resolve()
     scratch = path.with_name(f".tuiprof-{uuid.uuid4().hex}.tmp")
+    _unfinished.add(scratch)
     try:
         scratch.touch(exist_ok=False)
         yield scratch
@@ -38,3 +41,10 @@ def atomically(path: Path) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+        _unfinished.discard(scratch)
+
+
+def remove_scratch_files() -> None:
+    """For an exit that does not wait for the threads that are writing."""
+    for scratch in list(_unfinished):
+        scratch.unlink(missing_ok=True)

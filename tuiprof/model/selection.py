@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -37,6 +39,16 @@ class Selection:
 
     def __bool__(self) -> bool:
         return self != Selection()
+
+    def __add__(self, other: Selection) -> Selection:
+        return self._combined(other, lambda a, b: tuple(dict.fromkeys((*a, *b))), operator.or_)
+
+    def __sub__(self, other: Selection) -> Selection:
+        return self._combined(other, lambda a, b: tuple(value for value in a if value not in b), operator.gt)
+
+    def _combined(self, other: Selection, values: Callable[..., Any], flags: Callable[..., Any]) -> Selection:
+        pairs = {option.name: (getattr(self, option.name), getattr(other, option.name)) for option in fields(self)}
+        return Selection(**{name: (values if isinstance(a, tuple) else flags)(a, b) for name, (a, b) in pairs.items()})
 
     def arguments(self) -> list[str]:
         """The command-line options that make this selection."""

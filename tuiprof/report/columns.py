@@ -17,6 +17,7 @@ Row = Mapping[str, Any]
 GAP = 2
 _SAMPLED_ROWS = 100
 _MAX_LABELS = 5000
+_MANY_COLUMNS = 64
 
 _TITLES = {
     "short_name": "Kernel",
@@ -106,7 +107,8 @@ def share_column(field: str, title: str = "Share", width: int = 6, priority: int
 
 def fit(table: pl.DataFrame, wanted: Sequence[Column], width: int) -> list[Column]:
     """Drops the least important columns and cuts text until the rest fits; those of priority 1 always stay."""
-    shown = [replace(one, width=_natural_width(table, one)) for one in wanted]
+    rows = _telling_rows(table, wanted)
+    shown = [replace(one, width=_natural_width(rows, one)) for one in wanted]
 
     def least(one: Column) -> int:
         return min(one.width, one.shrink_to or one.width)
@@ -125,16 +127,21 @@ def fit(table: pl.DataFrame, wanted: Sequence[Column], width: int) -> list[Colum
     return [_kept_distinct(table, replace(one, width=widths[one.field])) for one in shown]
 
 
-def _natural_width(table: pl.DataFrame, one: Column) -> int:
-    """Judged from the first rows and the column's extremes, so that a million rows cost no more than a hundred."""
-    rows = list(range(min(table.height, _SAMPLED_ROWS)))
-    if table.height > _SAMPLED_ROWS and one.field in table.columns:
-        values = table[one.field]
+def _telling_rows(table: pl.DataFrame, wanted: Sequence[Column]) -> list[dict[str, Any]]:
+    """The first rows and each column's extremes, so that fitting a million rows costs no more than a hundred."""
+    if len(wanted) > _MANY_COLUMNS:
+        return table.head(_SAMPLED_ROWS // 10).to_dicts()
+    rows = set(range(min(table.height, _SAMPLED_ROWS)))
+    for one in wanted if table.height > _SAMPLED_ROWS else ():
+        values = table.get_column(one.field, default=pl.Series())
         sizes = values.str.len_bytes() if values.dtype == pl.String else values
-        rows += [index for index in (sizes.arg_min(), sizes.arg_max()) if index is not None]
-    narrow = table if table.width < 64 else table.select(pl.selectors.by_name(*{*table.columns[:32], one.field}))
-    drawn = [one.draw(row) for row in narrow[rows].iter_rows(named=True)]
-    return max([cell_len(one.title) + 1, *(cell_len(str(cell)) for cell in drawn)])
+        if sizes.dtype.is_numeric():
+            rows |= {index for index in (sizes.arg_min(), sizes.arg_max()) if index is not None}
+    return table[sorted(rows)].to_dicts() if rows else []
+
+
+def _natural_width(rows: Sequence[Row], one: Column) -> int:
+    return max([cell_len(one.title) + 1, *(cell_len(str(one.draw(row))) for row in rows)])
 
 
 def _kept_distinct(table: pl.DataFrame, one: Column) -> Column:

@@ -73,6 +73,7 @@ class Action:
     keys: str
     label: str  # a word or two for the footer
     help: str
+    method: Callable[[Any, Context, Cursor], Move | Ask | None]
 
 
 ACTIONS: list[Action] = []
@@ -83,7 +84,7 @@ def action(keys: str, label: str) -> Callable[[Handler], Handler]:
     """Binds keys to a view's method. Its docstring goes in the help and the command palette."""
 
     def register(method: Handler) -> Handler:
-        ACTIONS.append(Action(method.__name__, keys, label, method.__doc__ or label))
+        ACTIONS.append(Action(method.__name__, keys, label, (method.__doc__ or label).strip().rstrip("."), method))
         return method
 
     return register

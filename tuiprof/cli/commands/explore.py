@@ -1,5 +1,115 @@
-"""The explorer."""
+"""The explorer, on the user's profile or on the bundled sample."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tuiprof.cli.options import Output, Paths, Reading, Selecting, with_option_groups
+from tuiprof.model.errors import TuiprofError, os_errors
+
+if TYPE_CHECKING:
+    from tuiprof.tui.app import Launch
+
 commands = typer.Typer()
+ThemeName = Annotated[
+    str | None, typer.Option("--theme", metavar="NAME", help="dark, light, high-contrast, ascii or your own.")
+]
+
+
+@commands.command(epilog="Example: tuiprof workloads/new --baseline workloads/old")
+@with_option_groups
+def explore(
+    paths: Paths,
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    baseline: Annotated[Path | None, typer.Option(metavar="PATH", help="A profile to compare with.")] = None,
+    theme: ThemeName = None,
+) -> None:
+    """Open the explorer; `tuiprof PATH...` does the same. Without a terminal, print the kernel table."""
+    _explore(paths, reading, selecting, output, baseline, theme)
+
+
+@commands.command(epilog="Example: tuiprof demo --theme light")
+@with_option_groups
+def demo(selecting: Selecting, output: Output, theme: ThemeName = None) -> None:
+    """Open the explorer on a bundled, synthetic profile."""
+    from tuiprof.model.files import bundled
+
+    _explore([bundled("sample_traces") / "demo"], Reading(), selecting, output, None, theme, "demo (synthetic)")
+
+
+def _explore(
+    paths: Sequence[Path],
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    baseline: Path | None,
+    theme: str | None,
+    title: str = "",
+) -> None:
+    for path in (*paths, *filter(None, [baseline])):
+        with os_errors("open", path, "Check the path; `tuiprof --help` lists the commands."):
+            path.stat()
+    if sys.stdin.isatty() and sys.stdout.isatty() and output == Output():
+        _run(launch_of(paths, reading, selecting, baseline, theme, title))
+    else:
+        from tuiprof.cli.commands.overview import print_kernels
+
+        print_kernels(paths, reading, selecting, output)
+
+
+def launch_of(
+    paths: Sequence[Path],
+    reading: Reading,
+    selecting: Selecting,
+    baseline: Path | None = None,
+    theme: str | None = None,
+    title: str = "",
+) -> "Launch":
+    from tuiprof.model.settings import load_settings
+    from tuiprof.tui.app import Launch
+
+    if TYPE_CHECKING:
+        from tuiprof.tui.view import Context
+
+    def load() -> "Context":
+        from tuiprof.cli.request import open_study, selection_of
+        from tuiprof.model.selection import Selection
+        from tuiprof.tui.view import Baseline, Context
+
+        selection = selection_of(selecting)
+        earlier = Baseline(open_study([baseline], reading), Selection(), _name(baseline)) if baseline else None
+        return Context(open_study(paths, reading), selection, earlier)
+
+    words = [str(path) if not str(path).startswith("-") else f"./{path}" for path in paths]
+    return Launch(title or " ".join(map(_name, paths)), load, [*words, *reading.arguments()], load_settings(), theme)
+
+
+def _name(path: Path) -> str:
+    return "/".join(path.absolute().parts[-2:])
+
+
+def _run(launch: "Launch") -> None:
+    from tuiprof.cli.terminal import OUR_BUG, OUR_BUG_MESSAGE, say
+    from tuiprof.tui.app import TuiprofApp
+    from tuiprof.tui.background import work_is_running
+
+    app = TuiprofApp(launch)
+    failure: TuiprofError | None = app.run()
+    if failure:
+        raise failure
+    status = OUR_BUG if app.return_code else 0
+    if status:
+        say(OUR_BUG_MESSAGE)
+    if work_is_running():  # Polars cannot be interrupted, and crashes if Python shuts down around it
+        from tuiprof.model.files import remove_scratch_files
+
+        remove_scratch_files()
+        sys.stdout.flush()
+        os._exit(status)
+    raise typer.Exit(status)

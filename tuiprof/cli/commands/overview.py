@@ -1,5 +1,7 @@
 """What the profile holds: `info`, `kernels` and `dispatches`."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,12 +36,23 @@ def kernels(
     metric: MetricIds = None,
 ) -> None:
     """Rank kernels by the time that they took."""
+    print_kernels(paths, reading, selecting, output, by, metric or ())
+
+
+def print_kernels(
+    paths: Sequence[Path],
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    by: str = "kernel",
+    ids: Sequence[str] = (),
+) -> None:
     from tuiprof.analysis.kernels import kernels
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.report.tables import kernel_columns
 
-    study, selection, ids = open_study(paths, reading), selection_of(selecting), metric or ()
+    study, selection = open_study(paths, reading), selection_of(selecting)
     table = kernels(study, selection, by, ids)
     answer("kernels", table, lambda shown: kernel_columns(study, shown, ids), study, selection, output)
 

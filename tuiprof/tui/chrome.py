@@ -1,0 +1,77 @@
+"""The lines around the table: title, tabs, selection and keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from tuiprof.analysis.overview import Overview, overview
+from tuiprof.model.symbols import elide
+from tuiprof.model.units import counted, plain
+from tuiprof.tui.view import Context
+
+
+@dataclass(frozen=True)
+class Headline:
+    overview: Overview
+    selection: str
+    baseline: str
+
+
+def headline(context: Context) -> Headline:
+    baseline = context.baseline.label if context.baseline else ""
+    return Headline(overview(context.study, context.selection), context.selection.describe(), baseline)
+
+
+def title_line(title: str, facts: Overview, width: int) -> Text:
+    if facts.suspect:
+        trust = Text(f"! {facts.suspect:,} suspect ", "error")
+    else:
+        trust = Text(f"? {counted(facts.warnings, 'warning')} " if facts.warnings else "", "warning")
+    about = plain(f" · {' · '.join(filter(None, (facts.device, facts.size)))}")
+    name = elide(plain(title), max(width - len(about) - len(trust) - 11, 16))
+    return _spread(Text.assemble((" tuiprof  ", "heading"), (name, "accent"), about), trust, width)
+
+
+def tab_line(panes: Iterable[str], current: str, width: int) -> tuple[Text, dict[str, int]]:
+    """Also gives the column at which each tab ends, for the mouse."""
+    labels = {pane: f"{number} {pane}" for number, pane in enumerate(panes, 1)}
+    needed = sum(map(len, labels.values())) + len(labels) + 1
+    if needed > width:
+        labels = {pane: label if pane == current else label[:1] for pane, label in labels.items()}
+    roomy = needed + len(labels) <= width
+    line, ends, previous = Text(), {}, ""
+    for pane, label in labels.items():
+        gap = "[" if pane == current else "" if previous == current else " "
+        line.append(" " if roomy and previous else "")
+        line.append(f"{gap}{label}]" if pane == current else gap + label, "cursor" if pane == current else "muted")
+        ends[pane], previous = len(line), pane
+    return line, ends
+
+
+def status_line(heading: Headline, view: str, search: str, position: str, width: int) -> Text:
+    facts = heading.overview
+    right = Text(plain("  ".join(filter(None, (view, search and f"/{search}", position)))) + " ", "muted")
+    right.truncate(width // 2, overflow="ellipsis")
+    count = f" ({facts.selected:,} of {facts.dispatches:,})" if heading.selection and facts.dispatches else ""
+    versus = f"  vs {elide(plain(heading.baseline), width // 4)}" if heading.baseline else ""
+    room = max(width - len(right) - len(count) - len(versus) - 3, 8)
+    chosen = (elide(plain(heading.selection), room), "accent") if heading.selection else ("Everything", "muted")
+    return _spread(Text.assemble(" ", chosen, (count, "muted"), (versus, "warning")), right, width)
+
+
+def key_line(keys: Sequence[tuple[str, str]], width: int) -> Text:
+    """As many keys as fit, in order. The last two, help and quit, always do."""
+    shown, room = [], width - sum(len(key) + len(label) + 3 for key, label in keys[-2:]) + 1
+    for key, label in keys[:-2]:
+        if (room := room - len(key) - len(label) - 3) >= 0:
+            shown.append((key, label))
+    entries = (Text.assemble((key, "accent"), " ", label) for key, label in (*shown, *keys[-2:]))
+    return Text(" ") + Text("  ").join(entries)
+
+
+def _spread(left: Text, right: Text, width: int) -> Text:
+    left.truncate(max(width - right.cell_len - 1, 0), overflow="ellipsis", pad=True)
+    return Text.assemble(left, " ", right)

@@ -1,0 +1,29 @@
+"""The filters that the user has typed. It lies with the cache, since losing it costs nothing."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+from tuiprof.model.files import atomically, cache_folder
+
+KEPT = 100
+
+
+def _path() -> Path:
+    return cache_folder() / "filter-history.txt"
+
+
+def filters() -> list[str]:
+    """Oldest first."""
+    with suppress(OSError):
+        return _path().read_text("utf-8", "replace").splitlines()
+    return []
+
+
+def add(text: str) -> None:
+    kept = [*(earlier for earlier in filters() if earlier != text), text][-KEPT:]
+    with suppress(OSError):
+        _path().parent.mkdir(0o700, parents=True, exist_ok=True)
+        with atomically(_path()) as scratch:
+            scratch.write_text("\n".join(filter(None, kept)), "utf-8")

@@ -1,0 +1,104 @@
+"""Where the user is, and how to get back. Immutable, so a move that fails leaves the place as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from tuiprof.analysis.arrange import Arrangement
+from tuiprof.model.selection import Selection
+from tuiprof.tui.view import Context, Move, View
+from tuiprof.tui.views import PANES, first_pane
+
+
+@dataclass(frozen=True)
+class Place:
+    view: View
+    arrangement: Arrangement = field(default_factory=Arrangement)
+    cursor: int | None = None  # None lets the view choose
+
+
+@dataclass(frozen=True)
+class Step:
+    pane: str
+    places: Mapping[str, Place]
+    selection: Selection
+
+
+@dataclass(frozen=True)
+class Navigation:
+    """Esc retraces `trail`. Exclusions stand apart from it and hold until they are undone."""
+
+    base: Context
+    trail: tuple[Step, ...]
+    exclusions: tuple[Selection, ...] = ()
+
+    @classmethod
+    def start(cls, context: Context) -> Navigation:
+        places = {name: Place(view) for name, view in PANES.items()}
+        return cls(context, (Step(first_pane(context), places, context.selection),))
+
+    @property
+    def step(self) -> Step:
+        return self.trail[-1]
+
+    @property
+    def place(self) -> Place:
+        return self.step.places[self.step.pane]
+
+    @property
+    def context(self) -> Context:
+        return replace(self.base, selection=sum(self.exclusions, self.step.selection))
+
+    def with_place(self, place: Place) -> Navigation:
+        return self._replaced(replace(self.step, places={**self.step.places, self.step.pane: place}))
+
+    def arranged(self, arrangement: Arrangement) -> Navigation:
+        return self.with_place(Place(self.place.view, arrangement, cursor=0))
+
+    def on_pane(self, pane: str) -> Navigation:
+        """Asking for the pane that is already shown returns to its first view."""
+        if pane == self.step.pane:
+            return self if self.place.view == PANES[pane] else self.with_place(Place(PANES[pane]))
+        return self._replaced(replace(self.step, pane=pane))
+
+    def moved(self, move: Move) -> Navigation:
+        step, places = self.step, dict(self.step.places)
+        selection = step.selection if move.selection is None else move.selection - sum(self.exclusions, Selection())
+        if selection != step.selection:
+            places = {name: replace(place, cursor=None) for name, place in places.items()}
+        pane = move.view.pane if move.view else step.pane
+        if move.view:
+            old = places[pane]
+            in_place = type(move.view) is type(old.view) and not move.deeper
+            places[pane] = Place(move.view, old.arrangement if in_place else Arrangement())
+        if move.cursor is not None:
+            places[pane] = replace(places[pane], cursor=move.cursor)
+        base = replace(self.base, baseline=move.baseline or self.base.baseline)
+        base = base if move.metric_columns is None else replace(base, metric_columns=move.metric_columns)
+        deeper = move.deeper and (move.view or selection != step.selection)
+        trail = self.trail if deeper else self.trail[:-1]
+        return replace(self, base=base, trail=(*trail, Step(pane, places, selection)))
+
+    def excluding(self, move: Move) -> Navigation:
+        if move.selection is None or not (added := move.selection - self.context.selection):
+            return self.moved(move)
+        excluded = replace(self, exclusions=(*self.exclusions, added)).moved(replace(move, deeper=False))
+        return excluded if move.view else excluded.with_place(self.place)
+
+    def undone(self) -> Navigation:
+        return replace(self, exclusions=self.exclusions[:-1])
+
+    def back(self) -> Navigation:
+        if self.place.arrangement.search:
+            return self.arranged(replace(self.place.arrangement, search=""))
+        if len(self.trail) > 1:
+            return replace(self, trail=self.trail[:-1])
+        return self._replaced(replace(self.step, selection=Selection()))
+
+    def rewritten(self, change: Callable[[Selection], Selection]) -> Navigation:
+        trail = tuple(replace(step, selection=change(step.selection)) for step in self.trail)
+        return replace(self, trail=trail, exclusions=tuple(map(change, self.exclusions)))
+
+    def _replaced(self, step: Step) -> Navigation:
+        return replace(self, trail=(*self.trail[:-1], step))

@@ -1,0 +1,19 @@
+"""The panes, and the view on which each opens."""
+
+from __future__ import annotations
+
+from tuiprof.tui.view import Context, View
+from tuiprof.tui.views.dispatches import DispatchesView
+from tuiprof.tui.views.hotspots import HotspotsView
+from tuiprof.tui.views.kernels import KernelsView
+from tuiprof.tui.views.metrics import MetricsView
+from tuiprof.tui.views.warnings import WarningsView
+
+_FIRST_VIEWS: tuple[View, ...] = (KernelsView(), DispatchesView(), MetricsView(), HotspotsView(), WarningsView())
+PANES = {view.pane: view for view in _FIRST_VIEWS}
+
+
+def first_pane(context: Context) -> str:
+    profile = context.study.profile
+    has_kernels = context.study.dispatch_count or profile.totals.head(1).collect().height
+    return "Hotspots" if not has_kernels and profile.samples.head(1).collect().height else "Kernels"

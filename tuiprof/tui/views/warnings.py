@@ -1,0 +1,26 @@
+"""The Warnings pane."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.analysis.warnings import warnings
+from tuiprof.report.columns import Column, columns
+from tuiprof.tui.view import Context, View
+
+
+@dataclass(frozen=True)
+class WarningsView(View):
+    pane = "Warnings"
+
+    def command(self, context: Context) -> list[str]:
+        return ["warnings"]
+
+    def table(self, context: Context) -> pl.DataFrame:
+        return warnings(context.study, context.selection)
+
+    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
+        return columns(table, *table.columns[:6])
