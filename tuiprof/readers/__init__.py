@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from tuiprof.readers import amd, export, sampling
+from tuiprof.readers import amd, containers, export, nvidia, pytorch, sampling
 from tuiprof.readers.base import Format
 from tuiprof.readers.probe import Probe
 
 # The first format that recognises a file reads it.
-FORMATS = {format.name: format for format in (export.FORMAT, *sampling.FORMATS, *amd.FORMATS)}
+_FAMILIES = (containers, pytorch, nvidia, sampling, amd)
+FORMATS: dict[str, Format] = {
+    format.name: format for format in (export.FORMAT, *(one for family in _FAMILIES for one in family.FORMATS))
+}
 
 
 def recognise(probe: Probe) -> Format | None:

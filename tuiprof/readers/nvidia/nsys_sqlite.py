@@ -1,0 +1,146 @@
+"""The SQLite export of Nsight Systems. Any table may be absent."""
+
+from __future__ import annotations
+
+import math
+
+import polars as pl
+
+from tuiprof.model.device import Device
+from tuiprof.model.profile import Diagnostic
+from tuiprof.readers.attribution import with_operators
+from tuiprof.readers.base import Format, Pass, Recording
+from tuiprof.readers.database import Tables
+from tuiprof.readers.nvidia.devices import nvidia_device
+from tuiprof.readers.probe import Probe
+
+_ACTIVITY = "CUPTI_ACTIVITY_KIND_"
+_PLACE = ("start", "end", "deviceId", "streamId", "correlationId", "globalPid")
+_GRID, _BLOCK = ("gridX", "gridY", "gridZ"), ("blockX", "blockY", "blockZ")
+_COPY_KINDS = {
+    1: "Host-to-Device", 2: "Device-to-Host", 3: "Host-to-Array", 4: "Array-to-Host", 5: "Array-to-Array",
+    6: "Array-to-Device", 7: "Device-to-Array", 8: "Device-to-Device", 9: "Host-to-Host", 10: "Peer-to-Peer",
+    11: "Unified Host-to-Device", 12: "Unified Device-to-Host", 13: "Unified Device-to-Device",
+}  # fmt: skip
+# PyTorch's emit_nvtx makes each operator's range unique with these.
+_OPERATOR_SUFFIX = r", (?:seq|op_id|sizes) ?= ?[\s\S]*"
+_ID_RANGE = 2**24  # a global id packs a process id above a thread id
+_WHOLE_GRAPHS = (
+    "CUDA graphs were traced whole, so each launch of one is listed as a single dispatch. "
+    "Profile with `nsys profile --cuda-graph-trace=node` to see their kernels."
+)
+
+
+def _recognise(probe: Probe) -> bool:
+    marks = (_ACTIVITY, "NVTX_EVENTS", "META_DATA_EXPORT", "EXPORT_META_DATA")
+    return "StringIds" in probe.tables and any(table.startswith(marks) for table in probe.tables)
+
+
+def _read(probe: Probe) -> Recording:
+    with probe.database() as connection:
+        tables = Tables(probe, connection)
+        strings = tables.read("StringIds", {"id": pl.Int64, "value": pl.String}).drop_nulls().unique("id")
+        graphs = _graphs(tables)
+        dispatches = pl.concat([_kernels(tables, strings), graphs], how="diagonal")
+        parts = (*_copies(tables), _calls(tables, strings), _ranges(tables, strings))
+        events = pl.concat(parts, how="diagonal").drop_nulls(["start_ns", "end_ns"])
+        # One process leaves its label to the folder, which may name an MPI rank.
+        several = pl.concat([dispatches["pid"], events["pid"]]).drop_nulls().n_unique() > 1
+        rank = (pl.col("pid") if several else pl.lit(None)).cast(pl.String).alias("rank")
+        dispatches = with_operators(dispatches, events).sort("start_ns", maintain_order=True).with_columns(rank)
+        dispatches = dispatches.with_columns(dispatch_id=pl.int_range(pl.len()).over("rank"))
+        events = events.with_columns(rank)
+        devices = _devices(tables, pl.concat(frame.select("rank", "pid", "gpu") for frame in (dispatches, events)))
+    notes = [Diagnostic("whole-graphs", "info", _WHOLE_GRAPHS)] if graphs.height else []
+    return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=(*tables.diagnostics, *notes))
+
+
+def _on_gpu(tables: Tables, kind: str, *more: str) -> pl.DataFrame:
+    return tables.read(_ACTIVITY + kind, dict.fromkeys((*_PLACE, *more), pl.Int64)).select(
+        *more,
+        start_ns="start",
+        end_ns="end",
+        gpu="deviceId",
+        queue="streamId",
+        correlation_id="correlationId",
+        pid=_process("globalPid"),
+    )
+
+
+def _kernels(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
+    names = ("demangledName", "mangledName", "shortName")
+    sizes = ("registersPerThread", "staticSharedMemory", "dynamicSharedMemory", "localMemoryPerThread")
+    read = (*names, *sizes, *_GRID, *_BLOCK)
+    kernels = _on_gpu(tables, "KERNEL", *read)
+    block = math.prod(map(pl.col, _BLOCK), start=pl.lit(1, pl.Int64))
+    return kernels.with_columns(
+        kernel=pl.coalesce(_string(name, strings) for name in names),
+        grid_size=math.prod(map(pl.col, _GRID), start=block),
+        workgroup_size=block,
+        vgprs="registersPerThread",
+        lds_bytes=pl.col("staticSharedMemory") + pl.col("dynamicSharedMemory"),
+        scratch_bytes="localMemoryPerThread",
+    ).drop(read)
+
+
+def _graphs(tables: Tables) -> pl.DataFrame:
+    name = pl.concat_str(pl.lit("CUDA graph"), "graphId", separator=" ", ignore_nulls=True)
+    return _on_gpu(tables, "GRAPH_TRACE", "graphId").with_columns(kernel=name).drop("graphId")
+
+
+def _copies(tables: Tables) -> tuple[pl.DataFrame, ...]:
+    names = {number: f"CUDA memcpy {kind}" for number, kind in _COPY_KINDS.items()}
+    name = pl.col("copyKind").replace_strict(names, default="CUDA memcpy", return_dtype=pl.String)
+    copies = _on_gpu(tables, "MEMCPY", "bytes", "copyKind").with_columns(name=name)
+    fills = _on_gpu(tables, "MEMSET", "bytes").with_columns(name=pl.lit("CUDA memset"))
+    return tuple(frame.with_columns(category=pl.lit("copy")) for frame in (copies, fills))
+
+
+def _calls(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
+    columns = dict.fromkeys(("start", "end", "globalTid", "correlationId", "nameId"), pl.Int64)
+    calls = pl.concat(tables.read(_ACTIVITY + kind, columns) for kind in ("RUNTIME", "DRIVER"))
+    name = _string("nameId", strings).str.replace(r"_v\d{4,}$", "")
+    return calls.select(*_on_host(), category=pl.lit("api"), name=name, correlation_id="correlationId")
+
+
+def _ranges(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
+    """Marks, the names of threads and ranges that never closed have no end."""
+    columns = {**dict.fromkeys(("start", "end", "globalTid", "textId"), pl.Int64), "text": pl.String}
+    text = pl.coalesce("text", _string("textId", strings), pl.lit("(unnamed range)"))
+    return tables.read("NVTX_EVENTS", columns).select(
+        *_on_host(),
+        category=pl.when(text.str.contains(_OPERATOR_SUFFIX)).then(pl.lit("operator")).otherwise(pl.lit("marker")),
+        name=text.str.replace(_OPERATOR_SUFFIX, ""),
+    )
+
+
+def _devices(tables: Tables, places: pl.DataFrame) -> tuple[Device, ...]:
+    figures = ("id", "computeMajor", "computeMinor", "smCount", "maxWarpsPerSm")
+    listed = tables.read("TARGET_INFO_GPU", {**dict.fromkeys(figures, pl.Int64), "name": pl.String})
+    by_id = {row["id"]: row for row in listed.iter_rows(named=True)}
+    # CUDA_VISIBLE_DEVICES makes a process number its GPUs differently from the system.
+    visible = tables.read("TARGET_INFO_CUDA_DEVICE", dict.fromkeys(("pid", "cudaId", "gpuId"), pl.Int64))
+    system_ids = {(pid, gpu): system_id for pid, gpu, system_id in visible.rows()}
+    devices = []
+    for rank, pid, gpu in places.drop_nulls("gpu").unique(maintain_order=True).rows():
+        row = by_id.get(system_ids.get((pid, gpu), gpu), {})
+        capability = f"{row.get('computeMajor')}.{row.get('computeMinor')}"
+        sizes = {"cu_per_gpu": row.get("smCount"), "max_waves_per_cu": row.get("maxWarpsPerSm")}
+        devices.append(nvidia_device(gpu, row.get("name"), capability, rank, **sizes))
+    return tuple(devices) or (nvidia_device(None),)
+
+
+def _on_host() -> tuple[pl.Expr, ...]:
+    thread = (pl.col("globalTid") % _ID_RANGE).alias("thread")
+    return pl.col("start").alias("start_ns"), pl.col("end").alias("end_ns"), thread, _process("globalTid").alias("pid")
+
+
+def _process(global_id: str) -> pl.Expr:
+    return pl.col(global_id) // _ID_RANGE % _ID_RANGE
+
+
+def _string(id: str, strings: pl.DataFrame) -> pl.Expr:
+    return pl.col(id).replace_strict(strings["id"], strings["value"], default=None, return_dtype=pl.String)
+
+
+FORMAT = Format("Nsight Systems SQLite", "whole", _recognise, _read)

@@ -1,0 +1,156 @@
+"""From the events of a trace to dispatches, copies, runtime calls, operators and ranges."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from tuiprof.model.profile import Diagnostic
+from tuiprof.model.progress import checkpoint
+from tuiprof.model.units import counted
+from tuiprof.readers.attribution import with_operators
+from tuiprof.readers.base import Format, Pass, Recording
+from tuiprof.readers.probe import Probe
+from tuiprof.readers.pytorch.devices import devices_of
+from tuiprof.readers.pytorch.document import Args, Document, Loose, Shape, read_document
+
+UNRESOLVED = "shorter than the trace's 1 µs resolution"
+
+# Each line has today's names, then those of 2021. The GPU's copies of ranges, and its waits, are no work.
+_CATEGORIES = {
+    **dict.fromkeys(("kernel", "Kernel"), "kernel"),
+    **dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), "copy"),
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "Runtime"), "api"),
+    **dict.fromkeys(("cpu_op", "Operator"), "operator"),
+    "user_annotation": "marker",
+}
+_SIGNATURE = re.compile(
+    rb'"(schemaVersion|deviceProperties|distributedInfo|torch_profiler\w*)"\s*:|"[Ee]xternal id"\s*:'
+    rb'|"cat"\s*:\s*"(cpu_op|cuda_runtime|python_function|user_annotation)"'
+)
+_RANK = re.compile(rb'"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d{1,9})\b')
+_LAUNCHES_BY_WORK_ITEM = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
+_LONGEST_NS = 2**62
+
+
+def _recognise(probe: Probe) -> bool:
+    head = probe.head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    is_trace = b'"traceEvents"' in head or b'"deviceProperties"' in head or b'"torch_profiler' in head
+    return head.startswith(b"{") and is_trace and bool(_SIGNATURE.search(head))
+
+
+def _rank(probe: Probe) -> str | None:
+    found = _RANK.search(probe.head)
+    return found[1].decode() if found else None
+
+
+def _read(probe: Probe) -> Recording:
+    document, diagnostics = read_document(probe)
+    checkpoint(f"Reading {probe.path.name}")
+    timed = _timed(document)
+    untimed = pl.col("start_ns").is_null() | pl.col("end_ns").is_null()
+    is_kernel = pl.col("category") == "kernel"
+    if lost := timed.filter(untimed).height:
+        message = f"{probe.path}: ts or dur is not a usable number in {counted(lost, 'event')}, left without times."
+        diagnostics.append(Diagnostic("bad-cell", "warning", message))
+    events = timed.filter(~is_kernel, ~untimed)
+    dispatches = _dispatches(timed.filter(is_kernel), events)
+    used = timed["gpu"].drop_nulls().unique().sort().to_list()
+    calls = events.filter(pl.col("category") == "api")["name"].unique()
+    devices = devices_of(document.device_properties or [], used or [None], calls)
+    return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=tuple(diagnostics))
+
+
+def _timed(document: Document) -> pl.DataFrame:
+    events = [event for event in document.trace_events if event.ph == "X" and event.cat in _CATEGORIES]
+    blank = Args()
+    args = [event.args or blank for event in events]
+    frame = pl.DataFrame(
+        {
+            "category": pl.Series([_CATEGORIES[event.cat or ""] for event in events], dtype=pl.String),
+            "name": _text(event.name for event in events),
+            "process": _text(event.pid for event in events),
+            "thread": _text(event.tid for event in events),
+            "ts": pl.Series([bytes(event.ts) for event in events], dtype=pl.Binary),
+            "dur": pl.Series([bytes(event.dur) for event in events], dtype=pl.Binary),
+            "gpu": _whole(one.device for one in args),
+            "queue": _whole(one.stream for one in args),
+            "correlation_id": _whole(one.correlation for one in args),
+            "external": _whole(one.external or one.old_external for one in args),
+            "bytes": _whole(one.bytes for one in args),
+            "grid": _whole(_volume(one.grid) for one in args),
+            "workgroup_size": _whole(_volume(one.block) for one in args),
+            "vgprs": _whole(one.registers for one in args),
+            "lds_bytes": _whole(one.shared for one in args),
+        }
+    )
+    on_gpu = pl.col("category").is_in(["kernel", "copy"])
+    # An old trace's thread can read "stream 7".
+    process, thread = (
+        pl.col(name).str.extract(r"(-?\d+)").cast(pl.Int64, strict=False) for name in ("process", "thread")
+    )
+    base = document.base_time_nanoseconds
+    start = _nanoseconds("ts") + (base if 0 < base < _LONGEST_NS else 0)
+    return frame.with_columns(
+        start_ns=start,
+        end_ns=(start.cast(pl.Int128) + _nanoseconds("dur")).cast(pl.Int64, strict=False),
+        gpu=pl.when(on_gpu).then(pl.coalesce("gpu", process)),
+        queue=pl.when(on_gpu).then(pl.coalesce("queue", thread)),
+        thread=pl.when(~on_gpu).then(thread),
+        pid=pl.lit(None, pl.Int64),  # a trace is one process
+        # Before ranges had a category of their own, the steps were listed as operators.
+        category=pl.when(pl.col("name").str.starts_with("ProfilerStep#")).then(pl.lit("marker")).otherwise("category"),
+    ).drop("ts", "dur", "process")
+
+
+def _dispatches(kernels: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+    calls = events.filter(pl.col("category") == "api").unique("correlation_id", keep="first")
+    calls = calls.select("correlation_id", "name", "grid", "workgroup_size", "lds_bytes")
+    kernels = with_operators(kernels, events).join(calls, "correlation_id", "left", suffix="#call")
+    # Some AMD traces give the launch shape only with the call.
+    kernels = kernels.with_columns(
+        pl.coalesce(name, f"{name}#call") for name in ("grid", "workgroup_size", "lds_bytes")
+    )
+    # Where the call is not in the trace, the kernel may still carry its operator's id.
+    operators = events.filter(pl.col("category") == "operator", pl.col("external") > 0).unique("external", keep="last")
+    kernels = kernels.join(operators.select("external", named="name"), "external", "left")
+    named = pl.when(pl.col("external").ne_missing(pl.col("correlation_id"))).then("named")
+
+    grid, block, start, end = (pl.col(name) for name in ("grid", "workgroup_size", "start_ns", "end_ns"))
+    by_work_item = pl.col("name#call").is_in(_LAUNCHES_BY_WORK_ITEM)
+    whole_microseconds = ((end - start) % 1000 == 0).all() & (start % 1000 == start.min() % 1000).all()
+    return kernels.sort("start_ns", "correlation_id", "gpu", "queue", "name", nulls_last=True).select(
+        "gpu", "queue", "start_ns", "end_ns", "correlation_id", "workgroup_size", "vgprs", "lds_bytes",
+        dispatch_id=pl.int_range(pl.len()),
+        kernel="name",
+        operator=pl.coalesce("operator", named),
+        grid_size=pl.when(by_work_item).then(grid).otherwise(grid * block),
+        time_fault=pl.when(whole_microseconds & (start == end)).then(pl.lit(UNRESOLVED)),
+    )  # fmt: skip
+
+
+def _nanoseconds(name: str) -> pl.Expr:
+    microseconds = pl.col(name).cast(pl.String, strict=False).str.strip_chars('"')
+    exact = microseconds.cast(pl.Decimal(38, 3), strict=False).to_physical()
+    return pl.when(exact.abs() < _LONGEST_NS).then(exact).cast(pl.Int64, strict=False)
+
+
+def _text(values: Iterable[Loose]) -> pl.Series:
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+
+
+def _whole(values: Iterable[Loose]) -> pl.Series:
+    return pl.Series(list(values), dtype=pl.Int64, strict=False)
+
+
+def _volume(shape: Shape) -> int | None:
+    if not isinstance(shape, list):
+        return None
+    sides = [side for side in shape[:3] if isinstance(side, int) and 0 < side < 2**32]
+    return math.prod(sides) if shape and len(sides) == len(shape) else None
+
+
+FORMAT = Format("PyTorch profiler trace", "whole", _recognise, _read, _rank)
