@@ -2,31 +2,43 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
-import gzip
 import io
 import re
 import sqlite3
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.readers.unpack import Unpacked
 
 HEAD_BYTES = 2**16
 MAX_LINE_BYTES = 4 * 2**20
+MAX_COLUMNS = 20_000
 MAX_PREAMBLE_LINES = 50
 SEPARATORS = ",;\t|"
+
+_TEXT_BYTES = 128  # a crash can leave zeros further on in a text file
+_STARTS_WITH_WORD = re.compile(r'[\s",;|]*[^\s",;|\d]')
+_TWO_NUMBERS = re.compile(r'[,;\t|]"?\d+"?[,;\t|]"?\d+"?[,;\t|]')
 
 csv.field_size_limit(MAX_LINE_BYTES)
 
 
+@lru_cache(maxsize=2**14)
 def column_key(name: str) -> str:
     """A header cell without its letter case and spacing, which spreadsheets and versions vary."""
     return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    """The cells of one line."""
+    text = line[:MAX_LINE_BYTES].replace("\r", " ").replace("\n", " ")
+    return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,10 @@ class Header:
     def keys(self) -> tuple[str, ...]:
         return tuple(map(column_key, self.names))
 
+    @cached_property
+    def key_set(self) -> frozenset[str]:
+        return frozenset(self.keys)
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -50,25 +66,22 @@ class Probe:
             return file.read(2) == b"\x1f\x8b"
 
     @contextmanager
-    def open(self) -> Iterator[io.BufferedIOBase]:
-        """The content, unpacked."""
-        with os_errors("read", self.path), gzip.open(self.path) if self.gzipped else self.path.open("rb") as file:
-            try:
-                yield file
-            except (EOFError, zlib.error) as error:
-                raise TuiprofError("unpack", str(error), "Copy or record it again.", self.path) from error
+    def open(self, salvage: bool = False) -> Iterator[io.BufferedReader]:
+        """The content, unpacked. A gzip file that was cut off is an error or, with `salvage`, ends at the cut."""
+        with os_errors("read", self.path), self.path.open("rb") as file:
+            yield io.BufferedReader(Unpacked(file, self.path, salvage), HEAD_BYTES) if self.gzipped else file
 
     @cached_property
     def head(self) -> bytes:
-        with self.open() as file:
+        with self.open(salvage=True) as file:
             return file.read(HEAD_BYTES)
 
     @cached_property
     def lines(self) -> list[str]:
         """The first lines of a text table; none for JSON and binary files."""
-        if b"\0" in self.head or self.head.lstrip()[:1] == b"{":
+        if b"\0" in self.head[:_TEXT_BYTES] or self.head.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{":
             return []
-        with self.open() as file:
+        with self.open(salvage=True) as file:
             lines = [file.readline(MAX_LINE_BYTES)]
             while lines[-1].endswith(b"\n") and len(lines) <= MAX_PREAMBLE_LINES:
                 lines.append(file.readline(MAX_LINE_BYTES))
@@ -77,19 +90,25 @@ class Probe:
     def header(self, *wanted: str | Collection[str]) -> Header | None:
         """The first line that has every wanted column, each given as a name or as alternative names."""
         choices = [{column_key(name) for name in ([names] if isinstance(names, str) else names)} for names in wanted]
-        for header in self._candidates:
-            if all(not choice.isdisjoint(header.keys) for choice in choices):
+        for header in self.candidates:
+            if all(not choice.isdisjoint(header.key_set) for choice in choices):
                 return header
         return None
 
     @cached_property
-    def _candidates(self) -> list[Header]:
+    def candidates(self) -> list[Header]:
+        """The first lines that could be a header."""
         headers = []
         for number, line in enumerate(self.lines, 1):
             separator = max(SEPARATORS, key=line.count)
-            if re.match(r'[\s",;|]*[^\s",;|\d]', line):  # data rows mostly start with a number
-                cells = next(csv.reader([line.replace("\r", " ")], delimiter=separator, skipinitialspace=True))
-                headers.append(Header(tuple(cell.strip() for cell in cells), separator, number))
+            is_data = _TWO_NUMBERS.search(line) or not _STARTS_WITH_WORD.match(line)
+            if is_data or "\r" in line or len(line) > MAX_LINE_BYTES - 4:
+                continue
+            names = [cell.strip() for cell in split_line(line, separator)]
+            while names and not names[-1]:  # spreadsheets pad every row to the widest
+                names.pop()
+            if len(names) <= MAX_COLUMNS:
+                headers.append(Header(tuple(names), separator, number))
         return headers
 
     @contextmanager
@@ -98,7 +117,7 @@ class Probe:
         try:
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
                 yield database
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             raise TuiprofError("read", str(error), "Copy or record it again.", self.path) from error
 
     @cached_property

@@ -1,21 +1,35 @@
-"""Reads chosen columns of a CSV table with known types. A bad cell costs only itself."""
+"""Reads chosen columns of a CSV table with known types. Damage costs only the cells or rows that it touches.
+
+The file is read once, in blocks. A sound block is parsed straight into its types; only a damaged one is sifted.
+"""
 
 from __future__ import annotations
 
-import csv
-from collections.abc import Callable, Mapping
+import math
+import statistics
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from tuiprof.expr.compile import column
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic
+from tuiprof.model.profile import Diagnostic, Severity
+from tuiprof.model.progress import checkpoint
+from tuiprof.model.units import counted
+from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.probe import Header, Probe, column_key
+from tuiprof.readers.rows import Rows
 
-LINE = "#line"
-_BLANKS = ["", "n/a", "na", "none", "null"]
-_CELLS_NAMED = 5
+BAD_CELL, TRUNCATED, UNREADABLE = "bad-cell", "truncated-file", "unreadable-file"
+_AS_WRITTEN = "Use the file as the profiler wrote it."
+_PLACES_NAMED = 5
+_CELLS_SAMPLED = 5000
 
 Type = type[pl.DataType]
 Columns = Mapping[str, tuple[int, Type]]  # our name to the position in the file and the type
@@ -27,6 +41,7 @@ class Table:
     probe: Probe
     header: Header
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    blanks: tuple[str, ...] = ("", "n/a", "na", "none", "null")  # how this format writes that there is no value
 
     @classmethod
     def find(cls, probe: Probe, *wanted: str | tuple[str, ...]) -> Table:
@@ -44,73 +59,161 @@ class Table:
         return {name: (position, aliases[name][0]) for name, position in positions.items() if position is not None}
 
     def first_row(self) -> list[str]:
-        lines = [line.replace("\r", " ") for line in self.probe.lines[self.header.line :]]
-        rows = (next(csv.reader([line], delimiter=self.header.separator), []) for line in lines)
-        return next((row for row in rows if any(cell.strip() for cell in row)), [])
+        return next(iter(self.first_rows), [])
 
-    def read(self, columns: Columns, reduce: Reduce = lambda rows: rows) -> pl.DataFrame:
+    @cached_property
+    def first_rows(self) -> list[list[str]]:
+        lines = (line for line in self.probe.lines[self.header.line :] if line.count('"') % 2 == 0)
+        rows = map(Rows(self.probe, self.header).cells, lines)
+        return [row for row in rows if any(cell.strip() for cell in row)]
+
+    def read(self, columns: Columns, reduce: Reduce | None = None) -> pl.DataFrame:
         """`reduce` runs while the file streams by, so that a large file need not fit in memory."""
-        first = self.first_row()
-        if not first:
-            return reduce(pl.LazyFrame(schema={name: dtype for name, (_, dtype) in columns.items()})).collect()
-        expected = len(self.header.names)
-        if len(first) < expected or any(first[expected:]):
-            cause = f"the header has {expected} columns but the first row has {len(first)}"
-            advice = "Use the file as the profiler wrote it."
-            raise TuiprofError("read", cause, advice, self.probe.path, self.header.line)
-        try:
-            try:
-                return reduce(self._scan(columns).drop(LINE)).collect()
-            except pl.exceptions.ComputeError:
-                return reduce(self._read_as_text(columns).lazy()).collect()
-        except (pl.exceptions.PolarsError, OSError) as error:
-            cause = str(error).partition("\n")[0]
-            raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", self.probe.path) from error
+        blocks = self.blocks(columns)
+        start = list(islice(blocks, 2))
+        if reduce is None:
+            return pl.concat([*start, *blocks])
+        if len(start) == 1:
+            return reduce(start[0].lazy()).collect()
+        return _streamed(chain(start, blocks), start[0].schema, reduce)
 
-    def _scan(self, columns: Columns) -> pl.LazyFrame:
-        types: dict[str, Type] = {f"#{position}": pl.String for position in range(len(self.header.names))}
-        types |= {f"#{position}": dtype for position, dtype in columns.values()}
-        rows = pl.scan_csv(
-            self.probe.path,
-            has_header=False,
-            skip_lines=self.header.line,
-            schema=types,
-            separator=self.header.separator,
-            encoding="utf8-lossy",
-            glob=False,
-            row_index_name=LINE,
-            row_index_offset=self.header.line + 1,
-        )
-        rows = rows.select(LINE, **{name: pl.col(f"#{position}") for name, (position, _) in columns.items()})
-        return rows.filter(pl.any_horizontal(column(name).is_not_null() for name in list(columns)[:8]))
-
-    def _read_as_text(self, columns: Columns) -> pl.DataFrame:
-        text = self._scan({name: (position, pl.String) for name, (position, _) in columns.items()}).collect()
-        typed = text.select(self.parse(name, dtype) for name, (_, dtype) in columns.items())
-        lost = [name for name in columns if typed[name].null_count() > text[name].null_count()]
-        bad_cells = [
-            text.filter(
-                typed[name].is_null(), ~column(name).str.strip_chars().str.to_lowercase().is_in(_BLANKS)
-            ).select(LINE, name=pl.lit(self.header.names[columns[name][0]]), cell=column(name).str.head(40))
-            for name in lost
-        ]
-        if bad_cells and (cells := pl.concat(bad_cells).sort(LINE)).height:
-            named = "; ".join(
-                f"line {line}, {name} is '{cell}'" for line, name, cell in cells.head(_CELLS_NAMED).rows()
-            )
-            message = f"{self.probe.path}: cells that are not numbers are left missing ({cells.height:,}): {named}."
-            self.diagnostics.append(Diagnostic("bad-cell", "warning", message))
-        return typed
+    def blocks(self, columns: Columns) -> Iterator[pl.DataFrame]:
+        """At least one frame. The diagnostics are complete after the last."""
+        self._check_width()
+        rows, bad_cells, count = Rows(self.probe, self.header), list[pl.DataFrame](), 0
+        for block in rows.blocks():
+            checkpoint(f"Reading {self.probe.path.name}")
+            frame = None if rows.in_foreign_table else self._typed(block, columns)
+            if frame is None:
+                frame = self._salvaged(*rows.sift(block), columns, bad_cells)
+            else:
+                rows.line += frame.height
+            if frame.height:
+                count += frame.height
+                yield frame
+        if not count:
+            yield pl.DataFrame(schema={name: dtype for name, (_, dtype) in columns.items()})
+        self._report(rows, count, bad_cells, columns)
 
     def parse(self, name: str, dtype: Type) -> pl.Expr:
         """A text column as `dtype`, null where it is not one."""
-        if not dtype.is_numeric():
-            return column(name).cast(dtype)
-        text = column(name).str.strip_chars()
-        if self.header.separator != ",":
-            text = text.str.replace(",", ".", literal=True)
-        real = text.cast(pl.Float64, strict=False)
-        if dtype.is_float():
-            return real
-        # Going through a float would cost a timestamp its last digits.
-        return pl.coalesce(text.str.replace(r"\.\d*$", "").cast(dtype, strict=False), real.cast(dtype, strict=False))
+        return number(column(name), dtype, self._mark).alias(name) if dtype.is_numeric() else column(name).cast(dtype)
+
+    @cached_property
+    def _mark(self) -> str | None:
+        cells = islice(chain.from_iterable(self.first_rows), _CELLS_SAMPLED)
+        return decimal_mark((cell.strip() for cell in cells if "." in cell or "," in cell), self.header.separator)
+
+    def _check_width(self) -> None:
+        """Nothing tells which name is the one too many or too few, so no value could be trusted."""
+        expected, widths = len(self.header.names), [len(row) for row in self.first_rows]
+        if self.probe.lines[-1].strip():
+            widths = widths[:-1]  # it may be cut off
+        if widths and (widths.count(expected) == 0 or 4 * widths.count(expected) < len(widths) > 8):
+            cause = f"the header has {expected} columns but the rows have {statistics.mode(widths)}"
+            raise TuiprofError("read", cause, _AS_WRITTEN, self.probe.path, self.header.line)
+
+    def _split(self, block: bytes, columns: Columns) -> pl.DataFrame:
+        """Also gives the last column and the one beyond it, which show rows that are too short or too long."""
+        width = len(self.header.names)
+        types: dict[str, Type] = {f"#{position}": pl.String for position in range(width + 1)}
+        types |= {f"#{position}": dtype for position, dtype in columns.values()}
+        wanted = dict.fromkeys(f"#{position}" for position in (*(p for p, _ in columns.values()), width - 1, width))
+        rows = pl.scan_csv(
+            block,
+            has_header=False,
+            schema=types,
+            separator=self.header.separator,
+            encoding="utf8-lossy",
+            decimal_comma=self._mark == "," != self.header.separator,
+            missing_columns="insert",
+            truncate_ragged_lines=True,
+        )
+        return rows.select(pl.selectors.by_name(*wanted)).collect()
+
+    def _typed(self, block: bytes, columns: Columns, sifted: bool = False) -> pl.DataFrame | None:
+        """None unless every row and cell is sound."""
+        width = len(self.header.names)
+        # Polars would take 1.234 for a fraction, and could not tell a repeated header from text.
+        has_groups = self._mark == "," and any("." in cell for cell in self.first_row() if cell[:1].isdigit())
+        if has_groups or not (sifted or any(dtype.is_numeric() for _, dtype in columns.values())):
+            return None
+        with suppress(pl.exceptions.PolarsError):
+            frame = self._split(block, columns)
+            if not sifted and (frame[f"#{width - 1}"].has_nulls() or frame[f"#{width}"].count()):
+                return None
+            if all(math.isfinite(series.sum()) for series in frame if series.dtype.is_float()):
+                return _named(frame, columns)
+        return None
+
+    def _salvaged(
+        self, block: bytes, lines: pl.Series, columns: Columns, bad_cells: list[pl.DataFrame]
+    ) -> pl.DataFrame:
+        if not block:
+            return pl.DataFrame()
+        if (typed := self._typed(block, columns, sifted=True)) is not None:
+            return typed
+        as_text = {name: (position, pl.String) for name, (position, _) in columns.items()}
+        try:
+            text = _named(self._split(block, as_text), as_text)
+        except pl.exceptions.PolarsError as error:
+            raise TuiprofError("read", str(error).partition("\n")[0], _AS_WRITTEN, self.probe.path, lines[0]) from error
+        parsed = []
+        for cells, (position, dtype) in zip(text, columns.values(), strict=True):
+            values = cells.cast(dtype, strict=False)
+            unparsed = values.null_count() > cells.null_count() or (dtype.is_float() and not values.is_finite().all())
+            if dtype.is_numeric() and (unparsed or self._mark == ","):
+                values = text.select(self.parse(cells.name, dtype)).to_series()
+                bad = values.is_null() & ~cells.str.strip_chars().str.to_lowercase().is_in(self.blanks)
+                if bad.any():
+                    found = pl.DataFrame({"line": lines, "cell": cells.str.head(40)}).filter(bad)
+                    bad_cells.append(found.with_columns(name=pl.lit(self.header.names[position])))
+            parsed.append(values)
+        return pl.DataFrame(parsed)
+
+    def _report(self, rows: Rows, count: int, bad_cells: list[pl.DataFrame], columns: Columns) -> None:
+        width = len(self.header.names)
+        if rows.cut_off:
+            self._note(TRUNCATED, f"is cut off after {counted(count, 'complete row')}, and what followed is lost")
+        elif rows.unterminated and any(p == width - 1 and dtype.is_numeric() for p, dtype in columns.values()):
+            self._note(TRUNCATED, "has no final line end, so if it was cut there, its last number lacks digits", "info")
+        if rows.ragged:
+            places = "; ".join(f"line {line} has {cells}" for line, cells in rows.ragged[:_PLACES_NAMED])
+            what = f"{counted(len(rows.ragged), 'row')} without the header's {width} cells or with an open quote"
+            self._note(BAD_CELL, f"has {what}, left out: {places}")
+        if rows.foreign:
+            what = f"a table with other columns at line {rows.foreign[0]}, left out"
+            self._note(UNREADABLE, f"continues with {what}. Save that table as a file of its own")
+        if bad_cells:
+            cells = pl.concat(bad_cells).sort("line", maintain_order=True)
+            places = "; ".join(f"line {line}, {name} is '{cell}'" for line, cell, name in cells[:_PLACES_NAMED].rows())
+            self._note(BAD_CELL, f"has {counted(cells.height, 'cell')} without a number, left missing: {places}")
+
+    def _note(self, rule: str, predicate: str, severity: Severity = "warning") -> None:
+        self.diagnostics.append(Diagnostic(rule, severity, f"{self.probe.path} {predicate}."))
+
+
+def _named(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    found = frame.to_dict()
+    series = [(found[f"#{position}"].alias(name), dtype) for name, (position, dtype) in columns.items()]
+    return pl.DataFrame([cells if cells.dtype == dtype else cells.cast(dtype, strict=False) for cells, dtype in series])
+
+
+def _streamed(blocks: Iterator[pl.DataFrame], schema: pl.Schema, reduce: Reduce) -> pl.DataFrame:
+    """Polars pulls the blocks on its own threads, which would lose the progress listener and the type of an error."""
+    context, failures = copy_context(), list[BaseException]()
+
+    def source(names: list[str] | None, predicate: pl.Expr | None, *_: int | None) -> Iterator[pl.DataFrame]:
+        try:
+            while (block := context.run(next, blocks, None)) is not None:
+                block = block if predicate is None else block.filter(predicate)
+                yield block if names is None else block.select(pl.selectors.by_name(*names))
+        except GeneratorExit:
+            raise
+        except BaseException as failure:
+            failures.append(failure)
+
+    reduced = reduce(register_io_source(source, schema=schema)).collect(engine="streaming")
+    if failures:
+        raise failures[0]
+    return reduced

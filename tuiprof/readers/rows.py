@@ -1,0 +1,134 @@
+"""Cuts a CSV file into blocks of whole rows, and sifts the sound rows from a damaged block."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from tuiprof.model.errors import TuiprofError
+from tuiprof.readers.cells import looks_cut
+from tuiprof.readers.probe import MAX_LINE_BYTES, Header, Probe, column_key, split_line
+from tuiprof.readers.unpack import Unpacked
+
+BLOCK_BYTES = 16 * 2**20
+MAX_LINES_IN_ROW = 50
+_ROWS_COMPARED = 20
+_WORD = re.compile(r"[^\W\d].*")
+
+
+@dataclass
+class Rows:
+    probe: Probe
+    header: Header
+    line: int = 0  # of the first row in the current block; the reader of the blocks moves it on
+    cut_off: bool = False
+    unterminated: bool = False  # the last row has no line end, but looks whole
+    ragged: list[tuple[int, int]] = field(default_factory=list)  # lines, and the number of cells in each
+    foreign: list[int] = field(default_factory=list)  # lines at which a table with other columns starts
+    in_foreign_table: bool = False
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.probe.open(salvage=True) as file:
+            for _ in range(self.header.line):
+                file.readline(MAX_LINE_BYTES)
+            self.line = self.header.line + 1
+            while block := file.read(BLOCK_BYTES):
+                block = b"".join([block, *self._rest_of_row(block, file)])
+                if not block.endswith(b"\n"):
+                    block = self._without_cut_row(block, isinstance(file.raw, Unpacked) and file.raw.cut_off)
+                yield block
+            self.cut_off |= isinstance(file.raw, Unpacked) and file.raw.cut_off
+
+    def cells(self, line: str) -> list[str]:
+        """Without the empty cells that pad a row beyond the header."""
+        cells, width = split_line(line, self.header.separator), len(self.header.names)
+        return cells if "".join(cells[width:]).strip() else cells[:width]
+
+    def sift(self, block: bytes) -> tuple[bytes, pl.Series]:
+        """The rows that have as many cells as the header, and their line numbers."""
+        lines = pl.Series("text", block.decode("utf-8", "replace").split("\n")[:-1], pl.String)
+        lines = lines.str.strip_chars_end("\r")
+        table = lines.to_frame().with_row_index("line", self.line)
+        self.line += len(lines)
+        text, mark = pl.col("text"), re.escape(self.header.separator)
+        cell = f'(?:"[^"]*"(?:[^"{mark}]*"[^"]*")*|[^"{mark}]*)'
+        width = text.str.replace_all('"[^"]*"', "").str.count_matches(self.header.separator, literal=True) + 1
+        table = table.filter(text.str.contains(rf'[^\s"{mark}]')).with_columns(
+            sound=text.str.contains(f"^{cell}(?:{mark}{cell})*$") & (width == len(self.header.names)),
+            wordy=~text.str.contains(rf'(?:^|{mark})["\s]*[-+]?\d'),
+        )
+        table = self._own_rows(table)
+        mended = pl.DataFrame(list(self._mended(table, lines)), {"line": pl.UInt32, "text": pl.String}, orient="row")
+        kept = pl.concat([table.filter("sound").select("line", "text"), mended]).sort("line")
+        return "\n".join([*kept["text"], ""]).encode(), kept["line"]
+
+    def _rest_of_row(self, block: bytes, file: io.BufferedReader) -> Iterator[bytes]:
+        """Reads on to the end of a line that is a row by itself, so that no quoted line break is split."""
+        begun = block[block.rfind(b"\n") + 1 :]
+        for _ in range(MAX_LINES_IN_ROW):
+            rest = file.readline(MAX_LINE_BYTES)
+            line, begun = begun + rest, b""
+            if len(line) >= MAX_LINE_BYTES and line.strip(b"\0"):
+                cause = f"it has a line of over {MAX_LINE_BYTES >> 20} MiB"
+                raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", self.probe.path)
+            yield rest
+            if not rest or self._is_row(line.decode("utf-8", "replace")):
+                return
+
+    def _is_row(self, line: str) -> bool:
+        return line.count('"') % 2 == 0 and len(self.cells(line.rstrip("\r\n"))) == len(self.header.names)
+
+    def _without_cut_row(self, block: bytes, known_cut: bool) -> bytes:
+        """Profilers end every row, but editors may not end the last, so its shape has to decide."""
+        rest, *tail = block.rsplit(b"\n", _ROWS_COMPARED + 1)
+        *above, last = (line.decode("utf-8", "replace").rstrip("\r") for line in tail or [rest])
+        if not last.strip(f" {self.header.separator}"):
+            return block + b"\n"
+        if 0 < len(tail) <= _ROWS_COMPARED:
+            above.insert(0, rest.decode("utf-8", "replace").rstrip("\r"))
+        ends = [self.cells(line)[-1].strip() for line in above if self._is_row(line)]
+        whole = self._is_row(last) and (last.endswith('"') or not looks_cut(self.cells(last)[-1].strip(), ends))
+        if known_cut or not whole or "\0" in last:
+            self.cut_off = True
+            return block[: block.rfind(b"\n") + 1]
+        self.unterminated = not block.endswith((b'"', b"\r"))
+        return block + b"\n"
+
+    def _own_rows(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Drops the headers that joining files leaves, and the rows under a header with other columns."""
+        starts = {0: self.in_foreign_table}
+        for line, text in table.filter("wordy").select("line", "text").iter_rows():
+            names = [name.strip() for name in self.cells(text.removeprefix("\ufeff"))]
+            keys = tuple(map(column_key, names))
+            if keys == self.header.keys:
+                starts[line] = False
+            elif len(self.header.key_set.intersection(keys) - {""}) > 1 and all(map(_WORD.match, filter(None, names))):
+                starts[line] = True
+                self.foreign.append(line)
+        self.in_foreign_table = starts[max(starts)]
+        line = pl.col("line").cast(pl.Int64)
+        foreign = line.replace_strict(starts, default=None, return_dtype=pl.Boolean).forward_fill().fill_null(starts[0])
+        return table.filter(~foreign, ~line.is_in(list(starts)))
+
+    def _mended(self, table: pl.DataFrame, lines: pl.Series) -> Iterator[tuple[int, str]]:
+        """Rows that are only padded, loosely quoted or spread over lines. The others are noted as ragged."""
+        first_line, done = self.line - len(lines), 0
+        sound = set(table.filter("sound")["line"]) if not table["sound"].all() else set()
+        for line, text in table.filter(~pl.col("sound")).select("line", "text").iter_rows():
+            if line <= done:
+                continue
+            row, last = text, line
+            while row.count('"') % 2 and last + 1 < min(line + MAX_LINES_IN_ROW, self.line) and last + 1 not in sound:
+                last += 1
+                row += "\n" + lines[last - first_line]
+            if self._is_row(row):
+                done, written = last, io.StringIO()
+                csv.writer(written, delimiter=self.header.separator, lineterminator="").writerow(self.cells(row))
+                yield line, written.getvalue()
+            else:
+                self.ragged.append((line, len(self.cells(text))))
