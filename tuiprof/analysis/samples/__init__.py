@@ -1,0 +1,1 @@
+"""The parts of the analysis of PC samples and thread traces."""

@@ -1,0 +1,86 @@
+"""What a reader of the hotspots must know in order not to be misled."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.tally import tally
+from tuiprof.analysis.samples.totals import FEW_SAMPLES, heat_of
+from tuiprof.analysis.study import Study
+from tuiprof.model.device import lineage
+from tuiprof.model.selection import Selection
+from tuiprof.model.units import counted
+
+_ROCPROF = """\
+rocprofv3 --kernel-trace --output-format json --pc-sampling-beta-enabled \\
+    --pc-sampling-method {} --pc-sampling-unit {} \\
+    --pc-sampling-interval {} -- ./app"""
+_STOCHASTIC = _ROCPROF.format("stochastic", "cycles", 1048576)
+_HOST_TRAP = _ROCPROF.format("host_trap", "time", 1000)
+_NCU = """\
+ncu --set full -o report ./app
+ncu --import report.ncu-rep --page source --csv > source.csv"""
+_SOURCE_VIEWS = ("line", "call-site", "source")
+
+
+def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) -> list[str]:
+    """Most important first."""
+    rows = tally(study, selection)
+    if table.is_empty():
+        return []
+    heat, methods = heat_of(rows), set(rows["method"].unique())
+    active = rows.filter(pl.col(heat.field) > 0, pl.col("instruction").is_not_null())
+    unplaced, partial = active["address"].has_nulls(), not active["complete"].all()
+    in_source = by in _SOURCE_VIEWS
+    no_lines = in_source and table["file"].is_null().all()
+    notes = {
+        f"Only {counted(heat.total, 'sample')}: too few to trust the shares.": (
+            heat.field == "samples" and 0 < heat.total < FEW_SAMPLES
+        ),
+        "Only sampled instructions are covered; the program may use other opcodes.": "supported" in table and partial,
+        f"No source lines were recorded: build with {'-lineinfo' if 'warp-sampling' in methods else '-g'}.": no_lines,
+        "Host-trap samples can land up to 2 instructions late, and record no stalls.": "host-trap" in methods,
+        "No addresses, so the order is unknown and equal instructions are merged.": unplaced and by == "address",
+        "No addresses, so equal instructions of one source line are merged.": (
+            unplaced and by in ("instruction", "lanes")
+        ),
+        "Only sampled instructions are listed, since there is no disassembly.": (
+            by == "address" and partial and not unplaced
+        ),
+        "Source not found. Say where it is with --source-map OLD=NEW.": (
+            in_source and not no_lines and table["code"].is_null().all()
+        ),
+        "Shares are of the samples, not of the thread trace; --run selects either.": (
+            "thread-trace" in methods and heat.field == "samples" and heat.total > 0
+        ),
+        "Cycles are those of the few compute units that were traced.": heat.field == "latency_cycles",
+        "There are no samples, so shares are of instructions executed.": heat.field == "hits",
+        "The wave size is unknown; give it with --spec wave_size=64.": (
+            by == "lanes" and table["lanes_pct"].is_null().all()
+        ),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def why_empty(study: Study, selection: Selection, by: str) -> str:
+    """With the profiler command that would collect what is lacking."""
+    if not has_samples(study):
+        return f"This profile has no PC samples. Collect some with:\n\n{_collection(study)}"
+    rows = tally(study, selection)
+    if not heat_of(rows).total:
+        return "No samples fell in the selection. Short kernels need a shorter sampling interval."
+    if by == "stall" and rows["issued"].is_null().all():
+        return f"No stall reasons were recorded. Collect them with:\n\n{_collection(study)}"
+    if by == "lanes" and rows["active_lanes"].is_null().all():
+        return "No execution masks were recorded."
+    return "No samples match."
+
+
+def _collection(study: Study) -> str:
+    families = {family for device in study.devices_in_use for family in lineage(device.arch)}
+    if "nvidia" in families:
+        return _NCU
+    if "cdna2" in families:
+        return f"{_HOST_TRAP}\n\nBuild with -g for source lines. Stall reasons need an MI300 or later."
+    return f"{_STOCHASTIC}\n\nBuild with -g for source lines. `rocprofv3 -L` lists the methods that a GPU has."

@@ -1,0 +1,65 @@
+"""Finds and reads the source files that a profile names."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+
+MAX_SOURCE_BYTES = 4 * 2**20
+_FRAME = r"^(.*):(\d{1,9})$"
+
+
+def file_and_line(frame: pl.Expr) -> list[pl.Expr]:
+    """Splits `file:line`. Compilers write line 0 for code that belongs to no one line."""
+    return [
+        pl.coalesce(frame.str.extract(_FRAME, 1), frame).alias("file"),
+        frame.str.extract(_FRAME, 2).cast(pl.Int64, strict=False).alias("line"),
+    ]
+
+
+def source_lines(study: Study, file: str | None) -> list[str]:
+    """Empty if the file is not here, or is no regular file of a source's size."""
+    read: dict[str, list[str]] = study.remember("source files", dict)
+    if file and file not in read:
+        read[file] = next(filter(None, map(_read, _candidates(study, file))), [])
+    return read[file] if file else []
+
+
+def source_text(study: Study, files: pl.Series) -> pl.DataFrame:
+    """The `file`, `line` and `code` of those files that are here."""
+    parts = [
+        pl.DataFrame({"file": file, "line": range(1, len(lines) + 1), "code": lines})
+        for file in files.drop_nulls().unique()
+        if (lines := source_lines(study, file))
+    ]
+    return pl.concat([pl.DataFrame(schema={"file": pl.String, "line": pl.Int64, "code": pl.String}), *parts])
+
+
+def _candidates(study: Study, file: str) -> Iterator[Path]:
+    """By the longest matching --source-map, as recorded, and beside the profile."""
+    spellings = dict.fromkeys((file, posixpath.normpath(file)))
+    for old, new in sorted(study.settings.source_map.items(), key=lambda pair: -len(pair[0])):
+        for spelling in spellings:
+            if Path(spelling).is_relative_to(old):
+                yield Path(posixpath.expanduser(new)) / Path(spelling).relative_to(old)
+    if not posixpath.isabs(file):
+        given = [Path(path) for path in study.profile.sources]
+        folders = dict.fromkeys((*(Path(read.path).parent for read in study.profile.files if read.used), *given))
+        yield from (folder / file for folder in folders)
+    yield from map(Path, spellings)
+
+
+def _read(path: Path) -> list[str]:
+    try:
+        # The size also keeps out the system's pseudo-files, which claim to be empty and can block a reader.
+        if not path.is_file() or not 0 < path.stat().st_size <= MAX_SOURCE_BYTES:
+            return []
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_SOURCE_BYTES).expandtabs(4).removesuffix("\n").split("\n")
+    except (OSError, ValueError):
+        return []

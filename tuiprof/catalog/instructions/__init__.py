@@ -1,0 +1,1 @@
+"""What is known about machine instructions and the reasons for which they stall."""
