@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, pool
 from tuiprof.analysis.metrics import metric_formulas
+from tuiprof.analysis.ranks import has_several_ranks, imbalances, rank_totals
 from tuiprof.analysis.selecting import selected, selected_rows
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.ranges import range_members
 from tuiprof.analysis.warnings import warning_counts
 from tuiprof.expr.compile import divide
 from tuiprof.model.errors import TuiprofError
@@ -22,16 +24,19 @@ GROUPINGS = {
     "rank": ("kernel", *PROCESS_KEY),
     "gpu": ("kernel", "gpu"),
     "operator": ("operator",),
+    "range": ("range",),
 }
 _FIGURES = ("calls", "total_ns", "mean_ns", "median_ns", "min_ns", "max_ns", "pct", "warnings", "timed")
 
 
 def kernels(study: Study, selection: Selection, by: str = "kernel", metrics: Sequence[str] = ()) -> pl.DataFrame:
-    """Longest first. `timed` is the number of calls that have a duration."""
+    """Longest first. `timed` is the number of calls that have a duration.
+
+    A dispatch counts towards every range around it, so the shares of nested ranges add up to more than 100."""
     if by not in GROUPINGS:
         raise TuiprofError("group kernels", f"'{by}' is no grouping", f"Use {', '.join(GROUPINGS)}.")
     keys, formulas = GROUPINGS[by], metric_formulas(study, metrics)
-    dispatches = warning_counts(study, selected(study, selection, ["row", "duration_ns", *keys]))
+    dispatches = warning_counts(study, _members(study, selection, keys, ["duration_ns"]))
     duration = pl.col("duration_ns")
     table = dispatches.group_by(keys, maintain_order=True).agg(
         calls=pl.len().cast(pl.Int64),
@@ -43,14 +48,25 @@ def kernels(study: Study, selection: Selection, by: str = "kernel", metrics: Seq
         warnings=pl.col("warnings").sum(),
     )
     if formulas:
-        values = pool(selected(study, selection, [*keys, *needed(formulas.values())]), formulas, keys)
+        values = pool(_members(study, selection, keys, needed(formulas.values())), formulas, keys)
         table = table.hstack(values.drop(keys).get_columns())
     table = _with_summaries(study, selection, table, keys)
     total = pl.when(pl.col("timed") > 0).then("total_ns")
-    table = table.with_columns(total, mean_ns=divide(total, pl.col("timed")), pct=100 * divide(total, total.sum()))
+    whole = pl.lit(rank_totals(study, selection)["total_ns"].sum()) if by == "range" else total.sum()
+    table = table.with_columns(total, mean_ns=divide(total, pl.col("timed")), pct=100 * divide(total, whole))
     names = [pl.col(keys[0]), *([study.short_name()] if keys[0] == "kernel" else []), *map(pl.col, keys[1:])]
     table = table.select(*names, pl.selectors.by_name(*_FIGURES, *formulas))
+    if by == "kernel" and has_several_ranks(study):
+        table = table.join(imbalances(study, selection), "kernel", "left", maintain_order="left")
     return table.sort("total_ns", "calls", descending=True, nulls_last=True, maintain_order=True)
+
+
+def _members(study: Study, selection: Selection, keys: Sequence[str], columns: Iterable[str]) -> pl.DataFrame:
+    """A row for each dispatch and each group that it belongs to."""
+    if "range" not in keys:
+        return selected(study, selection, ["row", *keys, *columns])
+    dispatches = selected(study, selection, ["row", *columns])
+    return dispatches.join(range_members(study), "row", "left", maintain_order="left_right")
 
 
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from tuiprof.analysis.rules import suspect_rows
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.ranges import rows_in_ranges
 from tuiprof.expr.compile import to_polars
 from tuiprof.expr.tree import inputs
 from tuiprof.model.schema import DISPATCH_KEY
@@ -65,12 +66,14 @@ def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
         s.runs and pl.col("run").is_in(s.runs),
         s.ranks and pl.col("rank").is_in(s.ranks),
         s.gpus and pl.col("gpu").is_in(s.gpus),
+        s.ranges and _launched_in(study, s.ranges),
         s.windows and _overlaps(s.windows),
         s.kernels and _kernel_contains(study, s.kernels),
         s.exact_kernels and _kernel_is(study, s.exact_kernels),
         s.dispatches and _id_within(s.dispatches),
     )
     forbidden = (
+        s.excluded_ranges and _launched_in(study, s.excluded_ranges),
         s.excluded_kernels and _kernel_contains(study, s.excluded_kernels),
         s.excluded_exact_kernels and _kernel_is(study, s.excluded_exact_kernels),
         s.excluded_dispatches and _id_within(s.excluded_dispatches),
@@ -79,6 +82,10 @@ def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
         *(condition for condition in required if isinstance(condition, pl.Expr)),
         *(~condition.fill_null(False) for condition in forbidden if isinstance(condition, pl.Expr)),
     ]
+
+
+def _launched_in(study: Study, texts: Sequence[str]) -> pl.Expr:
+    return pl.col("row").is_in(rows_in_ranges(study, texts).implode())
 
 
 def _kernel_contains(study: Study, texts: Sequence[str]) -> pl.Expr:

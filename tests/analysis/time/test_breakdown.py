@@ -1,0 +1,109 @@
+import pytest
+
+from tests.builders import make_study
+from tests.traces import ALL_REDUCE, event, kernel, trace
+from tuiprof.analysis.time.breakdown import breakdown
+from tuiprof.analysis.time.caveats import caveats, unrecorded
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.selection import Selection
+
+
+def totals(study, **selection):
+    return dict(breakdown(study, Selection(**selection)).select("category", "total_ns").rows())
+
+
+@pytest.fixture
+def study():
+    kernels = [
+        kernel(100, 200, "a"),
+        kernel(120, 150, "nested"),
+        kernel(200, 300, "touching"),
+        kernel(250, 400, "other_queue", queue=2),
+        kernel(380, 500, ALL_REDUCE, queue=3),
+        kernel(900, 1000, "a"),
+    ]
+    calls = [event("api", 0, 110, thread=1), event("api", 450, 700, thread=1), event("api", 600, 800, thread=2)]
+    return trace(kernels, event("copy", 50, 130, gpu=0), *calls)
+
+
+def test_categories_are_unions(study):
+    assert totals(study) == {
+        "span": 950, "kernel": 400, "copy": 80, "communication": 120, "idle": 400, "api": 410, "overlap": 110,
+    }  # fmt: skip
+    table = breakdown(study, Selection())
+    assert table["pct"][:2].to_list() == pytest.approx([100, 100 * 400 / 950])
+    assert table["exposed_ns"].drop_nulls().to_list() == [50, 100]
+
+
+def test_choosing_a_kernel_does_not_turn_the_others_into_idle(study):
+    found = totals(study, exact_kernels=("a",))
+    assert (found["span"], found["kernel"], found["unselected"], found["idle"]) == (950, 200, 300, 400)
+
+
+def test_a_window_cuts_events_at_its_edges(study):
+    found = totals(study, windows=((350, 950),))
+    assert (found["span"], found["kernel"], found["communication"], found["idle"]) == (600, 100, 120, 400)
+    assert totals(study, windows=((600, 700),))["idle"] == 100
+
+
+def test_dispatch_ids_shorten_the_span(study):
+    assert totals(study, excluded_dispatches=((0, 1),))["span"] == 800
+    assert totals(study, excluded_dispatches=((2, 2),))["span"] == 950
+
+
+def test_each_gpu_and_run_has_its_own_span():
+    study = make_study(
+        [kernel(0, 10, run="a"), kernel(30, 40, run="a"), kernel(5, 35, gpu=1, run="a"), kernel(900, 950, run="b")]
+    )
+    assert totals(study) == {"span": 120, "kernel": 100, "communication": 0, "idle": 20}
+    idle = breakdown(study, Selection(), "gpu").filter(category="idle")
+    assert idle.select("run", "rank", "gpu", "pct").rows() == [("a", "0", 0, 50), ("a", "0", 1, 0), ("b", "0", 0, 0)]
+    assert totals(study, gpus=(1,))["span"] == 30
+
+
+def test_what_was_not_traced_is_left_out_with_its_reason():
+    study = trace([kernel(0, 10)])
+    assert not {"copy", "api", "overlap"} & set(totals(study))
+    assert [note.split(" were")[0] for note in unrecorded(study, Selection())] == ["No copies", "No host calls"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "reason"),
+    [
+        ({"start_ns": [0, 500], "end_ns": [10, 520], "merged": [True, True]}, "merged"),
+        ({"duration_ns": [10, 20]}, "start"),
+    ],
+)
+def test_without_a_timeline_only_durations_are_summed(columns, reason):
+    study = make_study(columns)
+    assert breakdown(study, Selection()).select("category", "total_ns", "pct").rows() == [("kernel", 30, None)]
+    assert reason in caveats(study, Selection())[0]
+
+
+def test_bad_timestamps_stretch_no_span():
+    base = 10**15
+    kernels = [kernel(base + 20 * step, base + 20 * step + 10) for step in range(5)]
+    study = trace([*kernels, kernel(0, 10), kernel(base + 500, base)], event("copy", base + 900, base + 800, gpu=0))
+    assert (totals(study)["span"], totals(study)["idle"]) == (90, 40)
+    assert caveats(study, Selection())[0].startswith("3 GPU events left out")
+
+
+def test_a_copy_without_a_gpu_belongs_to_the_only_one():
+    assert totals(trace([kernel(10, 20)], event("copy", 0, 5)))["span"] == 20
+    study = trace([kernel(10, 20), kernel(10, 20, gpu=1)], event("copy", 0, 5))
+    assert totals(study)["span"] == 20
+    assert "GPU of a copy" in caveats(study, Selection())[0]
+
+
+def test_counter_collection_is_said_to_overstate_idle():
+    assert "overstated" in caveats(make_study([kernel(0, 10, SQ_WAVES=1)]), Selection())[0]
+
+
+def test_only_the_function_name_makes_a_kernel_communication():
+    study = trace([kernel(0, 10, "pack(ncclComm*)"), kernel(10, 30, "void rcclGenericKernel<2>(int)")])
+    assert (totals(study)["kernel"], totals(study)["communication"]) == (10, 20)
+
+
+def test_an_unknown_grouping_is_refused(study):
+    with pytest.raises(TuiprofError, match="category or gpu"):
+        breakdown(study, Selection(), "queue")

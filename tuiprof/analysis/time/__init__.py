@@ -1,0 +1,1 @@
+"""Where the time went: intervals, marker ranges, the breakdown, idle gaps and the timeline."""

@@ -1,0 +1,110 @@
+"""Everything that has a place in time, whatever is selected."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.communication import is_communication
+from tuiprof.analysis.time.ranges import range_name
+from tuiprof.model import schema
+from tuiprof.model.progress import checkpoint
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.timing import with_durations
+
+Process = tuple[str, str]
+GPU_KEY = (*PROCESS_KEY, "gpu")
+ACTIVITY: schema.Schema = {**schema.EVENTS, "dispatch_id": pl.Int64, "row": pl.UInt32}
+
+MERGED = "merged"
+UNTIMED = "untimed"
+FAULTY = "faulty"
+HOMELESS = "homeless"
+
+
+def gpu_work(study: Study) -> pl.DataFrame:
+    """Kernels and copies in order of run, rank, GPU and start, numbered in `item`, and the GPUs in `place`.
+
+    `category` is kernel, communication or copy, and `row` is a kernel's place among the dispatches."""
+    return _sorted_out(study)[0]
+
+
+def unplaced(study: Study) -> pl.DataFrame:
+    """The kernels and copies that lie on no timeline, with `why`."""
+    return _sorted_out(study)[1]
+
+
+def origins(study: Study) -> dict[Process, int]:
+    """When each process's first GPU event began. People see times since then."""
+
+    def compute() -> dict[Process, int]:
+        firsts = gpu_work(study).group_by(PROCESS_KEY).agg(pl.min("start_ns"))
+        return {(run, rank): start for run, rank, start in firsts.iter_rows()}
+
+    return study.remember("origins", compute)
+
+
+def copying_processes(study: Study) -> set[Process]:
+    """Elsewhere it is unknown whether there were no copies, or they were not traced."""
+    return set(gpu_work(study).lazy().filter(category="copy").select(PROCESS_KEY).unique().collect().rows())
+
+
+def host_events(study: Study, category: str, process: Process) -> pl.DataFrame:
+    """One process's `api` calls, `marker` ranges or `operator`s, in order of start."""
+
+    def compute() -> dict[tuple[object, ...], pl.DataFrame]:
+        events = study.profile.events.filter(pl.col("category") == category, pl.col("end_ns") > pl.col("start_ns"))
+        found = schema.conform(events, ACTIVITY).collect()
+        # A range may well open long before all the others.
+        found = found.with_columns(range_name()) if category == "marker" else found.filter(~_faulty(found))
+        return _in_order(found).partition_by(PROCESS_KEY, as_dict=True)
+
+    found = study.remember(("host events", category), compute).get(process)
+    return pl.DataFrame(schema=dict(ACTIVITY)) if found is None else found
+
+
+def _sorted_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return study.remember("gpu work", lambda: _sort_out(study))
+
+
+def _sort_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
+    checkpoint("Ordering events in time")
+    shared = [name for name in ACTIVITY if name in schema.DISPATCHES]
+    kernels = study.columns([*shared, "row", "kernel", "duration_ns", "merged", "time_fault"]).with_columns(
+        pl.col("end_ns").fill_null(pl.col("start_ns") + pl.col("duration_ns").round().cast(pl.Int64, strict=False)),
+        category=pl.when(is_communication(study)).then(pl.lit("communication")).otherwise(pl.lit("kernel")),
+        name="kernel",
+    )
+    copies = study.profile.events.filter(pl.col("category") == "copy").collect()
+    work = pl.concat(
+        [schema.conform(one, {**ACTIVITY, "merged": pl.Boolean, "time_fault": pl.String}) for one in (kernels, copies)]
+    )
+    gpu = pl.col("gpu")
+    work = work.with_columns(gpu.fill_null(pl.when(gpu.min() == gpu.max()).then(gpu.min()).over(PROCESS_KEY)))
+    # The copies of a merged process come from one of its passes, or from all of them.
+    merged = pl.col("merged").fill_null(pl.col("merged").any().over(PROCESS_KEY))
+    why = (
+        pl.when(merged)
+        .then(pl.lit(MERGED))
+        .when(pl.col("time_fault").is_not_null() | (_faulty(work) & pl.col("row").is_null()))
+        .then(pl.lit(FAULTY))
+        .when(pl.col("start_ns").is_null() | pl.col("end_ns").is_null())
+        .then(pl.lit(UNTIMED))
+        .when(pl.col("row").is_null() & gpu.is_null() & gpu.is_not_null().any().over(PROCESS_KEY))
+        .then(pl.lit(HOMELESS))
+    )
+    work = work.select(*ACTIVITY, why=why)
+    placed = _in_order(work.filter(pl.col("why").is_null()).drop("why"))
+    places = placed.select(GPU_KEY).unique().sort("run", pl.col("rank").str.zfill(20), "gpu").with_row_index("place")
+    placed = placed.join(places, GPU_KEY, nulls_equal=True, maintain_order="left").sort("place", maintain_order=True)
+    return placed.with_row_index("item").rechunk(), work.drop_nulls("why")
+
+
+def _faulty(events: pl.DataFrame) -> pl.Series:
+    """By the test that dispatches get."""
+    blank = {"duration_ns": pl.lit(None, pl.Float64), "time_fault": pl.lit(None, pl.String)}
+    return with_durations(events.select(*PROCESS_KEY, "start_ns", "end_ns", **blank))["time_fault"].is_not_null()
+
+
+def _in_order(events: pl.DataFrame) -> pl.DataFrame:
+    return events.sort("start_ns", "end_ns", descending=[False, True], maintain_order=True)

@@ -1,0 +1,89 @@
+"""Where each GPU's time went."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tuiprof.analysis.ranks import rank_totals
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import GPU_KEY, copying_processes, gpu_work, host_events
+from tuiprof.analysis.time.communication import is_communication
+from tuiprof.analysis.time.focus import GpuTime, gpu_times, in_places
+from tuiprof.analysis.time.spans import Spans
+from tuiprof.expr.compile import divide
+from tuiprof.model import schema
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.selection import Selection
+
+GROUPINGS = {"category": (), "gpu": GPU_KEY}
+CATEGORIES = ("span", "kernel", "copy", "communication", "unselected", "idle", "api", "overlap")
+_FIGURES: schema.Schema = {
+    "run": pl.String,
+    "rank": pl.String,
+    "gpu": pl.Int64,
+    "category": pl.String,
+    "total_ns": pl.Float64,
+    "exposed_ns": pl.Float64,
+    "span_ns": pl.Float64,
+}
+
+
+def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.DataFrame:
+    """`pct` is of the span. `exposed_ns` is the copying or communication during which no kernel computed.
+
+    A category that the data cannot support has no row; `caveats` says why."""
+    if by not in GROUPINGS:
+        raise TuiprofError("break the time down", f"'{by}' is no grouping", f"Use {' or '.join(GROUPINGS)}.")
+    figures = study.remember(("breakdown", selection), lambda: _figures(study, selection))
+    amounts = pl.col("total_ns", "exposed_ns", "span_ns")
+    table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(
+        pl.when(amounts.count() > 0).then(amounts.sum())
+    )
+    if by == "category":
+        table = table.sort(pl.col("category").cast(pl.Enum(CATEGORIES)))
+    share = 100 * divide(pl.col("total_ns"), pl.col("span_ns"))
+    return table.with_columns(pct=share).select(*GROUPINGS[by], "category", "total_ns", "pct", "exposed_ns")
+
+
+def _figures(study: Study, selection: Selection) -> pl.DataFrame:
+    if in_places(gpu_work(study), selection).is_empty():
+        return _summed_durations(study, selection)
+    copying = copying_processes(study)
+    rows = [
+        (*one.process, one.gpu, category, spans.length, None if exposed is None else exposed.length, one.span.length)
+        for one in gpu_times(study, selection)
+        for category, spans, exposed in _categories(study, one, one.process in copying)
+    ]
+    return pl.DataFrame(rows, dict(_FIGURES), orient="row")
+
+
+def _categories(study: Study, time: GpuTime, copies_traced: bool) -> Iterator[tuple[str, Spans, Spans | None]]:
+    work = time.work.select("start_ns", "end_ns", "category", "chosen")
+
+    def spans(**wanted: object) -> Spans:
+        return Spans.of(work.filter(**wanted)) & time.span
+
+    computing, chosen, idle = spans(category="kernel"), spans(chosen=True), time.idle
+    yield "span", time.span, None
+    yield "kernel", spans(category="kernel", chosen=True), None
+    for category in ("copy", "communication") if copies_traced else ("communication",):
+        moving = spans(category=category, chosen=True)
+        yield category, moving, moving - computing
+    if len(others := time.span - idle - chosen):
+        yield "unselected", others, None
+    yield "idle", idle, None
+    if (calls := host_events(study, "api", time.process)).height:
+        in_calls = Spans.of(calls) & time.span
+        yield "api", in_calls, None
+        yield "overlap", in_calls & chosen, None
+
+
+def _summed_durations(study: Study, selection: Selection) -> pl.DataFrame:
+    """All that is known without a timeline."""
+    totals = rank_totals(study, selection, by_gpu=True).drop_nulls("total_ns")
+    category = pl.when(is_communication(study)).then(pl.lit("communication")).otherwise(pl.lit("kernel"))
+    sums = totals.group_by(*GPU_KEY, category=category).agg(pl.sum("total_ns"))
+    order = ("run", pl.col("rank").str.zfill(20), "gpu", pl.col("category").cast(pl.Enum(CATEGORIES)))
+    return schema.conform(sums.sort(order), _FIGURES)

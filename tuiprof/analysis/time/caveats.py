@@ -1,0 +1,82 @@
+"""What the time figures leave out, and why."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time import activity
+from tuiprof.analysis.time.focus import gpu_times, in_places
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
+from tuiprof.model.units import counted
+
+COLLECT_TRACE = (
+    "Trace one run without counters: `rocprofv3 --kernel-trace --memory-copy-trace --hip-trace --marker-trace -- APP`"
+    " or `nsys profile APP`."
+)
+_REASONS = {
+    activity.MERGED: "merged counter passes have no real timeline",
+    activity.UNTIMED: "no start times were recorded",
+    activity.FAULTY: "the timestamps are unusable",
+    activity.HOMELESS: "the GPU of a copy was not recorded",
+}
+
+
+def no_timeline(study: Study, selection: Selection) -> str | None:
+    """Why none of the selected processes has a timeline, if that is so."""
+    if in_places(activity.gpu_work(study), selection).height:
+        return None
+    if activity.gpu_work(study).is_empty() and activity.unplaced(study).is_empty():
+        return "No timeline: this profile lists no dispatches."
+    reasons = _left_out(study, selection)
+    return f"No timeline: {_REASONS[reasons[0][0]]}." if reasons else None
+
+
+def caveats(study: Study, selection: Selection, advise: bool = False) -> list[str]:
+    """Whatever makes a timeline differ from what the program does by itself."""
+    if reason := no_timeline(study, selection):
+        return [reason, COLLECT_TRACE] if advise else [reason]
+    notes = []
+    if {one.process for one in gpu_times(study, selection)} & counted_processes(study):
+        notes.append("Counter collection serialises kernels and may skip some, so idle is overstated.")
+    for why, count in _left_out(study, selection):
+        effect = "" if why == activity.MERGED else " Their time may show as idle."
+        notes.append(f"{counted(count, 'GPU event')} left out: {_REASONS[why]}.{effect}")
+    return notes
+
+
+def unrecorded(study: Study, selection: Selection) -> list[str]:
+    """Why the breakdown lacks a category."""
+    times = gpu_times(study, selection)
+    processes = {one.process for one in times}
+    copying = activity.copying_processes(study)
+    calling = {process for process in processes if activity.host_events(study, "api", process).height}
+    notes = []
+    for lacking, what, effect in (
+        (processes - copying, "copies", "any would show as idle"),
+        (processes - calling, "host calls", "what the host did is left out"),
+    ):
+        part = "" if lacking == processes else f" for {len(lacking)} of {len(processes)} processes"
+        notes += [f"No {what} were recorded{part}, so {effect}."] if lacking else []
+    return notes
+
+
+def counted_processes(study: Study) -> set[activity.Process]:
+    """Those that ran under counter collection. One counter of each pass tells."""
+
+    def compute() -> set[activity.Process]:
+        witnesses = {(one.file, one.pass_name): one.name for one in reversed(list(study.profile.counters.values()))}
+        if not witnesses:
+            return set()
+        dispatches = selected(study, Selection(), [*PROCESS_KEY, *witnesses.values()])
+        measured = pl.any_horizontal(pl.exclude(PROCESS_KEY).is_not_null())
+        return set(dispatches.filter(measured).select(PROCESS_KEY).unique().rows())
+
+    return study.remember("counted processes", compute)
+
+
+def _left_out(study: Study, selection: Selection) -> list[tuple[str, int]]:
+    counts = in_places(activity.unplaced(study), selection).group_by("why").len()
+    return counts.sort("len", "why", descending=True).rows()

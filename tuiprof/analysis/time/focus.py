@@ -1,0 +1,110 @@
+"""What a selection means in time.
+
+Runs, ranks and GPUs choose whose time is looked at. Windows, ranges and dispatch ids choose the stretch of it. The rest
+only chooses kernels: the others still keep the GPU busy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import GPU_KEY, Process, gpu_work
+from tuiprof.analysis.time.ranges import launched_within, matching_markers, with_launches
+from tuiprof.analysis.time.spans import Spans
+from tuiprof.model.progress import checkpoint
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
+
+Frames = dict[tuple[object, ...], pl.DataFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class GpuTime:
+    """One GPU as one process saw it."""
+
+    process: Process
+    gpu: int | None
+    work: pl.DataFrame  # all of it, with `chosen` for what the selection keeps
+    span: Spans  # the time in question
+
+    @property
+    def idle(self) -> Spans:
+        return self.span - Spans.of(self.work)
+
+
+def gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
+    """In order of run, rank and GPU."""
+    return study.remember(("gpu times", selection), lambda: _gpu_times(study, selection))
+
+
+def in_places(rows: pl.DataFrame, selection: Selection) -> pl.DataFrame:
+    """Keeps the selection's runs, ranks and GPUs."""
+    wanted = {"run": selection.runs, "rank": selection.ranks, "gpu": selection.gpus}
+    conditions = [pl.col(name).is_in(values) for name, values in wanted.items() if values]
+    return rows.filter(conditions) if conditions else rows
+
+
+def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
+    work = gpu_work(study)
+    inside, visits, _ = _in_ranges(study, work, selection.ranges)
+    outside, barred_visits, barred_ranges = _in_ranges(study, work, selection.excluded_ranges)
+    in_phase = (inside if selection.ranges else pl.lit(True)) & ~outside
+    ids = Selection(dispatches=selection.dispatches, excluded_dispatches=selection.excluded_dispatches)
+    work = work.with_columns(
+        in_phase=in_phase,
+        chosen=_is_selected(study, selection).fill_null(in_phase),
+        numbered=_is_selected(study, ids),
+    )
+    places = work.group_by("place", maintain_order=True).agg(pl.first(*GPU_KEY, "item"), pl.len())
+    found = []
+    for done, run, rank, gpu, first, count in in_places(places, selection).iter_rows():
+        checkpoint("Measuring GPU time", done, places.height)
+        part, process, place = work.slice(first, count), (run, rank), (run, rank, gpu)  # slices share memory
+        phase = Spans.of(part.select("start_ns", "end_ns").filter(part["in_phase"]))
+        span = _spans(visits, place) if selection.ranges else phase.hull()
+        if selection.excluded_ranges:
+            span = (span & phase.hull()) - (_spans(barred_visits, place) | _spans(barred_ranges, process)) | phase
+        if ids:
+            span &= _numbered_stretch(part)
+        if selection.windows:
+            span &= Spans.between(selection.windows)
+        if len(span):
+            found.append(GpuTime(process, gpu, part.drop("in_phase", "numbered"), span))
+    return found
+
+
+def _is_selected(study: Study, selection: Selection) -> pl.Expr:
+    """Null for copies."""
+    row = pl.col("row")
+    return row.is_in(selected(study, selection, ["row"])["row"].implode()) if selection else row == row
+
+
+def _in_ranges(study: Study, work: pl.DataFrame, texts: tuple[str, ...]) -> tuple[pl.Expr, Frames, Frames]:
+    """Which work the ranges launched, when each GPU ran what each visit launched, and when the host was in them."""
+    if not texts:
+        return pl.lit(False), {}, {}
+    ranges = matching_markers(study, texts)
+    launched = launched_within(with_launches(study, work), ranges)
+    visits = launched.group_by(*GPU_KEY, "visit").agg(pl.min("start_ns"), pl.max("end_ns"))
+    return (
+        pl.col("item").is_in(launched["item"].implode()),
+        visits.partition_by(GPU_KEY, as_dict=True),
+        ranges.partition_by(PROCESS_KEY, as_dict=True),
+    )
+
+
+def _spans(frames: Frames, key: tuple[object, ...]) -> Spans:
+    return Spans.of(frames[key]) if key in frames else Spans.between(())
+
+
+def _numbered_stretch(work: pl.DataFrame) -> Spans:
+    """From the first dispatch kept by its id to the last. Copies go only from an end at which dispatches went."""
+    kept = work.filter("numbered")
+    if kept.is_empty():
+        return Spans.between(())
+    numbered = work["numbered"].drop_nulls()
+    first, last = (work if numbered[end] else kept for end in (0, -1))
+    return Spans.between([(first["start_ns"][0], last.select(pl.max("end_ns")).item())])

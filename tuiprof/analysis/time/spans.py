@@ -1,0 +1,107 @@
+"""Exact arithmetic on intervals of whole nanoseconds. An interval includes its start but not its end."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Times = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """A set of instants, as rising intervals that neither overlap nor touch."""
+
+    starts: Times
+    ends: Times
+
+    @staticmethod
+    def of(intervals: pl.DataFrame) -> Spans:
+        """The union of the rows' `start_ns` to `end_ns`."""
+        return _union(*times(intervals))
+
+    @staticmethod
+    def between(pairs: Iterable[tuple[int, int]]) -> Spans:
+        bounds = np.array(list(pairs), np.int64).reshape(-1, 2)
+        return _union(bounds[:, 0], bounds[:, 1])
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __or__(self, other: Spans) -> Spans:
+        return _union(np.concatenate([self.starts, other.starts]), np.concatenate([self.ends, other.ends]))
+
+    def __and__(self, other: Spans) -> Spans:
+        first = np.searchsorted(other.ends, self.starts, "right")
+        counts = np.searchsorted(other.starts, self.ends) - first
+        mine = np.repeat(np.arange(len(self)), counts)
+        theirs = np.arange(len(mine)) + (first - counts.cumsum() + counts)[mine]
+        return Spans(
+            np.maximum(self.starts[mine], other.starts[theirs]), np.minimum(self.ends[mine], other.ends[theirs])
+        )
+
+    def __sub__(self, other: Spans) -> Spans:
+        limits = np.iinfo(np.int64)
+        return self & _union(np.append(limits.min, other.ends), np.append(other.starts, limits.max))
+
+    @property
+    def length(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def hull(self) -> Spans:
+        """From the first start to the last end."""
+        return Spans(self.starts[:1], self.ends[-1:])
+
+    def lengths_between(self, edges: Times) -> Times:
+        """How much of the set lies between each of the rising edges and the next."""
+        if not len(self):
+            return np.zeros(len(edges) - 1, np.int64)
+        lengths = self.ends - self.starts
+        latest = (np.searchsorted(self.starts, edges, "right") - 1).clip(0)
+        before = (lengths.cumsum() - lengths)[latest] + (edges - self.starts[latest]).clip(0, lengths[latest])
+        return np.diff(before)
+
+
+def times(intervals: pl.DataFrame) -> tuple[Times, Times]:
+    return intervals["start_ns"].to_numpy(), intervals["end_ns"].to_numpy()
+
+
+def main_occupants(events: pl.DataFrame, starts: Times, ends: Times) -> tuple[pl.Series, pl.Series]:
+    """For each of the rising, disjoint slots: the row of the event that fills most of it, and how much; or nulls.
+
+    The events are in order of start. Among equals the one that lasts longest wins, which is the outermost."""
+    first, last = times(events)
+    best, filled = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
+    if len(first) and len(starts):
+        # Of the events that began before a slot, only the one that ends last can win.
+        reach = np.maximum.accumulate(last)
+        begun = np.searchsorted(first, starts, "right")
+        best = np.searchsorted(reach, reach[(begun - 1).clip(0)]).astype(np.int64)
+        filled = np.where(begun > 0, np.minimum(last[best], ends) - starts, 0).clip(0)
+        slot = (np.searchsorted(starts, first, "right") - 1).clip(0)
+        overlap = np.minimum(last, ends[slot]) - np.maximum(first, starts[slot])
+        carried = filled.copy()
+        np.maximum.at(filled, slot, overlap)
+        winners = np.flatnonzero((overlap == filled[slot]) & (overlap > carried[slot]))
+        slots, earliest = np.unique(slot[winners], return_index=True)
+        best[slots] = winners[earliest]
+    found = pl.DataFrame({"row": best, "filled": filled}).select(pl.when(pl.col("filled") > 0).then(pl.all()))
+    return found["row"], found["filled"]
+
+
+def nesting_depths(events: pl.DataFrame) -> Times:
+    """How many earlier events are still open when each starts. The events are in order of start, outermost first."""
+    starts, ends = times(events)
+    return np.arange(len(starts)) - np.searchsorted(np.sort(ends), starts, "right")
+
+
+def _union(starts: Times, ends: Times) -> Spans:
+    real = ends > starts
+    # Starts and ends may be sorted apart: a hole is wherever as many intervals have ended as have begun.
+    starts, ends = np.sort(starts[real], kind="stable"), np.sort(ends[real], kind="stable")
+    holes = np.flatnonzero(starts[1:] > ends[:-1])
+    return Spans(np.append(starts[:1], starts[holes + 1]), np.append(ends[holes], ends[-1:]))

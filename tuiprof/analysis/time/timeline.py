@@ -1,0 +1,142 @@
+"""One process's events in lanes, and those lanes binned into cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import ACTIVITY, Process, gpu_work, host_events
+from tuiprof.analysis.time.caveats import counted_processes
+from tuiprof.analysis.time.focus import gpu_times
+from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths
+from tuiprof.model import schema
+from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.selection import Selection, Span
+
+RANGE_LEVELS = 6  # deeper ranges share the last lane
+HOST_CATEGORIES = ("operator", "api")
+_LANE_EVENTS: schema.Schema = {**ACTIVITY, "item": pl.UInt32, "lane": pl.String, "short_name": pl.String}
+_FIELDS = (
+    "run", "rank", "lane", "category", "name", "short_name", "start_ns", "end_ns", "duration_ns", "dispatch_id",
+    "gpu", "queue", "thread", "bytes", "correlation_id",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    label: str
+    kind: str  # kernel, copy, marker, operator or api
+    events: pl.DataFrame  # in order of start
+
+
+def processes(study: Study, selection: Selection) -> list[Process]:
+    """Those with a timeline. Plain traces come before runs that counter collection slowed down."""
+    found = dict.fromkeys(one.process for one in gpu_times(study, selection))
+    return sorted(found, key=counted_processes(study).__contains__)
+
+
+def process_label(process: Process) -> str:
+    return ":".join(process)
+
+
+def find_process(study: Study, selection: Selection, label: str) -> Process:
+    known = {process_label(process): process for process in processes(study, selection)}
+    if label not in known:
+        advice = suggestion(label, known, f"Those with a timeline include {', '.join(list(known)[:5]) or 'none'}.")
+        raise TuiprofError("show the timeline", f"no selected process is called '{label}'", advice)
+    return known[label]
+
+
+def extent(study: Study, selection: Selection, process: Process) -> Span:
+    """From the start of the selected time to its end, for one of `processes`."""
+    spans = [one.span for one in gpu_times(study, selection) if one.process == process]
+    return int(min(span.starts[0] for span in spans)), int(max(span.ends[-1] for span in spans))
+
+
+def lanes(study: Study, selection: Selection, process: Process) -> list[Lane]:
+    """Each selected GPU's queues and copies, then the host. `chosen` marks what the selection keeps."""
+    times = {one.gpu: one.work for one in gpu_times(study, selection) if one.process == process}
+    found = []
+    for lane in study.remember(("lanes", process), lambda: list(_lanes(study, process))):
+        if lane.kind not in ("kernel", "copy"):
+            found.append(replace(lane, events=lane.events.with_columns(chosen=True)))
+        elif (work := times.get(lane.events["gpu"][0])) is not None:
+            chosen = work["chosen"].gather(lane.events["item"] - work["item"][0])
+            found.append(replace(lane, events=lane.events.with_columns(chosen)))
+    return found
+
+
+def events(
+    study: Study, selection: Selection, process: Process | None = None, window: Span | None = None, host: bool = False
+) -> pl.DataFrame:
+    """The selected events that reach into the window, by process and start. `host` adds API calls and operators."""
+    none = pl.DataFrame(schema=dict(_LANE_EVENTS))
+    parts = [none]
+    for one in [process] if process else processes(study, selection):
+        start, end = window or extent(study, selection, one)
+        listed = [lane for lane in lanes(study, selection, one) if host or lane.kind not in HOST_CATEGORIES]
+        visible = [_within(lane.events, start, end).filter("chosen").drop("chosen") for lane in listed]
+        parts.append(pl.concat([none, *visible]).sort("start_ns", maintain_order=True))
+    return pl.concat(parts).with_columns(duration_ns=pl.col("end_ns") - pl.col("start_ns")).select(_FIELDS)
+
+
+def cells(lane: Lane, window: Span, width: int) -> pl.DataFrame:
+    """For each of `width` equal slices: the `busy` share, and the event that fills most of it, a chosen one if any."""
+    start, end = window
+    edges = np.array([start + (end - start) * cell // width for cell in range(width + 1)], np.int64)
+    # Zoomed in beyond a nanosecond a cell, neighbours show the same nanosecond.
+    distinct = np.unique(edges)
+    slot = np.searchsorted(distinct, edges[:-1])
+    visible = _within(lane.events.select("start_ns", "end_ns", "chosen").with_row_index("event"), start, end)
+    winners = [
+        part["event"].gather(main_occupants(part, distinct[:-1], distinct[1:])[0])
+        for part in (visible.filter("chosen"), visible.filter(~pl.col("chosen")))
+    ]
+    event = winners[0].fill_null(winners[1])
+    busy = Spans.of(visible).lengths_between(distinct) / np.diff(distinct)
+    found = lane.events.select("short_name", "start_ns", "end_ns", "chosen")[event]
+    return found.with_columns(event, busy=busy)[slot]
+
+
+def _within(events: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
+    begun = events.head(events["start_ns"].search_sorted(end, "left"))
+    return begun.filter(pl.col("end_ns") > start)
+
+
+def _lanes(study: Study, process: Process) -> Iterator[Lane]:
+    for label, kind, found in (*_gpu_lanes(study, process), *_host_lanes(study, process)):
+        name = pl.col("name").fill_null("")
+        found = found.with_columns(
+            lane=pl.lit(label), short_name=name.replace(study.short_names) if kind == "kernel" else name
+        )
+        yield Lane(label, kind, schema.conform(found, _LANE_EVENTS).rechunk())
+
+
+def _gpu_lanes(study: Study, process: Process) -> Iterator[tuple[str, str, pl.DataFrame]]:
+    work = gpu_work(study).filter(run=process[0], rank=process[1])
+    copies = pl.col("category") == "copy"
+    work = work.with_columns(copies=copies, track=pl.when(~copies).then("queue"))
+    parts = work.partition_by("gpu", "copies", "track", as_dict=True)
+    for gpu, copying, queue in work.select("gpu", "copies", "track").unique().sort(pl.all()).rows():
+        device = "GPU" if gpu is None else f"GPU{gpu}"
+        track = " copy" if copying else "" if queue is None else f" q{queue}"
+        yield device + track, "copy" if copying else "kernel", parts[gpu, copying, queue]
+
+
+def _host_lanes(study: Study, process: Process) -> Iterator[tuple[str, str, pl.DataFrame]]:
+    """A lane for each thread, the busiest first, and for each level of its ranges."""
+    for category, word in (("marker", "range"), ("operator", "op"), ("api", "host")):
+        parts = sorted(host_events(study, category, process).partition_by("thread"), key=len, reverse=True)
+        if category == "marker":
+            parts = [level for thread in parts for level in _levels(thread)]
+        for number, part in enumerate(parts, 1):
+            yield word if len(parts) == 1 else f"{word} {number}", category, part
+
+
+def _levels(ranges: pl.DataFrame) -> list[pl.DataFrame]:
+    depths = nesting_depths(ranges).clip(max=RANGE_LEVELS - 1)
+    return [ranges.filter(pl.Series(depths == depth)) for depth in np.unique(depths)]

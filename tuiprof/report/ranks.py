@@ -1,0 +1,68 @@
+"""How ranks look to people."""
+
+from __future__ import annotations
+
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.ranks import rank_kernels
+from tuiprof.analysis.study import Study
+from tuiprof.model import units
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column, Row, bar, column, columns
+from tuiprof.report.text import text_table
+
+_BAR = 8
+
+
+def rank_columns(table: pl.DataFrame) -> list[Column]:
+    """Waiting in collectives evens out the totals, so the bar is of the time spent computing."""
+    talks = bool(table["communication_ns"].sum())
+    longest = table.select(pl.max("compute_ns")).item()
+
+    def compute(row: Row) -> Text:
+        share = 100 * row["compute_ns"] / longest if row["compute_ns"] else None
+        return Text.assemble(
+            bar(share, _BAR, "warning" if row["straggler"] else "bar"), f" {ratio(row['compute_vs_median'])}"
+        )
+
+    def cause(row: Row) -> Text:
+        return Text(row["cause"] or "", "warning")
+
+    return [
+        *columns(table, "run" if table["run"].n_unique() > 1 else "", "rank dispatches:4 total_ns"),
+        *([_ratio_column(table, "vs_median", "Vs median")] if talks else []),
+        *columns(table, "compute_ns:3" if talks else ""),
+        Column("compute_vs_median" if talks else "vs_median", "Compute vs median" if talks else "Vs median", compute),
+        *([column(table, "communication_ns", title="Comm.", priority=2)] if talks else []),
+        *([Column("cause", "Straggler", cause)] if table["straggler"].any() else []),
+        *([column(table, "short_name", title="Loses most in", priority=5)] if table["short_name"].count() else []),
+    ]
+
+
+def rank_detail(study: Study, selection: Selection, row: Row, width: int, height: int) -> Text:
+    """The kernels in which a rank differs most from the others."""
+    kernels = rank_kernels(study, selection).filter(run=row["run"], rank=row["rank"]).drop_nulls("excess_ns")
+    kernels = kernels.sort(pl.col("excess_ns").abs(), descending=True, maintain_order=True).head(max(height - 2, 1))
+    kernels = kernels.with_columns(study.short_name())
+    lag = f" is {units.duration(row['lag_ns'])} behind: {row['cause']}" if row["straggler"] else " is no straggler"
+    heading = Text(units.plain(f"Rank {row['rank']}{lag}"), "warning" if row["straggler"] else "heading")
+    if kernels.is_empty():
+        return heading
+
+    def excess(kernel: Row) -> str:
+        return ("+" if kernel["excess_ns"] > 0 else "") + units.duration(kernel["excess_ns"])
+
+    shown = [
+        *columns(kernels, "short_name calls:3 total_ns:2 median_ns:2"),
+        column(kernels, "excess_ns", title="Vs median", draw=excess),
+    ]
+    return Text("\n", no_wrap=True).join([heading, text_table(kernels, shown, width)])
+
+
+def ratio(value: float | None) -> str:
+    return units.MISSING if value is None else f"{value:,.2f}×"
+
+
+def _ratio_column(table: pl.DataFrame, field: str, title: str) -> Column:
+    return column(table, field, title=title, draw=lambda row: ratio(row[field]))
