@@ -24,6 +24,7 @@ class Metric:
     on: tuple[str, ...] = ("any",)  # the architectures for which it is listed
     count: bool = False  # an amount, which --per may divide
     peak_is_soft: bool = False  # sound data can exceed the peak, as with dual issue
+    same_as: str = ""  # the metric that this repeats in another section
     file: str = ""
 
     def applies_to(self, archs: Iterable[str]) -> bool:

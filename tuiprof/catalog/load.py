@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -18,10 +18,11 @@ Formula = str | dict[str, str]
 
 
 class _Metric(Struct, forbid_unknown_fields=True):
-    formula: Formula
+    formula: Formula | None = None
+    same_as: str = ""  # repeats an earlier metric in another section
     name: str = ""
     section: str = ""
-    unit: str = ""
+    unit: str | None = None
     description: str = ""
     peak: Formula | None = None
     on: tuple[str, ...] = ()
@@ -34,6 +35,8 @@ class _Section(Struct, forbid_unknown_fields=True):
     metric: dict[str, _Metric]
     block: str = ""
     on: tuple[str, ...] = ()
+    unit: str = ""  # these two are for the metrics that give no unit of their own
+    count: bool = False
 
 
 class _File(Struct, forbid_unknown_fields=True):
@@ -69,7 +72,8 @@ def _with_files(catalog: Catalog, paths: Iterable[Path]) -> Catalog:
             quantities[claim(name, path)] = _variants(formula, file.on)
         for section in (*file.section, _Section("Custom", file.metric)):
             for name, entry in section.metric.items():
-                metrics[claim(name, path)] = _metric(name, entry, section, entry.on or section.on or file.on, path)
+                metric = _metric(name, entry, section, entry.on or section.on or file.on, path)
+                metrics[claim(name, path)] = _repeat(metric, entry, metrics) if entry.same_as else metric
         for name, formula in file.extend.items():
             if name not in metrics:
                 raise TuiprofError("read", f"there is no metric '{name}' to extend", suggestion(name, metrics), path)
@@ -79,19 +83,36 @@ def _with_files(catalog: Catalog, paths: Iterable[Path]) -> Catalog:
 
 
 def _metric(name: str, entry: _Metric, section: _Section, on: tuple[str, ...], path: Path) -> Metric:
+    unit = section.unit if entry.unit is None else entry.unit
+    # A percentage may pass 100 without fault, since its counters can come from different passes.
+    peak, soft = ("100", True) if entry.peak is None and unit == "%" else (entry.peak, entry.peak_is_soft)
     return Metric(
         id=name,
         section=entry.section or section.name,
         name=entry.name or name,
-        formula=_variants(entry.formula, on),
-        unit=entry.unit,
+        formula=_variants(entry.formula or entry.same_as, on),
+        unit=unit,
         description=entry.description,
-        peak=None if entry.peak is None else _variants(entry.peak, ("any",)),
+        peak=_variants(peak, ("any",)) if peak else None,
         block=section.block or entry.section or section.name,
         on=on,
-        count=entry.count,
-        peak_is_soft=entry.peak_is_soft,
+        count=unit != "%" and (entry.count or (entry.unit is None and section.count)),
+        peak_is_soft=soft,
+        same_as=entry.same_as,
         file=str(path),
+    )
+
+
+def _repeat(metric: Metric, entry: _Metric, earlier: Mapping[str, Metric]) -> Metric:
+    original = earlier[entry.same_as]
+    return replace(
+        metric,
+        name=entry.name or original.name,
+        unit=original.unit,
+        description=entry.description or original.description,
+        peak=original.peak,
+        count=original.count,
+        peak_is_soft=original.peak_is_soft,
     )
 
 
