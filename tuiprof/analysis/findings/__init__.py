@@ -1,0 +1,81 @@
+"""What limits each kernel, with the evidence and one thing to try."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.findings.bounds import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
+from tuiprof.analysis.findings.checks import CHECKS, READINGS, Check
+from tuiprof.analysis.findings.launches import usual_launches
+from tuiprof.analysis.findings.sound import sound, withheld
+from tuiprof.analysis.findings.wording import in_nvidia_words
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.model.progress import checkpoint
+from tuiprof.model.schema import DISPATCH_KEY
+from tuiprof.model.selection import Selection
+
+__all__ = ["OURS", "bounds", "findings", "findings_left_out"]
+
+OURS = "tuiprof"
+_FOUND = {**dict.fromkeys(("finding", "kernel", "evidence", "advice", "credit"), pl.String), "tier": pl.Int32}
+_CAUSE, _BOUND, _STALL, _ASIDE, _BORROWED = range(5)
+_RUNTIME_HELPER = "__amd_rocclr_"  # not the user's to change
+
+
+def findings(study: Study, selection: Selection) -> pl.DataFrame:
+    """The longest kernel first; within it the flaws that bear on its bound, then the bound, then the rest."""
+    return study.remember(("findings", selection), lambda: _findings(study, selection))
+
+
+def findings_left_out(study: Study, selection: Selection) -> str:
+    return withheld(study, selection, (*LOADS, *READINGS))
+
+
+def _findings(study: Study, selection: Selection) -> pl.DataFrame:
+    checkpoint("Diagnosing kernels")
+    kernels = with_bounds(study, selection, ["kernel"], READINGS)
+    kernels = kernels.join(usual_launches(study, sound(selection)), "kernel", maintain_order="left")
+    found = [*(_apply(study, check, kernels) for check in CHECKS), _profilers_advice(study, selection)]
+    time = pl.col("duration_ns")
+    times = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
+    times = times.agg(total_ns=pl.when(time.count() > 0).then(time.sum())).with_row_index("appears")
+    table = pl.concat(found).join(times, "kernel", "left", maintain_order="left")
+    table = table.sort(-pl.col("total_ns"), "appears", "kernel", "tier", nulls_last=True, maintain_order=True)
+    return table.select("finding", "kernel", study.short_name(), "evidence", "advice", "credit", "total_ns")
+
+
+def _apply(study: Study, check: Check, kernels: pl.DataFrame) -> pl.DataFrame:
+    rows = []
+    translate = in_nvidia_words if is_nvidia(study) else str
+    for row in kernels.filter(check.applies).iter_rows(named=True):
+        if check.burdens is None:
+            tier = _BOUND
+        elif row["kernel"].startswith(_RUNTIME_HELPER):
+            continue
+        else:
+            tier = _CAUSE if row["bound"] in (None, LATENCY, MIXED, *check.burdens) else _ASIDE
+        rows.append((check.finding, row["kernel"], *map(translate, check.describe(row)), OURS, tier))
+    return pl.DataFrame(rows, _FOUND, orient="row")
+
+
+def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
+    """Each of the profiler's own rules once for a kernel, as worded for the longest dispatch that it concerns."""
+    advice = study.profile.advice.collect()
+    if advice.is_empty():
+        return pl.DataFrame(schema=_FOUND)
+    dispatches = selected(study, sound(selection), [*DISPATCH_KEY, "kernel", "duration_ns"])
+    advice = advice.join(dispatches, DISPATCH_KEY, maintain_order="left")
+    advice = advice.sort("duration_ns", "speedup_pct", descending=True, nulls_last=True, maintain_order=True)
+    advice = advice.unique(["kernel", "rule"], keep="first", maintain_order=True)
+    advice = advice.sort("speedup_pct", descending=True, nulls_last=True, maintain_order=True)
+    parts = pl.col("text").str.extract_groups(r"(?s)^(?P<lead>.*?)(?:\.\s+(?P<rest>[A-Z].*)|\.?)$").struct
+    gain = pl.format(" (estimated speedup {}%)", pl.col("speedup_pct").round().cast(pl.Int64, strict=False))
+    return advice.select(
+        finding="rule",
+        kernel="kernel",
+        evidence=parts["lead"] + gain.fill_null(""),
+        advice=parts["rest"].fill_null(""),
+        credit="credit",
+        tier=pl.lit(_BORROWED, pl.Int32),
+    )

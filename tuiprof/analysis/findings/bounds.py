@@ -1,0 +1,121 @@
+"""Which unit of the GPU limits a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.analysis.evaluate import needed, per_dispatch
+from tuiprof.analysis.findings.sound import sound, sound_formulas, sound_readings
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, Node, blocked_reason, blockers
+from tuiprof.model.device import lineage
+from tuiprof.model.selection import Selection
+
+# Loads are in percent of what a unit can sustain.
+BUSY = 60
+SATURATED = 80  # no other unit could be much busier, so it need not have been measured
+IMPOSSIBLE = 210  # beyond dual issue and any cache: a device figure or a counter is wrong
+LATENCY, MIXED = "latency", "mixed"
+
+
+@dataclass(frozen=True)
+class Unit:
+    metric: str
+    memory: bool
+    sustained: float = 1  # the share of its nominal peak that a benchmark reaches
+    summary: bool = False  # stands for the busiest of several units
+
+
+UNITS = {
+    "HBM": Unit("hbm_load_pct", memory=True, sustained=5 / 6),
+    "L2": Unit("l2_load_pct", memory=True),
+    "L1": Unit("l1_load_pct", memory=True),
+    "LDS": Unit("lds_load_pct", memory=True),
+    "matrix": Unit("matrix_load_pct", memory=False),
+    "vector": Unit("vector_load_pct", memory=False),
+    "scalar": Unit("scalar_load_pct", memory=False),
+    "memory": Unit("memory_pct", memory=True, summary=True),
+    "compute": Unit("compute_pct", memory=False, summary=True),
+}
+LOADS = tuple(unit.metric for unit in UNITS.values())
+_NEARLY_AS_BUSY = 5  # a named unit this close to a summary is the one that the summary speaks of
+
+
+def is_nvidia(study: Study) -> bool:
+    return all("nvidia" in lineage(arch) for arch in study.scope.archs)
+
+
+def unit_label(study: Study, unit: str) -> str:
+    """In the vendor's own words."""
+    return {"HBM": "DRAM", "LDS": "shared", "matrix": "tensor"}.get(unit, unit) if is_nvidia(study) else unit
+
+
+def bounds(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFrame:
+    """The keys and their `bound`. Groups about which nothing can be said may have no row."""
+    if not study.profile.counters or all(blockers(study.scope.named(id)) for id in LOADS):
+        return study.columns(by).clear().with_columns(bound=pl.lit(None, pl.String))
+    labels = {unit: unit_label(study, unit) for unit in UNITS}
+    return study.remember(
+        ("bounds", selection, tuple(by)),
+        lambda: with_bounds(study, selection, by).select(*by, pl.col("bound").replace(labels)),
+    )
+
+
+def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Sequence[str] = ()) -> pl.DataFrame:
+    """The loads and `more` metrics of each group, its `busiest` unit with that unit's `load`, and its `bound`."""
+    formulas = sound_formulas(study, selection, [*LOADS, *more])
+    table = sound_readings(study, selection, formulas, by)
+    ranks = {name: _load(unit) - (_NEARLY_AS_BUSY if unit.summary else 0) for name, unit in UNITS.items()}
+    table = table.with_columns(
+        best=pl.max_horizontal(ranks.values()),
+        load=_highest_load(),
+        complete=pl.all_horizontal(pl.col(id).is_not_null() for id in _loads_that_cover_all(study)),
+    )
+    busiest = pl.coalesce(pl.when(rank == pl.col("best")).then(pl.lit(name)) for name, rank in ranks.items())
+    load = pl.col("load")
+    both_sides = pl.all_horizontal(
+        pl.any_horizontal(pl.col(unit.metric).is_not_null() for unit in UNITS.values() if unit.memory == side)
+        for side in (True, False)
+    )
+    bound = (
+        pl.when(load > IMPOSSIBLE)
+        .then(None)
+        .when((load >= SATURATED) | ((load >= BUSY) & both_sides))
+        .then(busiest)
+        .when("complete")
+        .then(pl.lit(LATENCY))
+    )
+    table = table.with_columns(busiest=busiest, bound=bound).drop("best", "complete")
+    if "dispatch_id" in by or LATENCY not in table["bound"]:
+        return table
+    mixed = (pl.col("bound") == LATENCY) & _mostly_busy(study, selection, by, {id: formulas[id] for id in LOADS})
+    return table.with_columns(bound=pl.when(mixed).then(pl.lit(MIXED)).otherwise("bound"))
+
+
+def _load(unit: Unit) -> pl.Expr:
+    return pl.col(unit.metric) / unit.sustained
+
+
+def _highest_load() -> pl.Expr:
+    return pl.max_horizontal(map(_load, UNITS.values()))
+
+
+def _loads_that_cover_all(study: Study) -> list[str]:
+    """Calling a kernel latency-bound takes a reading of every unit."""
+    if is_nvidia(study):
+        return [unit.metric for unit in UNITS.values() if unit.summary]
+    named = [unit.metric for unit in UNITS.values() if not unit.summary]
+    return [id for id in named if blocked_reason(study.scope.named(id)) != NOT_ON_ARCHITECTURE] or named
+
+
+def _mostly_busy(study: Study, selection: Selection, by: Sequence[str], loads: Mapping[str, Node]) -> pl.Series:
+    """Dispatches that each load another unit would, pooled, seem to load none."""
+    dispatches = selected(study, sound(selection), [*by, "duration_ns", *needed(loads.values())])
+    dispatches = dispatches.with_columns(per_dispatch(loads))
+    time = pl.col("duration_ns").fill_null(1)
+    mostly = (time.filter(_highest_load() >= BUSY).sum() > time.sum() / 2).alias("mostly")
+    return (dispatches.group_by(by, maintain_order=True).agg(mostly) if by else dispatches.select(mostly))["mostly"]

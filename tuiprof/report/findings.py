@@ -1,0 +1,67 @@
+"""How findings look to people."""
+
+from __future__ import annotations
+
+import polars as pl
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from tuiprof.analysis.findings import OURS, findings_left_out
+from tuiprof.analysis.findings.bounds import is_nvidia
+from tuiprof.analysis.study import Study
+from tuiprof.model.selection import Selection
+from tuiprof.model.units import duration, plain
+from tuiprof.report.columns import Column, Row, column, columns
+
+
+def finding_columns(table: pl.DataFrame) -> list[Column]:
+    borrowed = (table["credit"] != OURS).any()
+    return [
+        *([column(table, "short_name", shrink_to=16)] if table["kernel"].n_unique() > 1 else []),
+        *columns(table, "finding"),
+        column(table, "evidence", shrink_to=40),
+        *columns(table, "total_ns:3", "credit:2" if borrowed else ""),
+    ]
+
+
+def finding_line(row: Row) -> Text:
+    """Its name, then its evidence."""
+    credit = "" if row["credit"] == OURS else f" ({plain(row['credit'])})"
+    return Text.assemble((plain(row["finding"]), "warning"), (credit, "muted"), ": ", plain(row["evidence"]))
+
+
+def advice_line(row: Row) -> Text:
+    return Text.assemble(("→ ", "accent"), plain(row["advice"])) if row["advice"] else Text()
+
+
+def finding_in_full(row: Row) -> RenderableType:
+    return Group(finding_line(row), *([Padding(advice_line(row), (0, 0, 0, 2), expand=False)] if row["advice"] else []))
+
+
+def findings_in_full(table: pl.DataFrame) -> RenderableType:
+    """Each run of findings under its kernel, with nothing cut."""
+    parts: list[RenderableType] = []
+    kernel = object()
+    for row in table.iter_rows(named=True):
+        if row["kernel"] != kernel:
+            kernel = row["kernel"]
+            time = "" if row["total_ns"] is None else f"  {duration(row['total_ns'])}"
+            name = plain(row["short_name"] or "Unknown kernel")
+            parts += [*([Text()] if parts else []), Text.assemble((name, "heading"), (time, "muted"))]
+        parts.append(Padding(finding_in_full(row), (0, 0, 0, 2), expand=False))
+    return Group(*parts)
+
+
+def no_findings(study: Study, selection: Selection) -> str:
+    if left_out := findings_left_out(study, selection):
+        return f"No findings. {left_out}"
+    if study.profile.counters:
+        return "No findings: the counters show no flaw, or are too few to tell. " + how_to_collect(study)
+    return "No findings: the profile has no counters. " + how_to_collect(study)
+
+
+def how_to_collect(study: Study) -> str:
+
+    command = "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"
+    return f"`{command}` collects them all."
