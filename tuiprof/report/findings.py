@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import polars as pl
-from rich.console import Group, RenderableType
-from rich.padding import Padding
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
 from tuiprof.analysis.findings import OURS, findings_left_out
-from tuiprof.analysis.findings.bounds import is_nvidia
+from tuiprof.analysis.findings.loads import is_nvidia
 from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import duration, plain
@@ -35,8 +36,22 @@ def advice_line(row: Row) -> Text:
     return Text.assemble(("→ ", "accent"), plain(row["advice"])) if row["advice"] else Text()
 
 
-def finding_in_full(row: Row) -> RenderableType:
-    return Group(finding_line(row), *([Padding(advice_line(row), (0, 0, 0, 2), expand=False)] if row["advice"] else []))
+@dataclass(frozen=True)
+class _Hanging:
+    """Wrapped text whose later lines are indented further. Rich's Padding would leave spaces at the line ends."""
+
+    text: Text
+    indent: int
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for number, line in enumerate(self.text.wrap(console, max(options.max_width - self.indent - 2, 10))):
+            line.rstrip()
+            yield Text.assemble(" " * (self.indent + (2 if number else 0)), line)
+
+
+def finding_in_full(row: Row, indent: int = 0) -> RenderableType:
+    advice = [_Hanging(advice_line(row), indent + 2)] if row["advice"] else []
+    return Group(_Hanging(finding_line(row), indent), *advice)
 
 
 def findings_in_full(table: pl.DataFrame) -> RenderableType:
@@ -49,7 +64,7 @@ def findings_in_full(table: pl.DataFrame) -> RenderableType:
             time = "" if row["total_ns"] is None else f"  {duration(row['total_ns'])}"
             name = plain(row["short_name"] or "Unknown kernel")
             parts += [*([Text()] if parts else []), Text.assemble((name, "heading"), (time, "muted"))]
-        parts.append(Padding(finding_in_full(row), (0, 0, 0, 2), expand=False))
+        parts.append(finding_in_full(row, indent=2))
     return Group(*parts)
 
 
@@ -63,5 +78,7 @@ def no_findings(study: Study, selection: Selection) -> str:
 
 def how_to_collect(study: Study) -> str:
 
-    command = "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"
+    command = (
+        "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"
+    )
     return f"`{command}` collects them all."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from tuiprof.analysis.findings.bounds import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
+from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
 from tuiprof.analysis.findings.checks import CHECKS, READINGS, Check
 from tuiprof.analysis.findings.launches import usual_launches
 from tuiprof.analysis.findings.sound import sound, withheld
@@ -15,7 +15,7 @@ from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.selection import Selection
 
-__all__ = ["OURS", "bounds", "findings", "findings_left_out"]
+__all__ = ["OURS", "bounds", "findings", "findings_left_out", "kernel_readings"]
 
 OURS = "tuiprof"
 _FOUND = {**dict.fromkeys(("finding", "kernel", "evidence", "advice", "credit"), pl.String), "tier": pl.Int32}
@@ -32,10 +32,19 @@ def findings_left_out(study: Study, selection: Selection) -> str:
     return withheld(study, selection, (*LOADS, *READINGS))
 
 
+def kernel_readings(study: Study, selection: Selection) -> pl.DataFrame:
+    """All that the findings rest on, for each kernel that has a sound dispatch."""
+
+    def read() -> pl.DataFrame:
+        checkpoint("Diagnosing kernels")
+        measured = with_bounds(study, selection, ["kernel"], READINGS)
+        return measured.join(usual_launches(study, sound(selection)), "kernel", maintain_order="left")
+
+    return study.remember(("kernel readings", selection), read)
+
+
 def _findings(study: Study, selection: Selection) -> pl.DataFrame:
-    checkpoint("Diagnosing kernels")
-    kernels = with_bounds(study, selection, ["kernel"], READINGS)
-    kernels = kernels.join(usual_launches(study, sound(selection)), "kernel", maintain_order="left")
+    kernels = kernel_readings(study, selection)
     found = [*(_apply(study, check, kernels) for check in CHECKS), _profilers_advice(study, selection)]
     time = pl.col("duration_ns")
     times = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from tuiprof.analysis.findings import wording
-from tuiprof.analysis.findings.bounds import LATENCY, SATURATED, UNITS
+from tuiprof.analysis.findings.loads import LATENCY, SATURATED, UNITS
 from tuiprof.analysis.findings.wording import SHORT_NS
 
 READINGS = (
@@ -49,8 +49,8 @@ _conflict_share, _conflict_load = pl.col("lds_conflict_share_pct"), pl.col("lds_
 
 # Flaws come in the order in which they are worth trying.
 CHECKS = (
-    Check("memory-bound", _bound.is_in(_MEMORY), wording.memory_bound),
-    Check("compute-bound", _bound.is_in(_COMPUTE), wording.compute_bound),
+    Check("memory-bound", _bound.is_in(_MEMORY), wording.unit_bound),
+    Check("compute-bound", _bound.is_in(_COMPUTE), wording.unit_bound),
     Check("latency-bound", _bound == LATENCY, wording.latency_bound),
     Check("uncoalesced-access", pl.col("access_spread") > SPREAD, wording.uncoalesced_access, _MEMORY),
     Check(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tuiprof.analysis.findings.bounds import UNITS
+from tuiprof.analysis.findings.loads import UNITS
 from tuiprof.model.units import counted, duration, number, size
 
 Row = Mapping[str, Any]
@@ -15,11 +15,11 @@ SHORT_NS = 20_000  # filling and draining a GPU takes some microseconds, which i
 
 _UNIT_NAMES = {
     "HBM": "device memory",
-    "matrix": "the matrix cores",
-    "vector": "the vector units",
-    "scalar": "the scalar unit",
-    "memory": "the busiest memory unit",
-    "compute": "the busiest compute unit",
+    "matrix": "matrix cores",
+    "vector": "vector units",
+    "scalar": "scalar unit",
+    "memory": "busiest memory unit",
+    "compute": "busiest compute pipe",
 }
 _RELIEF = {
     "HBM": "Move fewer bytes: fuse it with neighbouring kernels, reuse what it loads, or use narrower types.",
@@ -55,18 +55,13 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def memory_bound(row: Row) -> Words:
-    evidence = _load(row, row["bound"]) + _busiest_of_side(row, memory=False)
-    return sentence(evidence), _RELIEF[row["bound"]]
-
-
-def compute_bound(row: Row) -> Words:
-    evidence = _load(row, row["bound"]) + _busiest_of_side(row, memory=True)
-    return sentence(evidence), _RELIEF[row["bound"]]
+def unit_bound(row: Row) -> Words:
+    unit = row["bound"]
+    return sentence(_load(row, unit) + _busiest_of_side(row, memory=not UNITS[unit].memory)), _RELIEF[unit]
 
 
 def latency_bound(row: Row) -> Words:
-    evidence = f"No unit is busy: the most is {_load(row, row['busiest'])}"
+    evidence = f"Nothing is busier than {_load(row, row['busiest'])}"
     evidence += _also(row, "wave_wait_pct", "; waves wait {} of the time")
     if _is_short(row):
         advice = "Fuse it with its neighbours or give each launch more work: it ends before the GPU is up to speed."
@@ -136,7 +131,7 @@ def divergence(row: Row) -> Words:
 
 
 def low_cache_hit_rate(row: Row) -> Words:
-    evidence = f"L2 serves {_pct(row['l2_hit_pct'])} of its requests" + _also(row, "l1_hit_pct", ", and L1 {}")
+    evidence = f"The hit rate is {_pct(row['l2_hit_pct'])} in L2" + _also(row, "l1_hit_pct", " and {} in L1")
     return evidence, "If it reads any data twice, tile the work to fit the cache. A pure stream misses by nature."
 
 
@@ -171,4 +166,4 @@ def _busiest_of_side(row: Row, memory: bool) -> str:
     if not known:
         return ""
     name = max(known, key=lambda name: round(known[name]))  # a tie goes to the named unit, which comes first
-    return f", against {_pct(known[name])} for {_UNIT_NAMES.get(name, name)}"
+    return f", {_UNIT_NAMES.get(name, name)} at {_pct(known[name])}"
