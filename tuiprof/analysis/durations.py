@@ -44,4 +44,6 @@ def duration_spread(study: Study, selection: Selection, bins: int) -> Spread | N
 
     counts = dict(timed.group_by(bin_of(time)).len().rows())
     own_bin = pl.select(bin_of(pl.lit(own, pl.Float64))).item()
-    return Spread([counts.get(bin, 0) for bin in range(bins)], logarithmic, timed.height, low, median, high, own, own_bin)
+    return Spread(
+        [counts.get(bin, 0) for bin in range(bins)], logarithmic, timed.height, low, median, high, own, own_bin
+    )

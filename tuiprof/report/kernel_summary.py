@@ -108,7 +108,9 @@ def _gauges(study: Study, reading: Row, headline: bool = False) -> list[Gauge]:
             top = reading["busiest"] if reading["busiest"] in loads else max(loads, key=loads.__getitem__)
             loads = {top: loads[top]}
         labels = {name: unit_label(study, name) for name in loads}
-        gauges += [(label.capitalize() if label.islower() else label, loads[name], "") for name, label in labels.items()]
+        gauges += [
+            (label.capitalize() if label.islower() else label, loads[name], "") for name, label in labels.items()
+        ]
     if reading.get("occupancy_pct") is not None:
         gauges.append(("Occupancy", reading["occupancy_pct"], ""))
     elif reading.get("limit_pct") is not None:
@@ -198,4 +200,6 @@ def _short_findings(found: Sequence[Row], room: int) -> list[Text]:
 def _hot_line(row: Row) -> Text:
     where = units.plain(row["instruction"] or (hex(row["address"]) if row["address"] is not None else "not decoded"))
     count = f" ({units.counted(row['samples'], 'sample')})" if row.get("samples") else ""
-    return Text.assemble(f"{units.percent(row['pct']):>6}", (count, "muted"), f"  {where}", no_wrap=True, overflow="ellipsis")
+    return Text.assemble(
+        f"{units.percent(row['pct']):>6}", (count, "muted"), f"  {where}", no_wrap=True, overflow="ellipsis"
+    )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import polars as pl
 
-from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
 from tuiprof.analysis.findings.checks import CHECKS, READINGS, Check
 from tuiprof.analysis.findings.launches import usual_launches
+from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
 from tuiprof.analysis.findings.sound import sound, withheld
 from tuiprof.analysis.findings.wording import in_nvidia_words
 from tuiprof.analysis.selecting import selected
