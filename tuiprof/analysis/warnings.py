@@ -1,23 +1,54 @@
-"""The warnings that concern a selection."""
+"""The warnings that concern a selection, and what they mark."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 
-from tuiprof.analysis.rules import all_warnings
+from tuiprof.analysis.rules import RULES, SEVERITY, all_warnings, require_rules
+from tuiprof.analysis.rules.affected import metrics_resting_on
+from tuiprof.analysis.rules.wording import listed, whole
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.model.profile import SEVERITIES
+from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
+from tuiprof.model.units import counted
+
+FIELDS = ("rule", "severity", "run", "rank", "dispatch_id", "kernel", "short_name", "message", "fault", "doubts")
+SUMMARY = {
+    "rule": pl.String,
+    "severity": pl.String,
+    "dispatches": pl.Int64,
+    "warnings": pl.Int64,
+    "summary": pl.String,
+    "message": pl.String,
+}
+# From this many dispatches on, a fault that they all have is one of their process.
+THROUGHOUT = 10
+# A pooled metric is marked once the dispatches in doubt have this share of the selection's time.
+MARKING_SHARE = 0.2
+_DISPATCH_FIELDS = ("dispatch_id", "kernel", "row")
 
 
-def warnings(study: Study, selection: Selection) -> pl.DataFrame:
-    """Worst first. Those about the whole profile are always included."""
-    rows = selected(study, selection, ["row"])["row"]
-    found = all_warnings(study).filter(pl.col("row").is_null() | pl.col("row").is_in(rows.implode()))
-    severity = pl.col("severity").cast(pl.Enum(SEVERITIES))
-    found = found.sort(severity, "rule", "row", descending=[True, False, False], maintain_order=True)
-    return found.drop("row").with_columns(study.short_name())
+def warnings(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
+    """Worst first. A fault of a whole process or profile has one row, with no `dispatch_id`."""
+    require_rules(study, rules, "list warnings")
+    found = study.remember(("listed warnings", selection), lambda: _listed(study, selection))
+    return found.filter(pl.col("rule").is_in(rules)) if rules else found
+
+
+def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
+    """A row for each rule, worst first. `message` is that of its gravest warning."""
+    total = selected(study, selection, ["row"]).height
+    concerned = dict(concerning(study, selection).group_by("rule").agg(pl.col("row").drop_nulls().n_unique()).rows())
+    groups = warnings(study, selection, rules).group_by("rule", maintain_order=True)
+    rows = []
+    for rule, severity, message, count in groups.agg(pl.first("severity", "message"), pl.len()).rows():
+        more = f" (and {count - 1:,} more)" if count > 1 else ""
+        summary = _tally(rule, concerned[rule], total) if concerned[rule] and rule in RULES else message + more
+        rows.append((rule, severity, concerned[rule] or None, count, summary, message))
+    return pl.DataFrame(rows, SUMMARY, orient="row")
 
 
 def warning_counts(study: Study, dispatches: pl.DataFrame) -> pl.DataFrame:
@@ -29,5 +60,85 @@ def warning_counts(study: Study, dispatches: pl.DataFrame) -> pl.DataFrame:
 
 
 def marked_metrics(study: Study, selection: Selection) -> dict[str, str]:
-    """The rule that puts each doubtful metric in doubt, by metric id."""
-    return {}
+    """By metric id, the rule that puts its pooled value in doubt."""
+    return study.remember(("marked metrics", selection), lambda: _marked(study, selection))
+
+
+def concerning(study: Study, selection: Selection) -> pl.DataFrame:
+    """The rows of `all_warnings` about selected dispatches, or about a process that has some."""
+    found = all_warnings(study)
+    if not selection or found.is_empty():
+        return found
+    chosen = selected(study, selection, ["row", *PROCESS_KEY])
+    left_out = set(study.columns(PROCESS_KEY).unique().rows()) - set(chosen.select(PROCESS_KEY).unique().rows())
+    overall = found.filter(pl.col("row").is_null())
+    # An empty selection leaves no process, yet what is wrong with the profile may be why it is empty.
+    if left_out and chosen.height:
+        overall = overall.join(pl.DataFrame(list(left_out), PROCESS_KEY, orient="row"), PROCESS_KEY, "anti")
+    return pl.concat([overall, found.filter(pl.col("row").is_in(chosen["row"].implode()))])
+
+
+def _listed(study: Study, selection: Selection) -> pl.DataFrame:
+    found = concerning(study, selection).with_columns(pl.col("doubts").list.join(", "))
+    found = _once_for_each_process(study, found)
+    overall = _once_for_all_processes(study, found.filter(pl.col("dispatch_id").is_null()))
+    found = pl.concat([overall, found.drop_nulls("dispatch_id")], how="diagonal")
+    order = pl.col("rule").replace_strict({id: place for place, id in enumerate(RULES)}, default=-1)
+    found = found.sort(SEVERITY, order, "rule", "row", descending=[True, False, False, False], maintain_order=True)
+    return found.with_columns(study.short_name()).select(FIELDS)
+
+
+def _once_for_each_process(study: Study, found: pl.DataFrame) -> pl.DataFrame:
+    keys = ("rule", *PROCESS_KEY)
+    if found["row"].count() < THROUGHOUT:
+        return found
+    sizes = study.columns(PROCESS_KEY).group_by(PROCESS_KEY).len("size")
+    found = found.join(sizes, PROCESS_KEY, "left", maintain_order="left")
+    everywhere = (pl.col("row").n_unique().over(keys) == pl.col("size")) & (pl.col("size") >= THROUGHOUT)
+    everywhere = (everywhere & pl.col("row").is_not_null()).fill_null(False)
+    first = found.filter(everywhere).sort(SEVERITY, descending=True, maintain_order=True).unique(keys, keep="first")
+    message = pl.format("All {} dispatches, such as {}: {}", whole(pl.col("size")), "dispatch_id", "message")
+    first = first.with_columns(message=message).drop(_DISPATCH_FIELDS).sort(keys)
+    return pl.concat([found.filter(~everywhere), first], how="diagonal").drop("size")
+
+
+def _once_for_all_processes(study: Study, overall: pl.DataFrame) -> pl.DataFrame:
+    """A warning that several ranks share loses its rank, and one that all runs share loses its run."""
+    if overall.height < 2:
+        return overall
+    processes = {(device.run, device.rank) for device in study.devices}
+    rows = []
+    for _, same in overall.group_by("rule", "severity", "message", maintain_order=True):
+        if same["run"].n_unique() > 1 and processes <= set(same.select(PROCESS_KEY).rows()):
+            rows.append(same.row(0, named=True) | {"run": None, "rank": None})
+            continue
+        for (run,), ranks in same.group_by("run", maintain_order=True):
+            row, labels = ranks.row(0, named=True), ranks["rank"].drop_nulls().unique(maintain_order=True).to_list()
+            if len(labels) > 1:
+                some = len(labels) < sum(run == other for other, _ in processes)
+                row |= {"rank": None, "message": f"Ranks {listed(labels, 8)}: " * some + row["message"]}
+            rows.append(row)
+    return pl.DataFrame(rows, overall.schema)
+
+
+def _tally(rule: str, count: int, total: int) -> str:
+    share = f"{count:,} of" if count < total else "All" if count > 1 else "The"
+    return f"{share} {counted(total, 'dispatch')} {RULES[rule].one if count == 1 else RULES[rule].many}"
+
+
+def _marked(study: Study, selection: Selection) -> dict[str, str]:
+    skewing = [id for id, rule in RULES.items() if not rule.drops_out]
+    faults = concerning(study, selection).filter("fault", pl.col("rule").is_in(skewing))
+    if faults.is_empty():
+        return {}
+    dispatches = selected(study, selection, ["row", "duration_ns"])
+    duration = pl.col("duration_ns")
+    weight = duration.fill_null(duration.median()).fill_null(1)
+    shares = dispatches.select("row", share=weight / weight.sum())
+    # A fault of a whole process has no row, and always counts.
+    doubts = faults.join(shares, "row", "left").explode("doubts").group_by("rule", "doubts")
+    grave = doubts.agg(pl.col("share").fill_null(1).sum()).filter(pl.col("share") >= MARKING_SHARE)
+    marks: dict[str, str] = {}
+    for rule in reversed(skewing):
+        marks |= dict.fromkeys(metrics_resting_on(study, grave.filter(rule=rule)["doubts"]), rule)
+    return marks

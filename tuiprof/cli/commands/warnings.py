@@ -1,20 +1,56 @@
 """The `warnings` command."""
 
+from enum import StrEnum
+from typing import Annotated
+
 import typer
 
-from tuiprof.cli.options import Output, Paths, Reading, Selecting, with_option_groups
+from tuiprof.cli.commands.check import check, wants_report
+from tuiprof.cli.options import Output, Paths, Reading, Selecting, Texts, with_option_groups
 
 commands = typer.Typer()
+_SHOWN_FOR_EACH_RULE = 10
 
 
-@commands.command(epilog="Example: tuiprof warnings out/ --kernel gemm")
+class By(StrEnum):
+    dispatch = "dispatch"
+    rule = "rule"
+
+
+@commands.command(epilog="Example: tuiprof warnings out/ --rule clock-mismatch")
 @with_option_groups
-def warnings(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
+def warnings(
+    paths: Paths,
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    by: Annotated[By, typer.Option(help="A row for each offending dispatch, or for each rule.")] = By.dispatch,
+    rule: Annotated[Texts, typer.Option(metavar="RULE", help="Only this rule's warnings.", show_default=False)] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the raw values behind each rule's first.")] = False,
+) -> None:
     """List what makes numbers doubtful."""
-    from tuiprof.analysis.warnings import warnings
-    from tuiprof.cli.answer import answer
+    from tuiprof.analysis.warnings import warnings, warnings_by_rule
+    from tuiprof.cli.answer import TABLE_ROWS, answer, show
     from tuiprof.cli.request import open_study, selection_of
-    from tuiprof.report.warnings import warning_columns
+    from tuiprof.cli.terminal import say
+    from tuiprof.report.evidence import Explained
+    from tuiprof.report.warnings import NO_WARNINGS, summary_columns, warning_columns, warnings_report
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
-    answer("warnings", warnings(study, selection), warning_columns, study, selection, output)
+    if explain and not (wants_report(output) and by == By.dispatch):
+        raise typer.BadParameter("it prints a report, so leave out --by and the output options", param_hint="--explain")
+    study, selection, rules = open_study(paths, reading), selection_of(selecting), rule or ()
+    found = warnings(study, selection, rules)
+    if by == By.rule:
+        answer("warnings", warnings_by_rule(study, selection, rules), summary_columns, study, selection, output)
+    elif not wants_report(output):
+        answer("warnings", found, warning_columns, study, selection, output)
+    elif explain:
+        show(Explained(study, found.unique("rule", keep="first", maintain_order=True)))
+    elif found.height:
+        most = TABLE_ROWS if rules else _SHOWN_FOR_EACH_RULE
+        show(warnings_report(warnings_by_rule(study, selection, rules), found, most))
+    if found.is_empty() and wants_report(output):
+        say("No warnings match." if selection or rules else NO_WARNINGS)
+
+
+commands.command(epilog="Example: tuiprof check out/ --fail-on warning --ignore duration-outlier")(check)

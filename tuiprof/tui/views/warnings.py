@@ -1,26 +1,146 @@
-"""The Warnings pane."""
+"""The Warnings pane: rules, then a rule's dispatches, then the evidence for one."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
+from rich.console import RenderableType
 
-from tuiprof.analysis.warnings import warnings
-from tuiprof.report.columns import Column, columns
-from tuiprof.tui.view import Context, View
+from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
+from tuiprof.analysis.rules import RULES
+from tuiprof.analysis.warnings import warnings, warnings_by_rule
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column, Row
+from tuiprof.report.evidence import Explained
+from tuiprof.report.warnings import (
+    NO_WARNINGS,
+    explanation,
+    labelled,
+    offender_columns,
+    summary_columns,
+    warning_columns,
+)
+from tuiprof.tui.view import Context, Cursor, Move, View
+from tuiprof.tui.views.dispatches import DispatchesView
+
+_NOTHING_TO_EXCLUDE = Move(message="This concerns the whole profile, so there is no dispatch to exclude.", deeper=False)
 
 
 @dataclass(frozen=True)
-class WarningsView(View):
+class _Warnings(View):
     pane = "Warnings"
 
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        ignored = context.study.settings.ignore
+        return f"Ignoring {', '.join(ignored)}" if ignored else ""
+
+    def empty(self, context: Context) -> str:
+        return "No warnings here. u brings back what was excluded; Esc goes back." if context.selection else NO_WARNINGS
+
+    def marked(self, row: Row) -> str | None:
+        return None if row["severity"] == "info" else str(row["severity"])
+
+
+@dataclass(frozen=True)
+class WarningsView(_Warnings):
     def command(self, context: Context) -> list[str]:
-        return ["warnings"]
+        return ["warnings", "--by", "rule"]
 
     def table(self, context: Context) -> pl.DataFrame:
-        return warnings(context.study, context.selection)
+        return warnings_by_rule(context.study, context.selection)
 
     def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return columns(table, *table.columns[:6])
+        return summary_columns(table)
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        if not (row := cursor.row):
+            return None
+        return labelled(("First" if row["warnings"] > 1 else "Found", row["message"]), *explanation(row["rule"]))
+
+    def open(self, context: Context, row: Row) -> Move:
+        listed = warnings(context.study, context.selection, [row["rule"]])
+        if listed.height == 1 and listed["dispatch_id"][0] is None:
+            return OffendersView().open(context, listed.row(0, named=True))
+        return Move(OffendersView(row["rule"]))
+
+    def next_view(self, context: Context) -> View:
+        return OffendersView()
+
+    def without(self, context: Context, row: Row) -> Move:
+        if not row["dispatches"]:
+            return _NOTHING_TO_EXCLUDE
+        selection = context.selection
+        return Move(selection=replace(selection, excluded_rules=(*selection.excluded_rules, row["rule"])))
+
+
+@dataclass(frozen=True)
+class OffendersView(_Warnings):
+    rule: str = ""  # all of them if empty
+
+    def title(self) -> str:
+        return self.rule or "by dispatch"
+
+    def command(self, context: Context) -> list[str]:
+        return ["warnings", *(("--rule", self.rule) if self.rule else ())]
+
+    def table(self, context: Context) -> pl.DataFrame:
+        return warnings(context.study, context.selection, [self.rule] if self.rule else [])
+
+    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
+        return offender_columns(table) if self.rule else warning_columns(table)
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        row = cursor.row
+        return labelled(("Found", row["message"]), *explanation(row["rule"])) if row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(EvidenceView(row["rule"], row["run"], row["rank"], row["dispatch_id"], row["message"]))
+
+    def next_view(self, context: Context) -> View | None:
+        return None if self.rule else WarningsView()
+
+    def only(self, context: Context, row: Row) -> Selection | None:
+        return None if row["dispatch_id"] is None else only_dispatch(context.study, context.selection, row)
+
+    def without(self, context: Context, row: Row) -> Move:
+        if row["dispatch_id"] is None:
+            return _NOTHING_TO_EXCLUDE
+        return Move(selection=without_dispatch(context.study, context.selection, row))
+
+
+@dataclass(frozen=True)
+class EvidenceView(OffendersView):
+    layout = "text"
+    run: str | None = None
+    rank: str | None = None
+    dispatch_id: int | None = None
+    message: str = ""
+
+    def title(self) -> str:
+        return self.rule if self.dispatch_id is None else f"{self.rule} in dispatch {self.dispatch_id}"
+
+    def command(self, context: Context) -> list[str]:
+        place = {"run": self.run, "rank": self.rank, "dispatch_id": self.dispatch_id}
+        narrow = only_process if self.dispatch_id is None else only_dispatch
+        narrowed = narrow(context.study, Selection(), place) if self.run and self.rank else Selection()
+        return [*super().command(context), *narrowed.arguments()]
+
+    def table(self, context: Context) -> pl.DataFrame:
+        fields = ("run", "rank", "dispatch_id", "message")
+        return super().table(context).filter(pl.col(field).eq_missing(pl.lit(getattr(self, field))) for field in fields)
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return Explained(context.study, cursor.table) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        """To the dispatch itself, or to what a fault of the whole profile touches."""
+        from tuiprof.tui.views import PANES
+
+        if row["dispatch_id"] is not None:
+            return Move(DispatchesView(), self.only(context, row))
+        narrowed = only_process(context.study, context.selection, row) if row["run"] and row["rank"] else None
+        return Move(
+            PANES["Metrics"] if row["rule"] in RULES and context.study.profile.counters else PANES["Kernels"], narrowed
+        )

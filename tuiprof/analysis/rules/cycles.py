@@ -1,0 +1,93 @@
+"""Rules on time: the timestamps, the cycle counter, and whether they agree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tuiprof.analysis.rules.base import Limits, Rule, flag
+from tuiprof.analysis.rules.inspection import Inspection
+from tuiprof.analysis.rules.wording import rough, time, whole
+from tuiprof.expr.compile import divide
+from tuiprof.model import timing
+
+CYCLES = "GRBM_GUI_ACTIVE"
+# Radeons boost far past the top clock that they report. This also stands in for a clock that is not known.
+FASTEST_CLOCK_MHZ = 3500
+
+
+def top_clock_ghz(seen: Inspection) -> pl.Expr:
+    """Needs the `arch` and `max_sclk` columns."""
+    reported = pl.when(seen.runs_on("cdna")).then("max_sclk")
+    return reported.fill_null(FASTEST_CLOCK_MHZ) / 1000
+
+
+def _zero_cycles(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    for name in seen.readings(CYCLES):
+        ran = pl.format("ran for {}", time(pl.col("duration_ns"))).fill_null("ran")
+        message = pl.format("{} is 0 although the kernel {}, so utilisations leave it out", pl.lit(name), ran)
+        offends = (pl.col(name) == 0) & pl.col("grid_size").ne_missing(0)
+        yield flag(seen.dispatches([name, "duration_ns", "grid_size"]), offends, "error", message, [name])
+
+
+def _bad_timestamps(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    fault, early = pl.col("time_fault"), time(pl.col("start_ns").cast(pl.Float64) - pl.col("end_ns"))
+    detail = pl.when(fault == timing.NEGATIVE).then(pl.format(" (it ends {} before it starts)", early))
+    message = pl.format("{}{}, so times and rates leave it out", fault, detail.fill_null(""))
+    dispatches = seen.dispatches(["time_fault", "start_ns", "end_ns"])
+    yield flag(dispatches, fault.is_not_null(), "error", message, ["duration_ns"])
+
+
+def _clock_mismatch(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    if not seen.has(CYCLES):
+        return
+    dispatches = seen.dispatches([CYCLES, "duration_ns", "num_xcd", "max_sclk", "arch"])
+    cycles, duration = divide(pl.col(CYCLES), pl.col("num_xcd")), pl.col("duration_ns")
+    top = pl.col("max_sclk").fill_null(FASTEST_CLOCK_MHZ) / 1000
+    too_many = cycles > duration * top_clock_ghz(seen) * (1 + limits["tolerance"]) + limits["overhead_cycles"]
+    too_few = (cycles > 0) & (cycles + limits["overhead_cycles"] < duration * top * limits["slowest_clock"])
+    message = pl.format(
+        "{} cycles{} in {} would take a clock of {} GHz{}",
+        whole(cycles),
+        pl.when(pl.col("num_xcd") > 1).then(pl.lit(" on each die")).otherwise(pl.lit("")),
+        time(duration),
+        rough(divide(cycles, duration)),
+        pl.format("; the top clock is {} GHz", rough(pl.col("max_sclk") / 1000)).fill_null(""),
+    )
+    yield flag(dispatches, too_many | too_few, "warning", message, [CYCLES])
+
+
+ZERO_ACTIVE_CYCLES = Rule(
+    "zero-active-cycles",
+    _zero_cycles,
+    "has no active cycles",
+    "have no active cycles",
+    cause="The profiler failed to read the cycle counter for this launch. Other counters of that pass may be off too.",
+    advice="Metrics that divide by cycles already leave it out. Exclude it from the rest, or collect the pass again.",
+    evidence=("GRBM_COUNT", "SQ_BUSY_CYCLES", "SQ_WAVES", "duration_ns"),
+    drops_out=True,
+)
+BAD_TIMESTAMPS = Rule(
+    "bad-timestamps",
+    _bad_timestamps,
+    "has unusable times",
+    "have unusable times",
+    cause="A spreadsheet keeps too few digits of a timestamp. Otherwise the profiler lost or mixed up the record.",
+    advice="Open the file that the profiler wrote, not a copy saved from a spreadsheet, or profile again. "
+    "Metrics that need no time still hold.",
+    evidence=("start_ns", "end_ns", CYCLES),
+    drops_out=True,
+)
+CLOCK_MISMATCH = Rule(
+    "clock-mismatch",
+    _clock_mismatch,
+    "has cycles that do not fit its duration",
+    "have cycles that do not fit their duration",
+    cause="Too many cycles: the counter also ran while the profiler set up, so utilisations read too low. "
+    "Too few: the GPU stood still or did other work, or the time comes from a slower pass.",
+    advice="Prefer rates over time and ratios of counters to utilisations. Give the kernel more work for each launch, "
+    "and profile on a GPU that nothing else uses.",
+    thresholds={"tolerance": 0.25, "overhead_cycles": 50_000, "slowest_clock": 0.1},
+    evidence=("duration_ns", "SQ_BUSY_CYCLES", "num_xcd", "max_sclk"),
+)

@@ -1,0 +1,83 @@
+"""The dispatches as a rule sees them: without the values that earlier rules found faulty."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+import polars as pl
+
+from tuiprof.analysis.rules.base import IDENTITY
+from tuiprof.analysis.study import Study
+from tuiprof.expr.compile import column
+from tuiprof.model.device import SPECS, Device, lineage
+from tuiprof.model.schema import PROCESS_KEY
+
+_REDUCTION = re.compile(r"_(sum|avr|min|max)$")
+
+
+class Inspection:
+    """One fault then gives one warning, and not one from every rule that reads the value."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.counters = study.profile.counters
+        self.amd_devices = [device for device in study.devices_in_use if "amd" in lineage(device.arch)]
+        self._faulty: dict[str, pl.Series] = {}
+        self._set_aside: pl.Series | None = None
+        self._readings: dict[str, list[str]] = defaultdict(list)
+        for name in self.counters:
+            self._readings[stem(name)].append(name)
+
+    def has(self, *counters: str) -> bool:
+        return all(name in self.counters for name in counters)
+
+    def readings(self, counter: str) -> list[str]:
+        """The columns of a hardware counter, however it was reduced and in whichever pass."""
+        return self._readings.get(counter, [])
+
+    def dispatches(self, names: Iterable[str]) -> pl.DataFrame:
+        """The `IDENTITY` columns and those asked for."""
+        frame = self.study.columns([*IDENTITY, *names])
+        frame = frame.with_columns(
+            pl.when(~faulty).then(column(name)).alias(name) for name, faulty in self._faulty.items() if name in frame
+        )
+        return frame if self._set_aside is None else frame.filter(~self._set_aside)
+
+    def runs_on(self, family: str) -> pl.Expr:
+        """Needs the `arch` column."""
+        archs = [arch for arch in {device.arch for device in self.study.devices} if family in lineage(arch)]
+        return pl.col("arch").is_in(pl.Series(archs, dtype=pl.String).implode())
+
+    def device_of(self, run: str, rank: str) -> Device:
+        own = (device for device in self.study.devices_in_use if (device.run, device.rank) == (run, rank))
+        return next(own, self.study.devices_in_use[0])
+
+    def same_pass(self, counters: Iterable[str]) -> pl.Expr:
+        """Whether counters are known to come from one execution. Needs the `merged` column."""
+        passes = {self.counters[name].pass_name for name in counters}
+        return pl.lit(len(passes) == 1) & (pl.lit("" not in passes) | ~pl.col("merged"))
+
+    def distrust(self, warnings: pl.DataFrame) -> None:
+        """Hides the counters and device figures that these warnings doubt."""
+        doubted = warnings.select(*PROCESS_KEY, "row", "doubts").explode("doubts").drop_nulls("doubts")
+        for (name,), about in doubted.group_by("doubts"):
+            if name in self.counters or name in SPECS:
+                rows = self._rows(about)
+                self._faulty[name] = self._faulty[name] | rows if name in self._faulty else rows
+
+    def set_aside(self, warnings: pl.DataFrame) -> None:
+        """Hides whole dispatches."""
+        self._set_aside = self._rows(warnings)
+
+    def _rows(self, warnings: pl.DataFrame) -> pl.Series:
+        processes = warnings.filter(pl.col("row").is_null()).select(pl.struct(PROCESS_KEY)).to_series()
+        named = pl.col("row").is_in(warnings["row"].drop_nulls().implode())
+        concerned = named | pl.struct(PROCESS_KEY).is_in(processes.implode()) if len(processes) else named
+        return self.study.columns(["row", *PROCESS_KEY]).select(concerned).to_series()
+
+
+def stem(counter: str) -> str:
+    """TCC_HIT for TCC_HIT_sum@pass_2."""
+    return _REDUCTION.sub("", counter.partition("@")[0])
