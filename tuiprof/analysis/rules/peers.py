@@ -50,7 +50,7 @@ def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         median=later.median(),
         usual=duration.quantile(0.9, "lower"),
         deviation=_MAD_TO_DEVIATION * (duration - duration.median()).abs().median(),
-        **{"work": column(name).median() for name in counted},
+        work=column(counted[0]).median() if counted else None,
     )
     dispatches = dispatches.join(groups, "peers", maintain_order="left")
     # A launch that ran more instructions is entitled to more time.
