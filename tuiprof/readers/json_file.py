@@ -6,9 +6,7 @@ import codecs
 import mmap
 import re
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -21,8 +19,6 @@ from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
 from tuiprof.readers.probe import Probe
 
-MAX_UNPACKED_BYTES = 64 * 2**30
-MAX_PACKING_RATIO = 500  # profiles shrink 10 to 100 times, and a file of one repeated byte 1,000 times
 _CHUNK_BYTES = 4 * 2**20
 _AGAIN = "Copy or record it again."
 _NOT_A_NUMBER = re.compile(rb'"\w+"\s*:\s*-?(NaN|Infinity)\Z')
@@ -123,13 +119,8 @@ class JsonFile:
 
 def unpacked_chunks(probe: Probe) -> Iterator[bytes]:
     """The content of a gzipped file, up to where it is cut off."""
-    limit = min(MAX_UNPACKED_BYTES, max(16 * _CHUNK_BYTES, MAX_PACKING_RATIO * probe.path.stat().st_size))
-    total = 0
-    with probe.open() as file, suppress(EOFError, zlib.error):
-        while chunk := file.read1(_CHUNK_BYTES):
-            if (total := total + len(chunk)) > limit:
-                cause = f"it unpacks to more than {limit // 2**20:,} MiB"
-                raise TuiprofError("unpack", cause, "If it is a real profile, unpack it first.", probe.path)
+    with probe.open(salvage=True) as file:
+        while chunk := file.read(_CHUNK_BYTES):
             checkpoint(f"Unpacking {probe.path.name}")
             yield chunk
 

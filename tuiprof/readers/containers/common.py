@@ -76,6 +76,14 @@ def listed_readings(readings: pl.DataFrame, names: Mapping[int, str]) -> pl.Data
     return readings.with_columns(counter).drop_nulls("counter").group_by("launch", maintain_order=True).all()
 
 
+def with_uncounted(passes: tuple[Pass, ...], uncounted: pl.DataFrame) -> tuple[Pass, ...]:
+    """A kernel filter narrows the counters but not the trace. Those dispatches stay, with their counters missing."""
+    if not uncounted.height:
+        return passes
+    dispatches = pl.concat([passes[0].dispatches, uncounted], how="diagonal").sort("dispatch_id")
+    return (Pass(dispatches, passes[0].counters, passes[0].name), *passes[1:])
+
+
 def copy_gpu(gpus: Mapping[int, object] | Mapping[int | None, object]) -> pl.Expr:
     """The GPU that receives a copy, or else the one that sends it."""
     return pl.coalesce(looked_up("destination", gpus, pl.Int64), looked_up("origin", gpus, pl.Int64)).alias("gpu")

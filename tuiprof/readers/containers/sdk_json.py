@@ -98,10 +98,8 @@ def _passes(file: JsonFile, process: Process) -> tuple[Pass, ...]:
     times = traced.select("dispatch_id", *_TIMES).unique("dispatch_id", keep="first")
     counted = counted.join(times, "dispatch_id", "left", maintain_order="left")
     counted = counted.with_columns(pl.coalesce(pl.col(name).replace(0, None), f"{name}_right") for name in _TIMES)
-    first, *others = spread_passes(counted.drop(f"{name}_right" for name in _TIMES), str(file.probe.path))
-    if (uncounted := traced.join(counted, "dispatch_id", "anti")).height:  # a filter applies to counters only
-        first = replace(first, dispatches=pl.concat([first.dispatches, uncounted], how="diagonal").sort("dispatch_id"))
-    return (first, *others)
+    passes = spread_passes(counted.drop(f"{name}_right" for name in _TIMES), str(file.probe.path))
+    return common.with_uncounted(passes, traced.join(counted, "dispatch_id", "anti"))
 
 
 def _launches(batch: list[Dispatch]) -> pl.DataFrame:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
+
 import polars as pl
 
+from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
+from tuiprof.readers.sampling.quoting import Requoted
 from tuiprof.readers.sampling.tidy import count_samples, tidy_samples
-from tuiprof.readers.table import Table
+from tuiprof.readers.table import BAD_CELL, Table
 
 _SIGNATURE = ("Sample_Timestamp", "Dispatch_Id", "Instruction")
+_ROW = re.compile(rb'(?m)^(\d+,\d+,\d+,")(.*?)(",")(.*?)(",\d+(?:,\d+,"\w*","\w*",\d+)?\r?)$')
 
 
 def _read(probe: Probe) -> Recording:
-    table = Table.find(probe, *_SIGNATURE)
+    table = Table.find(Requoted(probe.path, _ROW, 8 if probe.header("Stall_Reason") else 4), *_SIGNATURE)
     columns = table.locate(
         {
             "dispatch_id": (pl.Int64, "Dispatch_Id"),
@@ -25,6 +30,10 @@ def _read(probe: Probe) -> Recording:
             "stall_reason": (pl.String, "Stall_Reason"),
         }
     )
+    if "mask" in columns and any("e+" in "".join(row[columns["mask"][0] :][:1]).lower() for row in table.first_rows):
+        del columns["mask"]
+        message = f"{probe.path} has execution masks that a spreadsheet rounded, so active lanes are unknown."
+        table.diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
     samples = tidy_samples(table.read(columns, count_samples))
     return Recording(samples=samples, diagnostics=tuple(table.diagnostics))
 

@@ -14,10 +14,12 @@ from tuiprof.model.samples import STALL_REASONS
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe, column_key
+from tuiprof.readers.sampling.quoting import Requoted
 from tuiprof.readers.sampling.tidy import name_of_code
 from tuiprof.readers.table import Table, Type
 
 _SIGNATURE = ("Vaddr", "Instruction", "Hitcount", "Latency")
+_ROW = re.compile(rb'(?m)^(\d+,\d+,")(.*?)(",\d+,\d+,\d+,\d+,")(.*)("\r?)$')
 _TOTALS = ("hits", "latency_cycles", "stall_cycles", "idle_cycles")
 _COLUMNS: dict[str, tuple[Type, *tuple[str, ...]]] = {
     "code_object": (pl.Int64, "CodeObj"),
@@ -40,7 +42,7 @@ class _Viewer(Struct):
 
 
 def _read_stats(probe: Probe) -> Recording:
-    table = Table.find(probe, *_SIGNATURE)
+    table = Table.find(Requoted(probe.path, _ROW, 4), *_SIGNATURE)
     listing = _labelled(table.read(table.locate(_COLUMNS)), probe.path.name)
     return Recording(samples=_traced(listing), diagnostics=tuple(table.diagnostics))
 

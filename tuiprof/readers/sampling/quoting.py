@@ -1,0 +1,51 @@
+"""rocprofv3 quotes text without escaping the quotes inside it. This escapes them while the file is read."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuiprof.readers.probe import MAX_LINE_BYTES, Probe
+
+
+@dataclass(frozen=True)
+class Requoted(Probe):
+    """`row` matches a whole line as the profiler writes it, in five groups. The second and fourth are free text."""
+
+    row: re.Pattern[bytes]
+    quotes_in_row: int
+
+    @contextmanager
+    def open(self, salvage: bool = False) -> Iterator[io.BufferedReader]:
+        with Probe(self.path).open(salvage) as file:
+            yield _Lines(file.raw, self)
+
+    def escaped(self, lines: bytes) -> bytes:
+        codes = np.frombuffer(lines, np.uint8)
+        quotes = np.count_nonzero(codes == ord('"'))
+        if quotes <= self.quotes_in_row * np.count_nonzero(codes == ord("\n")):
+            return lines
+        return self.row.sub(_escaped_row, lines)
+
+
+class _Lines(io.BufferedReader):
+    def __init__(self, raw: io.RawIOBase, probe: Requoted) -> None:
+        super().__init__(raw)
+        self._escaped = probe.escaped
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return self._escaped(super().read(size) + super().readline(MAX_LINE_BYTES))
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        return self._escaped(super().readline(size))
+
+
+def _escaped_row(row: re.Match[bytes]) -> bytes:
+    if b'"' not in row[2].replace(b'""', b"") + row[4].replace(b'""', b""):
+        return row[0]  # a program that saved the file again has escaped them already
+    return row[1] + row[2].replace(b'"', b'""') + row[3] + row[4].replace(b'"', b'""') + row[5]
