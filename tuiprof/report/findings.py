@@ -10,6 +10,7 @@ from rich.text import Text
 
 from tuiprof.analysis.findings import OURS, findings_left_out
 from tuiprof.analysis.findings.loads import is_nvidia
+from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import duration, plain
@@ -69,16 +70,20 @@ def findings_in_full(table: pl.DataFrame) -> RenderableType:
 
 
 def no_findings(study: Study, selection: Selection) -> str:
-    if left_out := findings_left_out(study, selection):
-        return f"No findings. {left_out}"
-    if study.profile.counters:
-        return "No findings: the counters show no flaw, or are too few to tell. " + how_to_collect(study)
-    return "No findings: the profile has no counters. " + how_to_collect(study)
+    cause = (
+        "the counters show no flaw, or are too few to tell" if study.profile.counters else "the profile has no counters"
+    )
+    return nothing_to_show(study, selection, "No findings", findings_left_out(study, selection), cause)
 
 
-def how_to_collect(study: Study) -> str:
+def nothing_to_show(study: Study, selection: Selection, lack: str, left_out: str, cause: str) -> str:
+    """Blames the selection or unsound data before the counters."""
+    if selection and study.dispatch_count and selected(study, selection, ["row"]).is_empty():
+        return f"{lack}: no dispatch is selected."
+    if left_out:
+        return f"{lack}. {left_out}"
 
     command = (
         "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"
     )
-    return f"`{command}` collects them all."
+    return f"{lack}: {cause}. `{command}` collects all counters."

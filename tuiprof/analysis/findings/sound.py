@@ -31,7 +31,7 @@ def sound_readings(study: Study, selection: Selection, formulas: Mapping[str, No
     return pool(selected(study, sound(selection), [*by, *needed(formulas.values())]), formulas, by)
 
 
-def withheld(study: Study, selection: Selection, ids: Iterable[str]) -> str:
+def withheld(study: Study, selection: Selection, ids: Iterable[str] = ()) -> str:
     """Says what was left out as unsound, if anything."""
     left_out = selected(study, selection, ["row"]).height - selected(study, sound(selection), ["row"]).height
     doubts = marked_metrics(study, sound(selection))

@@ -1,10 +1,14 @@
 """The commands that say what limits a kernel."""
 
+import shutil
+from typing import Annotated
+
 import typer
 
 from tuiprof.cli.options import Output, OutputFormat, Paths, Reading, Selecting, with_option_groups
 
 commands = typer.Typer()
+_CHART_HEIGHT = 18
 
 
 @commands.command(epilog="Example: tuiprof findings out/ --kernel gemm")
@@ -28,6 +32,80 @@ def findings(paths: Paths, reading: Reading, selecting: Selecting, output: Outpu
         say(f"Nothing matches: {output.search}.")
     if note := findings_left_out(study, selection) if table.height else no_findings(study, selection):
         say(note)
+
+
+@commands.command(epilog="Example: tuiprof roofline out/ --precision fp64 --level l2")
+@with_option_groups
+def roofline(
+    paths: Paths,
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    precision: Annotated[
+        str, typer.Option(help="float (all of them), fp64, fp32, fp16, bf16, fp8, fp4, int8 or int.")
+    ] = "float",
+    level: Annotated[str, typer.Option(help="The memory whose bytes count: hbm, l2, l1 or lds.")] = "hbm",
+) -> None:
+    """Place each kernel on the roofline."""
+    from tuiprof.analysis.roofline import roofline, roofline_caveat
+    from tuiprof.cli.answer import answer, show
+    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.terminal import say
+    from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
+
+    study, selection = open_study(paths, reading), selection_of(selecting)
+    precision, level = precision.lower(), level.lower()
+    table = roofline(study, selection, precision, level)
+    if (points := placed(table)).height and _for_people(output):
+        show(roofline_chart(table, points.row(0, named=True), _chart_width(), _CHART_HEIGHT) + "\n")
+    if points.height or not _for_people(output):
+        answer("roofline", table, roofline_columns, study, selection, output)
+    if note := (roofline_caveat if points.height else no_roofline)(study, selection, precision, level):
+        say(note)
+
+
+@commands.command(epilog="Example: tuiprof memory out/ --kernel gemm")
+@with_option_groups
+def memory(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
+    """Show the traffic and hit rates of LDS, L1, L2, the fabric and HBM."""
+    from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
+    from tuiprof.cli.answer import answer, show
+    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.terminal import say
+    from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
+
+    study, selection = open_study(paths, reading), selection_of(selecting)
+    table = memory_flow(study, selection)
+    if has_traffic(table) and _for_people(output):
+        show(memory_chart(table, None, _chart_width()) + "\n")
+    if has_traffic(table) or not _for_people(output):
+        answer("memory", table, memory_columns, study, selection, output)
+    if note := (memory_caveat if has_traffic(table) else no_traffic)(study, selection):
+        say(note)
+
+
+@commands.command(epilog="Example: tuiprof channels out/ --kernel gemm --sort requests --top 5")
+@with_option_groups
+def channels(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
+    """Show how evenly the channels of the L2 cache are used."""
+    from tuiprof.analysis.channels import channels
+    from tuiprof.analysis.findings.sound import withheld
+    from tuiprof.cli.answer import answer, show
+    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.terminal import say
+    from tuiprof.report.channels import channel_chart, channel_columns, no_channels
+
+    study, selection = open_study(paths, reading), selection_of(selecting)
+    table = channels(study, selection)
+    if table.height and _for_people(output):
+        show(channel_chart(table, None, _chart_width(), _CHART_HEIGHT) + "\n")
+    answer("channels", table, channel_columns, study, selection, output)
+    if note := (withheld if table.height else no_channels)(study, selection):
+        say(note)
+
+
+def _chart_width() -> int:
+    return min(shutil.get_terminal_size().columns - 1, 110)
 
 
 def _for_people(output: Output) -> bool:

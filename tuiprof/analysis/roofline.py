@@ -1,0 +1,174 @@
+"""Each kernel's arithmetic rate against its operations per byte, and the roofs above it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.analysis.evaluate import needed, pool
+from tuiprof.analysis.findings.sound import sound, withheld
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings import marked_metrics
+from tuiprof.expr.compile import divide
+from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason, blockers
+from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.selection import Selection
+
+MEASURED, THEORETICAL = "measured", "theoretical"
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A pipe that does operations, or a level of memory that moves bytes."""
+
+    name: str
+    amount: str  # a formula
+    measured: str  # its column in roofline.csv
+    metric: str  # whose peak is the theoretical roof, and whose doubts are its own
+
+
+@dataclass(frozen=True)
+class Roof:
+    name: str
+    value: float  # GB/s or GFLOP/s
+    source: str
+
+
+_FLOATS = {
+    "fp64": (
+        Resource("vector fp64", "valu_f64_flop", "FP64Flops", "valu_flops"),
+        Resource("matrix fp64", "mfma_f64_flop", "MFMAF64Flops", "mfma_f64_flops"),
+    ),
+    "fp32": (
+        Resource("vector fp32", "valu_f32_flop", "FP32Flops", "valu_flops"),
+        Resource("matrix fp32", "mfma_f32_flop", "MFMAF32Flops", "mfma_f32_flops"),
+    ),
+    "fp16": (
+        Resource("vector fp16", "valu_f16_flop", "FP16Flops", "valu_flops"),
+        Resource("matrix fp16", "mfma_f16_flop", "MFMAF16Flops", "mfma_f16_flops"),
+    ),
+    "bf16": (Resource("matrix bf16", "mfma_bf16_flop", "MFMABF16Flops", "mfma_bf16_flops"),),
+    "fp8": (Resource("matrix fp8", "mfma_f8_flop", "MFMAF8Flops", "mfma_f8_flops"),),
+    "fp4": (Resource("matrix fp6/fp4", "mfma_f6f4_flop", "MFMAF6F4Flops", "mfma_f6f4_flops"),),
+}
+PRECISIONS: dict[str, tuple[Resource, ...]] = {
+    "float": tuple(pipe for pipes in _FLOATS.values() for pipe in pipes),
+    **_FLOATS,
+    "int8": (Resource("matrix int8", "mfma_i8_iop", "MFMAI8Ops", "mfma_i8_iops"),),
+    # The benchmark counts a multiply-add as two operations and the counter as one, so its roof does not apply.
+    "int": (Resource("vector int", "valu_iop", "", "valu_iops"),),
+}
+LEVELS = {
+    "hbm": Resource("HBM", "beyond_l2_bytes_read + beyond_l2_bytes_written", "HBMBw", "fabric_read_bandwidth"),
+    "l2": Resource("L2", "into_l1_bytes + out_of_l1_bytes", "L2Bw", "l2_bandwidth"),
+    "l1": Resource("L1", "l1_lookup_bytes", "L1Bw", "l1_bandwidth"),
+    "lds": Resource("LDS", "lds_full_width_bytes", "LDSBw", "lds_bandwidth"),
+}
+
+
+def roofline(study: Study, selection: Selection, precision: str = "float", level: str = "hbm") -> pl.DataFrame:
+    """Longest kernel first. `operations` and `bytes` are those of a mean dispatch; rates are in GFLOP/s and GB/s."""
+    for option, word, choices in (("precision", precision, PRECISIONS), ("level", level, LEVELS)):
+        if word not in choices:
+            advice = suggestion(word, choices, f"Use {', '.join(choices)}.")
+            raise TuiprofError("draw the roofline", f"'{word}' is no {option}", advice)
+    key = ("roofline", selection, precision, level)
+    return study.remember(key, lambda: _roofline(study, selection, precision, level))
+
+
+def counted_resources(study: Study, resources: Iterable[Resource]) -> list[Resource]:
+    return [resource for resource in resources if not blockers(study.scope.formula(resource.amount))]
+
+
+def roofs(study: Study, selection: Selection, resources: Sequence[Resource]) -> dict[str, Roof]:
+    """Measured where the profile has them. There are none for GPUs of several kinds, or from figures in doubt."""
+    used = selected(study, selection, ["device"])["device"].drop_nulls().unique().sort()
+    devices = [study.devices[index] for index in used]
+    if len({(device.arch, device.spec("cu_per_gpu")) for device in devices}) != 1:
+        return {}
+    peaks = {r.name: peak for r in resources if (peak := study.scope.peak(study.catalog.metrics[r.metric]))}
+    theory = pool(selected(study, selection, needed(peaks.values())).head(1), peaks).to_dicts()
+    doubts = marked_metrics(study, sound(selection))
+    found = {}
+    for resource in resources:
+        if measured := [device.roofs[resource.measured] for device in devices if resource.measured in device.roofs]:
+            found[resource.name] = Roof(resource.name, sum(measured) / len(measured), MEASURED)
+        elif theory and theory[0].get(resource.name) and resource.metric not in doubts:
+            found[resource.name] = Roof(resource.name, theory[0][resource.name], THEORETICAL)
+    return found
+
+
+def roofline_caveat(study: Study, selection: Selection, precision: str, level: str) -> str:
+    pipes = PRECISIONS[precision]
+    reasons = {pipe.name: blocked_reason(study.scope.formula(pipe.amount)) for pipe in pipes}
+    lacking = [name for name, reason in reasons.items() if reason not in (None, NOT_ON_ARCHITECTURE)]
+    partial = f"Not counted: {', '.join(lacking)}. " if lacking and counted_resources(study, pipes) else ""
+    return (partial + withheld(study, selection, [resource.metric for resource in (*pipes, LEVELS[level])])).strip()
+
+
+def _roofline(study: Study, selection: Selection, precision: str, level: str) -> pl.DataFrame:
+    memory = LEVELS[level]
+    pipes = counted_resources(study, PRECISIONS[precision]) or list(PRECISIONS[precision][:1])
+    amounts = {resource.name: study.scope.formula(resource.amount) for resource in (*pipes, memory)}
+    total = " + ".join(pipe.amount for pipe in pipes)
+    formulas = {
+        "intensity": study.scope.formula(f"({total}) / ({memory.amount})"),
+        "gflops": study.scope.formula(f"({total}) / duration_ns"),
+        "operations": study.scope.formula(total),
+        **amounts,
+    }
+    dispatches = selected(study, sound(selection), ["kernel", "duration_ns", *needed(formulas.values())])
+    time = pl.col("duration_ns")
+    times = dispatches.group_by("kernel", maintain_order=True).agg(
+        calls=pl.len().cast(pl.Int64), total_ns=pl.when(time.count() > 0).then(time.sum())
+    )
+    table = pool(dispatches, formulas, ["kernel"]).hstack(times.drop("kernel"))
+    above = roofs(study, selection, (*pipes, memory))
+    table = table.with_columns(bytes=memory.name, **_ceilings(pipes, memory, above))
+    slope = pl.col("intensity") * pl.col("peak_gb_per_s")
+    on_slope = slope < pl.col("peak_gflops")
+    table = table.with_columns(
+        roof_gflops=pl.when(on_slope).then(slope).when(~on_slope).then("peak_gflops"),
+        under=pl.when(on_slope).then(pl.lit(memory.name)).when(~on_slope).then("pipe"),
+    )
+    blocked = blocked_reason(formulas["intensity"])
+    reason = (
+        pl.when(pl.col("operations") == 0)
+        .then(pl.lit(f"no {precision} operations"))
+        .when(pl.col("bytes") == 0)
+        .then(pl.lit(f"no {memory.name} traffic"))
+        .when(pl.col("intensity").is_null())
+        .then(pl.lit(blocked or "counter not collected"))
+        .when(pl.col("gflops").is_null())
+        .then(pl.lit("no duration"))
+    )
+    return table.select(
+        "kernel", study.short_name(), "calls", "total_ns", pl.lit(precision).alias("precision"),
+        pl.lit(level).alias("level"), "operations", "bytes", "intensity", "gflops", "roof_gflops",
+        (100 * divide(pl.col("gflops"), pl.col("roof_gflops"))).alias("pct_of_roof"), "under", "pipe", "peak_gflops",
+        "compute_roof", "peak_gb_per_s", "memory_roof", reason.alias("reason"),
+    ).sort("total_ns", descending=True, nulls_last=True, maintain_order=True)  # fmt: skip
+
+
+def _ceilings(pipes: Sequence[Resource], memory: Resource, above: dict[str, Roof]) -> dict[str, pl.Expr]:
+    """A kernel's compute roof is the rate at which its own mix of operations would run, one pipe after another."""
+
+    def of(resource: Resource, field: str, dtype: type[pl.DataType]) -> pl.Expr:
+        return pl.lit(getattr(above.get(resource.name), field, None), dtype)
+
+    times = {
+        pipe: pl.when(pl.col(pipe.name) == 0).then(0).otherwise(pl.col(pipe.name) / of(pipe, "value", pl.Float64))
+        for pipe in pipes
+    }
+    peak = divide(pl.col("operations"), pl.sum_horizontal(times.values(), ignore_nulls=False))
+    longest = {pipe: peak.is_not_null() & (time == pl.max_horizontal(times.values())) for pipe, time in times.items()}
+    return {
+        "peak_gflops": peak,
+        "pipe": pl.coalesce(pl.when(chosen).then(pl.lit(pipe.name)) for pipe, chosen in longest.items()),
+        "compute_roof": pl.coalesce(pl.when(c).then(of(pipe, "source", pl.String)) for pipe, c in longest.items()),
+        "peak_gb_per_s": of(memory, "value", pl.Float64),
+        "memory_roof": of(memory, "source", pl.String),
+    }

@@ -1,0 +1,116 @@
+"""The memory hierarchy as boxes, with the traffic between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.memory_flow import memory_caveat
+from tuiprof.analysis.study import Study
+from tuiprof.model import units
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column, Row, bar, column, columns, share_column
+from tuiprof.report.findings import nothing_to_show
+
+_MAIN_PATH = ("L1", "L2", "Fabric", "HBM")
+Cell = str | Text
+
+
+def memory_columns(table: pl.DataFrame) -> list[Column]:
+    return [
+        *columns(table, "level from:4"),
+        column(table, "read_bytes"),
+        column(table, "write_bytes"),
+        column(table, "bytes", title="Total", priority=2),
+        column(table, "gb_per_s", title="GB/s"),
+        column(table, "hit_pct", title="Hits"),
+        share_column("load_pct", "Load"),
+        *columns(table, "reason:3"),
+    ]
+
+
+def has_traffic(table: pl.DataFrame) -> bool:
+    return bool(table.select(pl.any_horizontal(pl.selectors.float().is_not_null().any())).item())
+
+
+def no_traffic(study: Study, selection: Selection) -> str:
+    cause = "the profile has no cache or memory counters"
+    return nothing_to_show(study, selection, "No memory chart", memory_caveat(study, selection), cause)
+
+
+def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
+    """13 rows. The chosen level has a heavy frame."""
+    levels = {row["level"]: row for row in table.iter_rows(named=True)}
+    inner = max(6, min((width - 46) // 5, 12))
+    gap = max(9, min((width - 5 * (inner + 2)) // 4, 17))
+    lds = levels["LDS"]
+    upper = [
+        _centred(["", _size(lds["bytes"]), _arrow("◀", "▶", gap), _rate(lds)], gap),
+        _box(["LDS", units.percent(lds["load_pct"])], inner, chosen == "LDS"),
+    ]
+    lower = []
+    for name in _MAIN_PATH:
+        lower += [_link(levels[name], gap), _box(_contents(levels[name], inner), inner, chosen == name)]
+    rows = [Text.assemble(*parts) for parts in zip(*upper, strict=True)]
+    rows += [Text.assemble(*parts) for parts in zip(*lower, strict=True)]
+    units_box = _box([*[""] * 4, "CUs", *[""] * (len(rows) - 7)], inner, chosen=False)
+    lines = [Text.assemble(left, right) for left, right in zip(units_box, rows, strict=True)]
+    lines.append(Text("Bytes of a mean dispatch: ◀ read, ▶ written. Load is against the peak.", "muted"))
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+        line.rstrip()
+    return Text("\n", no_wrap=True).join(lines)
+
+
+def _contents(level: Row, inner: int) -> list[Cell]:
+    if level["level"] == "Fabric":
+        latency = level["read_latency_cycles"]
+        wait = [Text("read", "muted"), units.number(latency), Text("cycles", "muted")] if latency else [""] * 3
+        return ["Fabric", "", *wait, ""]
+    hits: list[Cell] = ["", ""] if level["level"] == "HBM" else [Text("hits", "muted"), units.percent(level["hit_pct"])]
+    load = level["load_pct"]
+    return [level["level"], *hits, Text("load", "muted"), units.percent(load), bar(load, inner)]
+
+
+def _link(level: Row, gap: int) -> list[Text]:
+    if level["read_bytes"] is None and level["write_bytes"] is None:
+        cells = ["", _size(level["bytes"]), _arrow("◀", "▶", gap), "", ""]
+    else:
+        read, written = _size(level["read_bytes"]), _size(level["write_bytes"])
+        cells = ["", read, _arrow("◀", "─", gap), _arrow("─", "▶", gap), written]
+    return _centred([*cells, "", _rate(level), ""], gap)
+
+
+def _size(byte_count: float | None) -> Cell:
+    return units.size(None if byte_count is None else round(byte_count))
+
+
+def _rate(level: Row) -> Cell:
+    rate = level["gb_per_s"]
+    if rate is None:
+        return ""
+    figure, unit = (rate / 1000, "TB/s") if rate >= 999.5 else (rate, "GB/s") if rate >= 1 or not rate else (0, "")
+    return Text(f"{figure:.{1 if 0 < figure < 99.5 else 0}f} {unit}" if unit else "<1 GB/s", "muted")
+
+
+def _arrow(left: str, right: str, gap: int) -> Text:
+    return Text(left + "─" * (gap - 2) + right, "accent")
+
+
+def _centred(cells: Sequence[Cell], width: int) -> list[Text]:
+    lines = [Text.assemble(cell) for cell in cells]
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+        line.align("center", width)
+    return lines
+
+
+def _box(cells: Sequence[Cell], inner: int, chosen: bool) -> list[Text]:
+    """The first cell with text is its title."""
+    (top, side, bottom), style = (("┏━┓", "┃", "┗━┛"), "warning") if chosen else (("┌─┐", "│", "└─┘"), "muted")
+    lines = _centred(cells, inner)
+    next(line for line in lines if line.plain.strip()).stylize("heading")
+    edges = [Text(edge[0] + edge[1] * inner + edge[2], style) for edge in (top, bottom)]
+    return [edges[0], *(Text.assemble((side, style), line, (side, style)) for line in lines), edges[1]]
