@@ -67,7 +67,7 @@ def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
         s.ranks and pl.col("rank").is_in(s.ranks),
         s.gpus and pl.col("gpu").is_in(s.gpus),
         s.ranges and _launched_in(study, s.ranges),
-        s.windows and _overlaps(s.windows),
+        s.windows and overlaps(s.windows),
         s.kernels and _kernel_contains(study, s.kernels),
         s.exact_kernels and _kernel_is(study, s.exact_kernels),
         s.dispatches and _id_within(s.dispatches),
@@ -107,5 +107,5 @@ def _id_within(spans: Sequence[Span]) -> pl.Expr:
     return pl.any_horizontal(id.is_in(singles.implode()), *(id.is_between(*s) for s in spans if s[0] != s[1]))
 
 
-def _overlaps(windows: Sequence[Span]) -> pl.Expr:
+def overlaps(windows: Sequence[Span]) -> pl.Expr:
     return pl.any_horizontal((pl.col("start_ns") <= end) & (pl.col("end_ns") >= start) for start, end in windows)

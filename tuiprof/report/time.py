@@ -10,8 +10,8 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import Process, origins
-from tuiprof.analysis.time.timeline import cells, extent, lanes, process_label
+from tuiprof.analysis.time.activity import Process, host_events, origins
+from tuiprof.analysis.time.timeline import cells, extent, lanes, process_label, processes
 from tuiprof.model import units
 from tuiprof.model.selection import Selection, Span
 from tuiprof.report.columns import Column, Row, column, columns, share_column
@@ -85,8 +85,24 @@ def timeline_chart(
     room = max(width - gutter, 1)
     key = ("cells", selection, process, window, room)
     binned = list(zip(found, study.remember(key, lambda: [cells(lane, window, room) for lane in found]), strict=True))
-    lines = draw_lanes(binned, window, origins(study)[process], gutter, height, cursor)
-    return Text("\n", no_wrap=True, overflow="crop").join(lines)
+    lines = draw_lanes(binned, window, origins(study)[process], gutter, height - 1, cursor)
+    return Text("\n", no_wrap=True, overflow="crop").join([_heading(study, selection, process, window), *lines])
+
+
+def gap_detail(study: Study, gap: Row) -> Text:
+    calls_traced = host_events(study, "api", (gap["run"], gap["rank"])).height
+    call = gap["host_call"] and f"{gap['host_call']} for {units.duration(gap['host_call_ns'])}"
+    facts = {
+        "Idle": f"{units.duration(gap['duration_ns'])}, {units.percent(gap['pct'])} of all idle time",
+        "After": gap["after"],
+        "Before": gap["before"],
+        "Host": call or ("in no runtime call, so in the program's own code" if calls_traced else "calls not recorded"),
+        "Operator": gap["operator"],
+        "Range": gap["range"],
+    }
+    return Text("\n").join(
+        Text.assemble((f"{key:<9}", "muted"), units.plain(fact)) for key, fact in facts.items() if fact
+    )
 
 
 @dataclass(frozen=True)
@@ -101,13 +117,23 @@ class Charts:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for process in self.processes:
             window = self.window or extent(self.study, self.selection, process)
-            yield Text(units.plain(f"{process_label(process)}  {window[0]}-{window[1]}"), "heading")
             yield timeline_chart(self.study, self.selection, process, window, options.max_width, _PRINTED_LINES)
 
 
 def offset(nanoseconds: int) -> str:
     """Precise enough to tell neighbouring kernels apart."""
     return f"{nanoseconds / 1e6:,.3f} ms" if abs(nanoseconds) >= 1e6 else units.duration(nanoseconds)
+
+
+def _heading(study: Study, selection: Selection, process: Process, window: Span) -> Text:
+    """Whose time this is, and how much of it."""
+    start, end = extent(study, Selection(), process)
+    known = processes(study, selection)
+    length = units.duration(window[1] - window[0]) + (
+        "" if window == (start, end) else f" of {units.duration(end - start)}"
+    )
+    which = f" · process {known.index(process) + 1} of {len(known)}" if len(known) > 1 else ""
+    return Text.assemble((" " + length, "heading"), (f"{which} · {units.plain(process_label(process))}", "muted"))
 
 
 def _start_column(study: Study, priority: int) -> Column:

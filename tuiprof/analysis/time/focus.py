@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.selecting import overlaps, selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import GPU_KEY, Process, gpu_work
 from tuiprof.analysis.time.ranges import launched_within, matching_markers, with_launches
@@ -55,7 +55,9 @@ def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
     ids = Selection(dispatches=selection.dispatches, excluded_dispatches=selection.excluded_dispatches)
     work = work.with_columns(
         in_phase=in_phase,
-        chosen=_is_selected(study, selection).fill_null(in_phase),
+        chosen=_is_selected(study, selection).fill_null(
+            in_phase & (overlaps(selection.windows) if selection.windows else True)
+        ),
         numbered=_is_selected(study, ids),
     )
     places = work.group_by("place", maintain_order=True).agg(pl.first(*GPU_KEY, "item"), pl.len())

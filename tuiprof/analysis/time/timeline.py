@@ -34,9 +34,15 @@ class Lane:
 
 
 def processes(study: Study, selection: Selection) -> list[Process]:
-    """Those with a timeline. Plain traces come before runs that counter collection slowed down."""
-    found = dict.fromkeys(one.process for one in gpu_times(study, selection))
-    return sorted(found, key=counted_processes(study).__contains__)
+    """Those with a timeline. First come those that ran a selected kernel, and were not slowed down by counters."""
+
+    def compute() -> list[Process]:
+        times, counted = gpu_times(study, selection), counted_processes(study)
+        involved = {one.process for one in times if (one.work["chosen"] & one.work["row"].is_not_null()).any()}
+        found = dict.fromkeys(one.process for one in times)
+        return sorted(found, key=lambda process: (process not in involved, process in counted))
+
+    return study.remember(("timeline processes", selection), compute)
 
 
 def process_label(process: Process) -> str:

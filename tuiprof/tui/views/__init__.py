@@ -7,9 +7,17 @@ from tuiprof.tui.views.dispatches import DispatchesView
 from tuiprof.tui.views.hotspots import HotspotsView
 from tuiprof.tui.views.kernels import KernelsView
 from tuiprof.tui.views.metrics import MetricsView
+from tuiprof.tui.views.timeline import TimelineView
 from tuiprof.tui.views.warnings import WarningsView
 
-_FIRST_VIEWS: tuple[View, ...] = (KernelsView(), DispatchesView(), MetricsView(), HotspotsView(), WarningsView())
+_FIRST_VIEWS: tuple[View, ...] = (
+    KernelsView(),
+    DispatchesView(),
+    MetricsView(),
+    HotspotsView(),
+    WarningsView(),
+    TimelineView(),
+)
 PANES = {view.pane: view for view in _FIRST_VIEWS}
 
 

@@ -1,0 +1,63 @@
+"""The ranks of a job, as a view of the Kernels pane."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from rich.console import RenderableType
+
+from tuiprof.analysis.narrowing import matching, only_process
+from tuiprof.analysis.ranks import ranks, typical_rank
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column, Row
+from tuiprof.report.ranks import rank_columns, rank_detail
+from tuiprof.tui.view import Baseline, Context, Cursor, Move, View
+
+
+@dataclass(frozen=True)
+class RanksView(View):
+    pane = "Kernels"
+
+    def title(self) -> str:
+        return "ranks"
+
+    def command(self, context: Context) -> list[str]:
+        return ["ranks"]
+
+    def table(self, context: Context) -> pl.DataFrame:
+        return ranks(context.study, context.selection)
+
+    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
+        return rank_columns(table)
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        missing = [one.message for one in context.study.profile.diagnostics if one.rule == "missing-rank"]
+        return "" if not missing else missing[0] + (f" Warnings lists {len(missing) - 1} more." if missing[1:] else "")
+
+    def marked(self, row: Row) -> str | None:
+        return "warning" if row["straggler"] else None
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return rank_detail(context.study, context.selection, cursor.row, width, height) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        typical = typical_rank(context.study, context.selection, row["run"], unlike=row["rank"])
+        if typical is None:
+            return Move(message="This run has no other rank to compare with.")
+        baseline = Baseline(context.study, self.only(context, {**row, "rank": typical}), f"rank {typical} (typical)")
+        return Move(view=None, selection=self.only(context, row), baseline=baseline)
+
+    def next_view(self, context: Context) -> View:
+        from tuiprof.tui.views import PANES
+
+        return PANES[self.pane]
+
+    def only(self, context: Context, row: Row) -> Selection:
+        return only_process(context.study, context.selection, row)
+
+    def without(self, context: Context, row: Row) -> Move:
+        selection = context.selection
+        return Move(selection=replace(selection, where=(*selection.where, f"not ({matching(row, PROCESS_KEY)})")))

@@ -1,0 +1,202 @@
+"""The Timeline pane's lanes, with the events in view listed below."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+from rich.console import RenderableType
+
+from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
+from tuiprof.analysis.time.activity import Process
+from tuiprof.analysis.time.caveats import COLLECT_TRACE, caveats, no_timeline
+from tuiprof.analysis.time.timeline import events, extent, process_label, processes
+from tuiprof.model.selection import Selection, Span
+from tuiprof.report.columns import Column, Row
+from tuiprof.report.time import event_columns, timeline_chart
+from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.views.dispatches import DispatchesView
+
+ZOOM = 2
+PAN_STEPS = 3  # to a window
+NARROWEST_NS = 100
+SURROUNDINGS = 4  # the window around an event, in lengths of it
+
+
+@dataclass(frozen=True)
+class TimeView(View):
+    """What the pane's views share."""
+
+    pane = "Timeline"
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        return " ".join(caveats(context.study, context.selection))
+
+    def empty(self, context: Context) -> str:
+        reason = no_timeline(context.study, context.selection)
+        return f"{reason}\n\n{COLLECT_TRACE}" if reason else super().empty(context)
+
+
+@dataclass(frozen=True)
+class TimelineView(TimeView):
+    layout = "chart"
+    process: Process | None = None
+    window: Span | None = None  # None shows all of the selected time
+    host: bool = False
+    focus: tuple[str, int] | None = None  # the lane and start of the event on which the cursor stays
+
+    def title(self) -> str:
+        return "with host calls" if self.host else ""
+
+    def command(self, context: Context) -> list[str]:
+        process, window = self._shown(context) or (None, None)
+        place = (
+            ["--process", process_label(process), "--between", "{}-{}".format(*window)] if process and window else []
+        )
+        return ["timeline", *place, *(["--host"] if self.host else [])]
+
+    def table(self, context: Context) -> pl.DataFrame:
+        process, window = self._shown(context) or (None, None)
+        return events(context.study, context.selection, process, window, self.host)
+
+    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
+        return event_columns(context.study, table)
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        run, rank = table.select("run", "rank").row(0)
+        return " ".join(caveats(context.study, replace(context.selection, runs=(run,), ranks=(rank,))))
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        shown = self._shown(context)
+        return shown and timeline_chart(context.study, context.selection, *shown, width, height, cursor.row)
+
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        lane, start = self.focus or ("", 0)
+        focused = (pl.col("lane") == lane) & (pl.col("start_ns") == start)
+        on_gpu = pl.col("category").is_in(["kernel", "communication", "copy"])
+        found = table.select(pl.coalesce(focused.arg_true().first(), on_gpu.arg_true().first(), 0))
+        return int(found.item())
+
+    def open(self, context: Context, row: Row) -> Move:
+        from tuiprof.tui.views import PANES
+
+        if row["category"] == "marker":
+            return Move(PANES["Kernels"], self.only(context, row))
+        if row["dispatch_id"] is None:
+            return Move(self.around(context, row))
+        return Move(DispatchesView(), self.only(context, row))
+
+    def next_view(self, context: Context) -> View:
+        from tuiprof.tui.views.breakdown import BreakdownView
+
+        return BreakdownView(timeline=self)
+
+    def only(self, context: Context, row: Row) -> Selection | None:
+        if row["category"] == "marker":
+            return replace(context.selection, ranges=(row["name"],))
+        return None if row["dispatch_id"] is None else only_dispatch(context.study, context.selection, row)
+
+    def without(self, context: Context, row: Row) -> Move:
+        selection = context.selection
+        if row["category"] == "marker":
+            return Move(selection=replace(selection, excluded_ranges=(*selection.excluded_ranges, row["name"])))
+        if row["dispatch_id"] is None:
+            return Move(message="Only dispatches and ranges can be excluded.")
+        return Move(selection=without_dispatch(context.study, selection, row))
+
+    def around(self, context: Context, row: Row) -> TimelineView:
+        """With an event or a gap in the middle."""
+        start, end = row["start_ns"], row["end_ns"]
+        length = end - start if row.get("category") == "marker" else (end - start) * SURROUNDINGS
+        return self._placed(context, (row["run"], row["rank"]), (start + end) // 2, length, row)
+
+    @action("plus,equals_sign", "in")
+    def zoom_in(self, context: Context, cursor: Cursor) -> Move | None:
+        """Zoom in on the cursor."""
+        return self._changed(context, cursor, scale=1 / ZOOM)
+
+    @action("minus", "out")
+    def zoom_out(self, context: Context, cursor: Cursor) -> Move | None:
+        """Zoom out."""
+        return self._changed(context, cursor, scale=ZOOM)
+
+    @action("left_square_bracket,H", "earlier")
+    def pan_earlier(self, context: Context, cursor: Cursor) -> Move | None:
+        """Pan to earlier times."""
+        return self._changed(context, cursor, steps=-1)
+
+    @action("right_square_bracket,L", "later")
+    def pan_later(self, context: Context, cursor: Cursor) -> Move | None:
+        """Pan to later times."""
+        return self._changed(context, cursor, steps=1)
+
+    @action("z", "")
+    def zoom_to_event(self, context: Context, cursor: Cursor) -> Move | None:
+        """Zoom to the event under the cursor."""
+        return Move(self.around(context, cursor.row), deeper=False) if cursor.row else None
+
+    @action("0", "")
+    def zoom_reset(self, context: Context, cursor: Cursor) -> Move:
+        """Show all of the selected time."""
+        return Move(replace(self, window=None, focus=_focus(cursor.row)), deeper=False)
+
+    @action("w", "select")
+    def select_window(self, context: Context, cursor: Cursor) -> Move | None:
+        """Make the visible time the selection of every pane."""
+        if not (shown := self._shown(context)):
+            return None
+        (run, rank), window = shown
+        selection = only_process(context.study, context.selection, {"run": run, "rank": rank})
+        return Move(replace(self, window=None, focus=_focus(cursor.row)), replace(selection, windows=(window,)))
+
+    @action("p", "")
+    def next_process(self, context: Context, cursor: Cursor) -> Move:
+        """Show the next run or rank."""
+        return self._other_process(context, 1)
+
+    @action("P", "")
+    def previous_process(self, context: Context, cursor: Cursor) -> Move:
+        """Show the previous run or rank."""
+        return self._other_process(context, -1)
+
+    @action("a", "")
+    def list_host_calls(self, context: Context, cursor: Cursor) -> Move:
+        """List host API calls and operators too, or hide them."""
+        return Move(replace(self, host=not self.host, focus=_focus(cursor.row)), deeper=False)
+
+    def _shown(self, context: Context) -> tuple[Process, Span] | None:
+        """The process and the window, as far as the selection still allows those that were chosen."""
+        if not (known := processes(context.study, context.selection)):
+            return None
+        process = self.process if self.process and self.process in known else known[0]
+        start, end = extent(context.study, context.selection, process)
+        window = self.window if process == self.process else None
+        return process, window if window and window[0] < end and start < window[1] else (start, end)
+
+    def _changed(self, context: Context, cursor: Cursor, scale: float = 1, steps: int = 0) -> Move | None:
+        if not (shown := self._shown(context)):
+            return None
+        process, (start, end) = shown
+        middle = (start + end) // 2 + steps * (end - start) // PAN_STEPS
+        if scale < 1 and (row := cursor.row):
+            middle = (max(row["start_ns"], start) + min(row["end_ns"], end)) // 2
+        return Move(self._placed(context, process, middle, round((end - start) * scale), cursor.row), deeper=False)
+
+    def _placed(self, context: Context, process: Process, middle: int, length: int, row: Row | None) -> TimelineView:
+        """The window stays within the process's GPU work, and in touch with the selected time."""
+        first, last = extent(context.study, Selection(), process)
+        selected_start, selected_end = extent(context.study, context.selection, process)
+        length = min(max(length, NARROWEST_NS), last - first)
+        start = min(max(middle - length // 2, first, selected_start - length + 1), last - length, selected_end - 1)
+        return replace(self, process=process, window=(start, start + length), focus=_focus(row))
+
+    def _other_process(self, context: Context, step: int) -> Move:
+        known, shown = processes(context.study, context.selection), self._shown(context)
+        if not shown or len(known) == 1:
+            return Move(message="No other selected process has a timeline.")
+        return Move(TimelineView(known[(known.index(shown[0]) + step) % len(known)], host=self.host), deeper=False)
+
+
+def _focus(row: Row | None) -> tuple[str, int] | None:
+    return (row["lane"], row["start_ns"]) if row and "lane" in row else None
