@@ -27,7 +27,7 @@ _LAYOUTS = {
     "line": f"heat source code:3 top_stall:2 states:4 {_CYCLES} instructions:6 active_lanes:6",
     "source": f"heat inlined_pct:2 line code top_stall:3 states:4 {_CYCLES}",
     "stall": "stall_reason samples pct pct_of_all:3 meaning:2",
-    "opcode": f"heat supported opcode class:4 shape:5 precision:5 issued_pct:3 stalled_pct:3 top_stall:2 states:6 {_CYCLES}"
+    "opcode": f"heat supported opcode class:4 shape:5 precision:5 issued_pct:3 stalled_pct:3 top_stall:2 {_CYCLES}"
     " instructions:7",
     "class": f"heat class states top_stall:2 issued:4 stalled:4 {_CYCLES} instructions:5 active_lanes:6",
     "kernel": f"heat short_name states top_stall:2 issued:4 stalled:4 {_CYCLES} active_lanes:5",
@@ -61,6 +61,10 @@ def short_source(source: str) -> str:
     return re.split(r"[/\\]", source.partition(FRAME_SEPARATOR)[0])[-1]
 
 
+def tidy(instruction: str) -> str:
+    return " ".join(instruction.split())
+
+
 def share(row: Row) -> str:
     return FEW_MARK * bool(row["few_samples"]) + units.percent(row["pct"]) if row["pct"] else ""
 
@@ -78,7 +82,10 @@ def _tells_something(table: pl.DataFrame, field: str, essential: bool) -> bool:
 def _column(table: pl.DataFrame, field: str, priority: int, by: str) -> Column:
     if field == "states":
         return Column(
-            "stalled", "Issue/stalls", lambda row: stacked_bar(row, 20 if priority == 1 else 12), priority=priority
+            "stalled_pct",
+            "Issued, stalls",
+            lambda row: stacked_bar(row, 20 if priority == 1 else 15),
+            priority=priority,
         )
     usual = column(table, field, priority=priority)
     hottest = max(table["pct"].drop_nulls().sort().tail(1), default=0) or 1
@@ -89,7 +96,7 @@ def _column(table: pl.DataFrame, field: str, priority: int, by: str) -> Column:
     looks: dict[str, dict[str, object]] = {
         # Bars are relative to the hottest row, since a single instruction seldom has over a few percent.
         "pct": {"draw": lambda row: bar(100 * (row["pct"] or 0) / hottest, 4) + f"{share(row):>7}", "right": False},
-        "instruction": {"draw": text(NO_INSTRUCTION, lambda name: " ".join(name.split())), "shrink_to": 16},
+        "instruction": {"draw": text(NO_INSTRUCTION, tidy), "shrink_to": 16},
         "opcode": {"draw": text(NO_INSTRUCTION), "shrink_to": 20},
         "short_name": {"draw": text(NO_KERNEL), "shrink_to": 16},
         "source": {"draw": text(NO_SOURCE * (priority == 1), short_source), "shrink_to": 16 if priority == 1 else 10},

@@ -40,7 +40,7 @@ def parts(row: Row) -> list[Part]:
     ]
     rest = (row.get("stalled") or 0) - sum(part.samples for part in found)
     found += [
-        Part("issued", "issued", row.get("issued") or 0, "Not stalled: the instruction went ahead."),
+        Part("issued", "issued", row.get("issued") or 0, ""),
         Part("unknown", "other", rest, UNKNOWN_STALL.meaning),
     ]
     return sorted((part for part in found if part.samples > 0), key=lambda part: -part.samples)

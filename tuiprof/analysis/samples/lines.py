@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.samples.sources import file_and_line, source_text
-from tuiprof.analysis.samples.totals import Heat, totals
+from tuiprof.analysis.samples.totals import INSTRUCTIONS, Heat, is_hot, totals
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import divide
 from tuiprof.model.samples import FRAME_SEPARATOR
@@ -27,12 +27,12 @@ def annotated_source(study: Study, rows: pl.DataFrame, heat: Heat) -> pl.DataFra
     table = table.with_columns(source=pl.coalesce("source", pl.format("{}:{}", "file", "line")))
     file_heat = (pl.col("pct").sum() + pl.col("inlined_pct").sum()).over("file").round(6)
     table = table.sort(pl.col("file").is_null(), -file_heat, "file", "line")
-    return table.select(*_LEADING, pl.exclude(_LEADING))
+    return table.select(*_LEADING, pl.exclude(_LEADING), hot=is_hot(pl.sum_horizontal("pct", "inlined_pct")))
 
 
 def _by_line(rows: pl.DataFrame, heat: Heat, frame: str) -> pl.DataFrame:
-    table = totals(rows.with_columns(source=frame), ["source"], heat, pl.col("site").n_unique().alias("instructions"))
-    return table.with_columns(pl.col("instructions").cast(pl.Int64), *file_and_line(pl.col("source")))
+    table = totals(rows.with_columns(source=frame), ["source"], heat, INSTRUCTIONS)
+    return table.with_columns(file_and_line(pl.col("source")))
 
 
 def _inlined(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def file_and_line(frame: pl.Expr) -> list[pl.Expr]:
         pl.coalesce(frame.str.extract(_FRAME, 1), frame).alias("file"),
         frame.str.extract(_FRAME, 2).cast(pl.Int64, strict=False).alias("line"),
     ]
+
+
+def split_frame(frame: str) -> tuple[str, int]:
+    match = re.match(_FRAME, frame)
+    return (match[1], int(match[2])) if match else (frame, 0)
 
 
 def source_lines(study: Study, file: str | None) -> list[str]:

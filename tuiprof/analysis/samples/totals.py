@@ -13,7 +13,10 @@ from tuiprof.expr.compile import divide
 
 # A count of n samples is uncertain by about 1/√n, which is 18% at 30.
 FEW_SAMPLES = 30
-STALLED_PREFIX = "stalled_"
+HOT_PCT = 1  # a row with this share is hot, and so are the hottest few whatever their share
+STALLED_PREFIX = "stalled_on_"
+INSTRUCTIONS = pl.col("site").n_unique().cast(pl.Int64).alias("instructions")
+_HOTTEST_FEW = 5
 
 
 class Heat(NamedTuple):
@@ -29,8 +32,13 @@ def heat_of(rows: pl.DataFrame) -> Heat:
     return next((heat for heat in candidates if heat.total), Heat("samples", 0))
 
 
+def is_hot(share: pl.Expr) -> pl.Expr:
+    among_hottest = share.rank("ordinal", descending=True) <= _HOTTEST_FEW
+    return ((share >= HOT_PCT) | ((share > 0) & among_hottest)).fill_null(False)
+
+
 def totals(rows: pl.DataFrame, keys: Sequence[str], heat: Heat, *more: pl.Expr) -> pl.DataFrame:
-    """Hottest first. Each stall reason that occurs gets a field such as `stalled_waitcnt`."""
+    """Hottest first. Each stall reason that occurs gets a field such as `stalled_on_waitcnt`."""
     count, reason, issued = pl.col("samples"), pl.col("stall_reason"), pl.col("issued")
     occurring = set(rows["stall_reason"].unique())
     reasons = {STALLED_PREFIX + name.lower(): reason == name for name in stalls() if name in occurring}
@@ -59,6 +67,7 @@ def totals(rows: pl.DataFrame, keys: Sequence[str], heat: Heat, *more: pl.Expr) 
         (100 * divide(pl.col(heat.field), pl.lit(heat.total))).alias("pct"),
         "issued",
         "stalled",
+        (divide(pl.col("issued", "stalled"), pl.col("issued") + pl.col("stalled")) * 100).name.suffix("_pct"),
         "top_stall",
         pl.when(count > 0).then(count < FEW_SAMPLES).alias("few_samples"),
         divide(pl.col("active_lanes"), pl.col("masked")),

@@ -13,9 +13,12 @@ from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.tables import wait_counters
 
 _REACH = 4000  # instructions either side of the wait
-_FIELDS = ("site", "address", "instruction", "opcode", "source")
+_FIELDS = ("site", "address", "instruction", "opcode", "source", "complete")
 _SCOREBOARDS = {"LONG_SCOREBOARD": r"LD[GL]?$|TEX|TLD|SULD|ATOMG?$", "SHORT_SCOREBOARD": r"LDS|MUFU|SHFL|ATOMS|S2R|LDC"}
 _REGISTER = re.compile(r"\bR(\d{1,3})(\.64)?")
+_SCALAR_MEMORY = pl.col("opcode").str.contains("load|store|atomic|time")
+
+WAITS = pl.col("opcode").str.starts_with("s_wait") | pl.col("top_stall").is_in(list(_SCOREBOARDS))
 
 
 class Instruction(NamedTuple):
@@ -24,6 +27,7 @@ class Instruction(NamedTuple):
     text: str
     opcode: str
     source: str | None
+    complete: bool  # false if only sampled instructions are known, so that the true one may be missing
 
 
 def is_wait(row: Mapping[str, Any]) -> bool:
@@ -49,9 +53,6 @@ def awaited(study: Study, row: Mapping[str, Any]) -> list[Instruction]:
         if found:
             return list(dict.fromkeys(found))
     return []
-
-
-_SCALAR_MEMORY = pl.col("opcode").str.contains("load|store|atomic|time")
 
 
 def _limits(text: str) -> dict[str, int]:

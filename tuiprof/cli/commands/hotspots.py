@@ -32,9 +32,10 @@ def hotspots(
     ] = None,
 ) -> None:
     """Show which instructions and source lines take the time, and why they stall."""
-    from tuiprof.analysis.hotspots import Focus, hotspots
+    from tuiprof.analysis.hotspots import hotspots
     from tuiprof.analysis.samples.caveats import caveats, why_empty
     from tuiprof.analysis.samples.coverage import coverage_summary, read_supported
+    from tuiprof.analysis.samples.focus import Focus
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.cli.terminal import say

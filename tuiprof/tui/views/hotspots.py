@@ -3,24 +3,153 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
+from rich.console import RenderableType
 
-from tuiprof.analysis.hotspots import hotspots
-from tuiprof.report.columns import Column, columns
-from tuiprof.tui.view import Context, View
+from tuiprof.analysis.hotspots import GROUPINGS, hotspots, instructions_of, useful_groupings
+from tuiprof.analysis.narrowing import only_group, without_group
+from tuiprof.analysis.samples.caveats import caveats, why_empty
+from tuiprof.analysis.samples.focus import EVERYTHING, Focus
+from tuiprof.analysis.samples.sources import source_lines, split_frame
+from tuiprof.analysis.samples.waits import awaited
+from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.samples import FRAME_SEPARATOR
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column, Row
+from tuiprof.report.hotspot_detail import hotspot_detail
+from tuiprof.report.hotspots import hotspot_columns, short_source
+from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action
 
 
 @dataclass(frozen=True)
 class HotspotsView(View):
     pane = "Hotspots"
+    by: str = "instruction"
+    focus: Focus = EVERYTHING
+
+    def title(self) -> str:
+        focus = self.focus
+        narrowed = filter(None, (short_source(focus.line or ""), focus.stall, focus.instruction_class, focus.opcode))
+        return " · ".join((f"by {self.by}", *narrowed))
 
     def command(self, context: Context) -> list[str]:
-        return ["hotspots"]
+        return ["hotspots", *(("--by", self.by) if self.by != "instruction" else ()), *self.focus.arguments()]
 
     def table(self, context: Context) -> pl.DataFrame:
-        return hotspots(context.study, context.selection)
+        return hotspots(context.study, context.selection, self.by, self.focus)
 
     def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return columns(table, *table.columns[:6])
+        return hotspot_columns(table, self.by)
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        return " ".join(caveats(context.study, context.selection, self.by, table))
+
+    def empty(self, context: Context) -> str:
+        return why_empty(context.study, context.selection, self.by)
+
+    def marked(self, row: Row) -> str | None:
+        return "warning" if row.get("class") == "unknown" else None
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        if (row := cursor.row) is None:
+            return None
+        study, grouped = context.study, "instruction" not in row
+        members = instructions_of(study, context.selection, self.by, self.focus, row) if grouped else None
+        return hotspot_detail(study, row, members, width, height)
+
+    def open(self, context: Context, row: Row) -> Move | None:
+        if self.by == "kernel":
+            return Move(HotspotsView(focus=self.focus), self.only(context, row)) if row["kernel"] else None
+        if "instruction" in row:
+            if self.by != "address" and row["address"] is not None:
+                return Move(AddressView(at=row["site"]))
+            return _to_source(context, row) or Move(message=_NO_SOURCE if row["source"] else "It has no source line.")
+        if self.by in ("line", "call-site") and (move := _to_source(context, row)):
+            return move
+        field, narrows = _NARROWS.get(self.by, ("source", "line"))
+        if not row[field] or not (row["pct"] or row.get("inlined_pct")):
+            return None
+        return Move(HotspotsView(focus=replace(self.focus, **{narrows: row[field]})))
+
+    def next_view(self, context: Context) -> View:
+        useful = useful_groupings(context.study, context.selection)
+        cycle = [by for by in GROUPINGS if by in useful or by == self.by]
+        return _view(cycle[(cycle.index(self.by) + 1) % len(cycle)], self.focus)
+
+    def only(self, context: Context, row: Row) -> Selection | None:
+        return only_group(context.study, context.selection, row) if self.by == "kernel" and row["kernel"] else None
+
+    def without(self, context: Context, row: Row) -> Move:
+        if self.by == "kernel" and row["kernel"]:
+            return Move(selection=without_group(context.selection, row))
+        return Move(message="Only kernels can be excluded. Press V and choose kernel.")
+
+    @action("V", "views")
+    def choose_hotspots(self, context: Context, cursor: Cursor) -> Ask:
+        """Choose a view of the hotspots by name."""
+
+        def show(name: str) -> Move:
+            if not (matches := [by for by in GROUPINGS if by.startswith(name.strip().lower())]):
+                advice = suggestion(name, GROUPINGS, f"Use {', '.join(GROUPINGS)}.")
+                raise TuiprofError("change the view", f"there is none called '{name}'", advice)
+            return Move(_view(matches[0], self.focus), deeper=False)
+
+        return Ask("Hotspots by", show, useful_groupings(context.study, context.selection))
+
+
+@dataclass(frozen=True)
+class ListingView(HotspotsView):
+    """Code in its own order, cold rows included. It opens on the row given by `at`, or else on the hottest."""
+
+    at: int | str | None = None
+
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        asked = None if self.at is None else table["site" if self.by == "address" else "source"].index_of(self.at)
+        return (table["pct"].arg_max() or 0) if asked is None else asked
+
+    @action("n", "next hot")
+    def next_hot(self, context: Context, cursor: Cursor) -> Move:
+        """Jump to the next hot instruction or line."""
+        hot = cursor.table["hot"].arg_true()
+        return _jump([*hot.filter(hot > cursor.index), *hot])
+
+    @action("p", "previous")
+    def previous_hot(self, context: Context, cursor: Cursor) -> Move:
+        """Jump to the previous hot instruction or line."""
+        hot = cursor.table["hot"].arg_true().reverse()
+        return _jump([*hot.filter(hot < cursor.index), *hot])
+
+
+@dataclass(frozen=True)
+class AddressView(ListingView):
+    by: str = "address"
+
+    @action("w", "awaited")
+    def go_to_awaited(self, context: Context, cursor: Cursor) -> Move:
+        """Jump to the memory instruction that this one most likely waits for."""
+        found = awaited(context.study, cursor.row) if cursor.row else []
+        if not found:
+            return Move(message="This instruction waits for nothing that could be found.")
+        return Move(AddressView(at=found[0].site))
+
+
+_NARROWS = {"stall": ("stall_reason", "stall"), "opcode": ("opcode", "opcode"), "class": ("class", "instruction_class")}
+_NO_SOURCE = "Its source file was not found. Say where it is with --source-map OLD=NEW."
+
+
+def _view(by: str, focus: Focus) -> HotspotsView:
+    return {"address": AddressView, "source": ListingView}.get(by, HotspotsView)(by, focus)
+
+
+def _to_source(context: Context, row: Row) -> Move | None:
+    """To the innermost frame whose file is here."""
+    for frame in (row["source"] or "").split(FRAME_SEPARATOR):
+        if source_lines(context.study, split_frame(frame)[0]):
+            return Move(ListingView("source", at=frame))
+    return None
+
+
+def _jump(rows: list[int]) -> Move:
+    return Move(cursor=rows[0]) if rows else Move(message="No row here is hot.")
