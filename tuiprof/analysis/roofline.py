@@ -15,6 +15,7 @@ from tuiprof.analysis.warnings import marked_metrics
 from tuiprof.expr.compile import divide
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason, blockers
 from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.selection import Selection
 
 MEASURED, THEORETICAL = "measured", "theoretical"
@@ -69,14 +70,27 @@ LEVELS = {
 }
 
 
-def roofline(study: Study, selection: Selection, precision: str = "float", level: str = "hbm") -> pl.DataFrame:
-    """Longest kernel first. `operations` and `bytes` are those of a mean dispatch; rates are in GFLOP/s and GB/s."""
-    for option, word, choices in (("precision", precision, PRECISIONS), ("level", level, LEVELS)):
+POINTS = {"kernel": ("kernel",), "dispatch": (*DISPATCH_KEY, "kernel")}
+
+
+def roofline(
+    study: Study, selection: Selection, precision: str = "float", level: str = "hbm", by: str = "kernel"
+) -> pl.DataFrame:
+    """Longest first. `operations` and `bytes` are those of a mean dispatch; rates are in GFLOP/s and GB/s."""
+    options = (("precision", precision, PRECISIONS), ("level", level, LEVELS), ("grouping", by, POINTS))
+    for option, word, choices in options:
         if word not in choices:
             advice = suggestion(word, choices, f"Use {', '.join(choices)}.")
             raise TuiprofError("draw the roofline", f"'{word}' is no {option}", advice)
-    key = ("roofline", selection, precision, level)
-    return study.remember(key, lambda: _roofline(study, selection, precision, level))
+    key = ("roofline", selection, precision, level, by)
+    return study.remember(key, lambda: _roofline(study, selection, precision, level, POINTS[by]))
+
+
+def precisions_in_use(study: Study, selection: Selection) -> list[str]:
+    """`float`, and those of which the selection did any operations."""
+    amounts = {pipe.name: study.scope.formula(pipe.amount) for pipes in PRECISIONS.values() for pipe in pipes}
+    done = pool(selected(study, sound(selection), needed(amounts.values())), amounts).row(0, named=True)
+    return [name for name, pipes in PRECISIONS.items() if name == "float" or any(done[pipe.name] for pipe in pipes)]
 
 
 def counted_resources(study: Study, resources: Iterable[Resource]) -> list[Resource]:
@@ -109,7 +123,7 @@ def roofline_caveat(study: Study, selection: Selection, precision: str, level: s
     return (partial + withheld(study, selection, [resource.metric for resource in (*pipes, LEVELS[level])])).strip()
 
 
-def _roofline(study: Study, selection: Selection, precision: str, level: str) -> pl.DataFrame:
+def _roofline(study: Study, selection: Selection, precision: str, level: str, keys: Sequence[str]) -> pl.DataFrame:
     memory = LEVELS[level]
     pipes = counted_resources(study, PRECISIONS[precision]) or list(PRECISIONS[precision][:1])
     amounts = {resource.name: study.scope.formula(resource.amount) for resource in (*pipes, memory)}
@@ -120,12 +134,12 @@ def _roofline(study: Study, selection: Selection, precision: str, level: str) ->
         "operations": study.scope.formula(total),
         **amounts,
     }
-    dispatches = selected(study, sound(selection), ["kernel", "duration_ns", *needed(formulas.values())])
+    dispatches = selected(study, sound(selection), [*keys, "duration_ns", *needed(formulas.values())])
     time = pl.col("duration_ns")
-    times = dispatches.group_by("kernel", maintain_order=True).agg(
+    times = dispatches.group_by(keys, maintain_order=True).agg(
         calls=pl.len().cast(pl.Int64), total_ns=pl.when(time.count() > 0).then(time.sum())
     )
-    table = pool(dispatches, formulas, ["kernel"]).hstack(times.drop("kernel"))
+    table = pool(dispatches, formulas, keys).hstack(times.drop(keys))
     above = roofs(study, selection, (*pipes, memory))
     table = table.with_columns(bytes=memory.name, **_ceilings(pipes, memory, above))
     slope = pl.col("intensity") * pl.col("peak_gb_per_s")
@@ -146,7 +160,7 @@ def _roofline(study: Study, selection: Selection, precision: str, level: str) ->
         .then(pl.lit("no duration"))
     )
     return table.select(
-        "kernel", study.short_name(), "calls", "total_ns", pl.lit(precision).alias("precision"),
+        *keys, study.short_name(), "calls", "total_ns", pl.lit(precision).alias("precision"),
         pl.lit(level).alias("level"), "operations", "bytes", "intensity", "gflops", "roof_gflops",
         (100 * divide(pl.col("gflops"), pl.col("roof_gflops"))).alias("pct_of_roof"), "under", "pipe", "peak_gflops",
         "compute_roof", "peak_gb_per_s", "memory_roof", reason.alias("reason"),

@@ -17,6 +17,7 @@ from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row, column, columns, share_column
 from tuiprof.report.findings import nothing_to_show
+from tuiprof.report.tables import process_columns
 
 # plotext has one figure for the whole process, and draws in numbered colours, which stand here for named styles.
 _FIGURE_LOCK = threading.Lock()
@@ -37,7 +38,8 @@ class _Mark:
 def roofline_columns(table: pl.DataFrame) -> list[Column]:
     operation = _operation(table)
     return [
-        *columns(table, "short_name total_ns:3"),
+        *process_columns(table),
+        *columns(table, "dispatch_id short_name total_ns:3"),
         column(table, "intensity", title=f"{operation}/B"),
         column(table, "gflops", title=f"G{operation}/s"),
         share_column("pct_of_roof", "Of roof"),

@@ -45,6 +45,7 @@ def roofline(
         str, typer.Option(help="float (all of them), fp64, fp32, fp16, bf16, fp8, fp4, int8 or int.")
     ] = "float",
     level: Annotated[str, typer.Option(help="The memory whose bytes count: hbm, l2, l1 or lds.")] = "hbm",
+    by: Annotated[str, typer.Option(help="A point for each kernel or dispatch.")] = "kernel",
 ) -> None:
     """Place each kernel on the roofline."""
     from tuiprof.analysis.roofline import roofline, roofline_caveat
@@ -55,7 +56,7 @@ def roofline(
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     precision, level = precision.lower(), level.lower()
-    table = roofline(study, selection, precision, level)
+    table = roofline(study, selection, precision, level, by.lower())
     if (points := placed(table)).height and _for_people(output):
         show(roofline_chart(table, points.row(0, named=True), _chart_width(), _CHART_HEIGHT) + "\n")
     if points.height or not _for_people(output):
