@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from tuiprof.cli.commands import explore, hotspots, metrics, overview, time, warnings
+from tuiprof.cli.commands import explore, findings, hotspots, metrics, overview, time, warnings
 from tuiprof.cli.terminal import end_progress, say, show_progress
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import watched_by
@@ -48,7 +48,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
     epilog="Examples:\n\ntuiprof workloads/app/MI300X\n\ntuiprof kernels out/ --top 10\n\ntuiprof demo",
 )
-for family in (explore, overview, metrics, hotspots, warnings, time):
+for family in (explore, overview, metrics, findings, hotspots, warnings, time):
     app.add_typer(family.commands)
 
 
