@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, pool
+from tuiprof.analysis.findings import bounds
 from tuiprof.analysis.metrics import metric_formulas
+from tuiprof.analysis.overview import process_counts
 from tuiprof.analysis.ranks import has_several_ranks, imbalances, rank_totals
 from tuiprof.analysis.selecting import selected, selected_rows
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.ranges import range_members
+from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.warnings import warning_counts
 from tuiprof.expr.compile import divide
 from tuiprof.model.errors import TuiprofError
@@ -26,11 +28,13 @@ GROUPINGS = {
     "operator": ("operator",),
     "range": ("range",),
 }
-_FIGURES = ("calls", "total_ns", "mean_ns", "median_ns", "min_ns", "max_ns", "pct", "warnings", "timed")
+_FIGURES = ("calls", "total_ns", "mean_ns", "median_ns", "min_ns", "max_ns", "pct", "warnings", "suspect", "timed")
 
 
-def kernels(study: Study, selection: Selection, by: str = "kernel", metrics: Sequence[str] = ()) -> pl.DataFrame:
-    """Longest first. `timed` is the number of calls that have a duration.
+def kernels(
+    study: Study, selection: Selection, by: str = "kernel", metrics: Sequence[str] = (), bound: bool = False
+) -> pl.DataFrame:
+    """Longest first. `timed` counts the calls that have a duration, and `suspect` those with a measurement fault.
 
     A dispatch counts towards every range around it, so the shares of nested ranges add up to more than 100."""
     if by not in GROUPINGS:
@@ -46,6 +50,7 @@ def kernels(study: Study, selection: Selection, by: str = "kernel", metrics: Seq
         min_ns=duration.min(),
         max_ns=duration.max(),
         warnings=pl.col("warnings").sum(),
+        suspect=pl.col("suspect").sum().cast(pl.Int64),
     )
     if formulas:
         values = pool(_members(study, selection, keys, needed(formulas.values())), formulas, keys)
@@ -56,9 +61,33 @@ def kernels(study: Study, selection: Selection, by: str = "kernel", metrics: Seq
     table = table.with_columns(total, mean_ns=divide(total, pl.col("timed")), pct=100 * divide(total, whole))
     names = [pl.col(keys[0]), *([study.short_name()] if keys[0] == "kernel" else []), *map(pl.col, keys[1:])]
     table = table.select(*names, pl.selectors.by_name(*_FIGURES, *formulas))
+    if bound and "kernel" in keys:
+        table = table.join(bounds(study, selection, keys), keys, "left", nulls_equal=True, maintain_order="left")
     if by == "kernel" and has_several_ranks(study):
         table = table.join(imbalances(study, selection), "kernel", "left", maintain_order="left")
     return table.sort("total_ns", "calls", descending=True, nulls_last=True, maintain_order=True)
+
+
+def useful_groupings(study: Study) -> list[str]:
+    """Those for which the profile has the data."""
+
+    def compute() -> list[str]:
+        operators, gpus, shaped = (
+            study.profile.dispatches.select(pl.count("operator"), pl.n_unique("gpu"), pl.count("grid_size"))
+            .collect()
+            .row(0)
+        )
+        useful = {
+            "kernel": True,
+            "rank": process_counts(study) != (1, 1),
+            "shape": shaped,
+            "operator": operators,
+            "range": markers(study).height and study.dispatch_count,
+            "gpu": gpus > 1,
+        }
+        return [by for by in useful if useful[by]]
+
+    return study.remember("useful groupings", compute)
 
 
 def _members(study: Study, selection: Selection, keys: Sequence[str], columns: Iterable[str]) -> pl.DataFrame:
@@ -72,11 +101,11 @@ def _members(study: Study, selection: Selection, keys: Sequence[str], columns: I
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Adds the kernels that are known only from a summary file."""
     rows = study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
-    totals = selected_rows(study, selection, rows).with_columns(timed="calls", warnings=0).collect()
+    totals = selected_rows(study, selection, rows).with_columns(timed="calls", warnings=0, suspect=0).collect()
     if totals.is_empty():
         return table
     both = pl.concat([table, totals], how="diagonal_relaxed").select(pl.selectors.by_name(*table.columns))
-    sums, extremes = ("calls", "timed", "total_ns", "warnings"), ("min_ns", "max_ns")
+    sums, extremes = ("calls", "timed", "total_ns", "warnings", "suspect"), ("min_ns", "max_ns")
     unsummable = pl.exclude(*keys, *sums, *extremes)
     return both.group_by(keys, maintain_order=True).agg(
         pl.col(sums).sum(), pl.min("min_ns"), pl.max("max_ns"), pl.when(pl.len() == 1).then(unsummable.first())

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from tuiprof.analysis.selecting import selected, selected_rows
+from tuiprof.analysis.selecting import names_only, selected, selected_rows
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.expr.compile import divide
+from tuiprof.model.profile import Diagnostic
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
@@ -34,13 +35,25 @@ def rank_totals(study: Study, selection: Selection, by_gpu: bool = False) -> pl.
     keys = (*PROCESS_KEY, *(["gpu"] if by_gpu else []), "kernel")
 
     def compute() -> pl.DataFrame:
-        launches = selected(study, selection, [*keys, "duration_ns"]).rename({"duration_ns": "total_ns"})
-        summaries = study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
-        both = [launches.with_columns(calls=pl.lit(1, pl.Int64)), selected_rows(study, selection, summaries).collect()]
-        grouped = pl.concat(both, how="diagonal").group_by(keys, maintain_order=True)
-        return grouped.agg(pl.sum("calls"), _sum(pl.col("total_ns")))
+        if selection and names_only(selection):
+            return selected_rows(study, selection, rank_totals(study, Selection(), by_gpu).lazy()).collect()
+        # Unselected, the dispatches stream by and are never held.
+        launches = selected(study, selection, [*keys, "duration_ns"]).lazy() if selection else study.profile.dispatches
+        time = pl.col("duration_ns")
+        sums = launches.group_by(keys).agg(calls=pl.len().cast(pl.Int64), total_ns=time.sum(), timed=time.count())
+        sums = sums.select(*keys, "calls", pl.when(pl.col("timed") > 0).then("total_ns"))
+        summaries = selected_rows(
+            study, selection, study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
+        )
+        both = pl.concat([sums, summaries], how="diagonal").group_by(keys)
+        return both.agg(pl.sum("calls"), _sum(pl.col("total_ns"))).sort(keys).collect()
 
     return study.remember(("rank totals", selection, by_gpu), compute)
+
+
+def absent_ranks(study: Study) -> list[Diagnostic]:
+    """Ranks that are missing from a job, or could not be read."""
+    return [one for one in study.profile.diagnostics if one.rule == "missing-rank"]
 
 
 def ranks(study: Study, selection: Selection) -> pl.DataFrame:
@@ -63,11 +76,9 @@ def typical_rank(study: Study, selection: Selection, run: str, unlike: str) -> s
 
 def rank_kernels(study: Study, selection: Selection) -> pl.DataFrame:
     """`rank_totals` with each kernel's `median_ns` over the ranks that ran it, and each rank's `excess_ns`."""
-    median = pl.col("total_ns").median().over("run", "kernel")
-    totals = rank_totals(study, replace(selection, ranks=()))
-    return totals.with_columns(
-        median_ns=median, excess_ns=pl.col("total_ns") - median, communication=is_communication(study)
-    )
+    median, everywhere = pl.col("total_ns").median().over("run", "kernel"), replace(selection, ranks=())
+    figures = {"median_ns": median, "excess_ns": pl.col("total_ns") - median, "communication": is_communication(study)}
+    return study.remember(("rank kernels", everywhere), lambda: rank_totals(study, everywhere).with_columns(**figures))
 
 
 def imbalances(study: Study, selection: Selection) -> pl.DataFrame:

@@ -40,10 +40,13 @@ def selected_rows(study: Study, selection: Selection, rows: pl.LazyFrame) -> pl.
     return rows
 
 
-_DIRECT = (
-    "runs", "ranks", "kernels", "exact_kernels", "dispatches",
-    "excluded_kernels", "excluded_exact_kernels", "excluded_dispatches",
-)  # fmt: skip
+def names_only(selection: Selection) -> bool:
+    """Whether it goes by run, rank and kernel alone, so that sums for each of those can answer it."""
+    return selection == Selection(**{name: getattr(selection, name) for name in _NAMES})
+
+
+_NAMES = ("runs", "ranks", "kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")
+_DIRECT = (*_NAMES, "dispatches", "excluded_dispatches")
 _EXCLUSIONS = ("excluded_ranges", "excluded_rules", "exclude_suspect")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.ranks import rank_kernels
+from tuiprof.analysis.ranks import absent_ranks, has_several_ranks, rank_kernels, ranks
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
@@ -38,6 +38,23 @@ def rank_columns(table: pl.DataFrame) -> list[Column]:
         *([Column("cause", "Straggler", cause)] if table["straggler"].any() else []),
         *([column(table, "short_name", title="Loses most in", priority=5)] if table["short_name"].count() else []),
     ]
+
+
+def imbalance_columns(kernels: pl.DataFrame, priority: int) -> list[Column]:
+    def draw(row: Row) -> str:
+        return ratio(row["imbalance"]) + (f" on {row['slowest_rank']}" if row["slowest_rank"] else "")
+
+    known = "imbalance" in kernels and kernels["imbalance"].count()
+    return [Column("imbalance", "Imbalance", draw, priority=priority)] if known else []
+
+
+def job_note(study: Study, selection: Selection) -> str:
+    """Names the stragglers and counts the absent ranks, for those who look at a whole job."""
+    if selection.ranks or not has_several_ranks(study):
+        return ""
+    lagging = ranks(study, selection).filter("straggler")["rank"]
+    notes = [f"Rank {lagging[0]} lags" if len(lagging) == 1 else f"{len(lagging):,} ranks lag"] if len(lagging) else []
+    return ". ".join([*notes, *(["Some ranks are missing"] if absent_ranks(study) else [])])
 
 
 def rank_detail(study: Study, selection: Selection, row: Row, width: int, height: int) -> Text:

@@ -15,6 +15,8 @@ COLLECT_MARKERS = (
     "Collect them with `rocprofv3 --marker-trace --hip-trace --kernel-trace` or `nsys profile -t cuda,nvtx`."
 )
 
+ANY_RANGE = "*"
+
 # PyTorch makes every NVTX name unique, which would give each call a group of its own.
 _SERIAL_NUMBERS = r", (seq|op_id) = \d+"
 _AUTOGRAD = "autograd::engine::"
@@ -38,8 +40,9 @@ def matching_markers(study: Study, texts: Sequence[str]) -> pl.DataFrame:
     known = markers(study)
     names, chosen = known["range"].unique().sort(), []
     for text in texts:
+        part = "" if text == ANY_RANGE else text.lower()
         found = names.filter(
-            names == text if text in names else names.str.to_lowercase().str.contains(text.lower(), literal=True)
+            names == text if text in names else names.str.to_lowercase().str.contains(part, literal=True)
         )
         if names.is_empty():
             raise TuiprofError("select a range", "this profile has no marker ranges", COLLECT_MARKERS)

@@ -34,9 +34,10 @@ def kernels(
     output: Output,
     by: Annotated[str, typer.Option(help="Group by kernel, shape, rank, gpu, operator or range.")] = "kernel",
     metric: MetricIds = None,
+    bound: Annotated[bool, typer.Option("--bound", help="Add the unit of the GPU that limits each kernel.")] = False,
 ) -> None:
     """Rank kernels by the time that they took."""
-    print_kernels(paths, reading, selecting, output, by, metric or ())
+    print_kernels(paths, reading, selecting, output, by, metric or (), bound)
 
 
 def print_kernels(
@@ -46,14 +47,16 @@ def print_kernels(
     output: Output,
     by: str = "kernel",
     ids: Sequence[str] = (),
+    bound: bool = False,
 ) -> None:
     from tuiprof.analysis.kernels import kernels
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
-    from tuiprof.report.tables import kernel_columns
+    from tuiprof.report.kernels import kernel_columns
 
     study, selection = open_study(paths, reading), selection_of(selecting)
-    table = kernels(study, selection, by, ids)
+    named = {output.sort, *map(str.strip, output.columns.split(","))}
+    table = kernels(study, selection, by, ids, bound or "bound" in named)
     answer("kernels", table, lambda shown: kernel_columns(study, shown, ids), study, selection, output)
 
 

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 from rich.console import RenderableType
-from rich.text import Text
 
-from tuiprof.analysis.kernels import kernels
+from tuiprof.analysis.kernels import kernels, useful_groupings
 from tuiprof.analysis.narrowing import only_group, without_group
-from tuiprof.analysis.overview import process_counts
+from tuiprof.analysis.ranks import has_several_ranks
+from tuiprof.analysis.time.ranges import ANY_RANGE
 from tuiprof.model.selection import Selection
-from tuiprof.model.units import plain
 from tuiprof.report.columns import Column, Row
-from tuiprof.report.tables import kernel_columns
-from tuiprof.tui.view import Context, Cursor, Move, View
+from tuiprof.report.kernel_summary import kernel_summary
+from tuiprof.report.kernels import group_detail, kernel_columns
+from tuiprof.report.ranks import job_note
+from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.dispatches import NO_DISPATCHES, DispatchesView, metric_options
+from tuiprof.tui.views.ranks import RanksView
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,20 @@ class KernelsView(View):
         return "" if self.by == "kernel" else f"by {self.by}"
 
     def command(self, context: Context) -> list[str]:
-        return ["kernels", *(("--by", self.by) if self.title() else ()), *metric_options(context)]
+        grouping = ("--by", self.by) if self.title() else ()
+        return ["kernels", *grouping, *(["--bound"] if _has_counters(context) else []), *metric_options(context)]
 
     def table(self, context: Context) -> pl.DataFrame:
-        return kernels(context.study, context.selection, self.by, context.metric_columns)
+        return kernels(context.study, context.selection, self.by, context.metric_columns, _has_counters(context))
 
     def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
         return kernel_columns(context.study, table, context.metric_columns)
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
+        if self.by == "kernel" and (job := job_note(context.study, context.selection)):
+            return f"{job}; v lists the ranks"
+        if self.by == "range":
+            return "A dispatch counts in every range around it, so shares overlap" * (table["pct"].sum() > 100.5)
         calls, timed = table.select("calls", "timed").sum().row(0)
         return f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration" * (timed < calls)
 
@@ -45,29 +52,40 @@ class KernelsView(View):
         return super().empty(context) if context.selection else NO_DISPATCHES
 
     def marked(self, row: Row) -> str | None:
-        return "warning" if row["warnings"] else None
+        return "error" if row["suspect"] else "warning" if row["warnings"] else None
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return Text(plain(cursor.row.get("kernel", ""))) if cursor.row else None
+        if not (row := cursor.row):
+            return None
+        describe = kernel_summary if "kernel" in row else group_detail
+        return describe(context.study, self.only(context, row), width, height)
 
     def open(self, context: Context, row: Row) -> Move:
-        return Move(DispatchesView(), self.only(context, row))
+        return Move(DispatchesView() if "kernel" in row else KernelsView(), self.only(context, row))
 
     def next_view(self, context: Context) -> View:
-        study = context.study
-        present = study.columns(["operator", "gpu"])
-        groupings = {
-            "kernel": True,
-            "shape": True,
-            "operator": present["operator"].count() > 0,
-            "gpu": present["gpu"].n_unique() > 1,
-            "rank": process_counts(study) != (1, 1),
-        }
-        cycle = [by for by, useful in groupings.items() if useful or by == self.by]
+        if self.by == "kernel" and has_several_ranks(context.study):
+            return RanksView(then=KernelsView("rank"))
+        cycle = useful_groupings(context.study)
         return KernelsView(cycle[(cycle.index(self.by) + 1) % len(cycle)])
 
     def only(self, context: Context, row: Row) -> Selection:
+        if self.by == "range" and row["range"] is None:
+            return context.selection + Selection(excluded_ranges=(ANY_RANGE,))
         return only_group(context.study, context.selection, row)
 
     def without(self, context: Context, row: Row) -> Move:
+        if self.by == "range" and row["range"] is None:
+            return Move(selection=replace(context.selection, ranges=(ANY_RANGE,)))
         return Move(selection=without_group(context.selection, row))
+
+    @action("r", "")
+    def show_ranks(self, context: Context, cursor: Cursor) -> Move:
+        """Show which rank lags."""
+        if not has_several_ranks(context.study):
+            return Move(message="This profile has one rank. Open the folder that holds those of the whole job.")
+        return Move(RanksView(then=KernelsView("rank")))
+
+
+def _has_counters(context: Context) -> bool:
+    return bool(context.study.profile.counters)

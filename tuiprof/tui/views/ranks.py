@@ -9,7 +9,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import matching, only_process
-from tuiprof.analysis.ranks import ranks, typical_rank
+from tuiprof.analysis.ranks import absent_ranks, ranks, typical_rank
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
@@ -20,6 +20,7 @@ from tuiprof.tui.view import Baseline, Context, Cursor, Move, View
 @dataclass(frozen=True)
 class RanksView(View):
     pane = "Kernels"
+    then: View  # to which `v` leads
 
     def title(self) -> str:
         return "ranks"
@@ -34,7 +35,7 @@ class RanksView(View):
         return rank_columns(table)
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
-        missing = [one.message for one in context.study.profile.diagnostics if one.rule == "missing-rank"]
+        missing = [one.message for one in absent_ranks(context.study)]
         return "" if not missing else missing[0] + (f" Warnings lists {len(missing) - 1} more." if missing[1:] else "")
 
     def marked(self, row: Row) -> str | None:
@@ -51,9 +52,7 @@ class RanksView(View):
         return Move(view=None, selection=self.only(context, row), baseline=baseline)
 
     def next_view(self, context: Context) -> View:
-        from tuiprof.tui.views import PANES
-
-        return PANES[self.pane]
+        return self.then
 
     def only(self, context: Context, row: Row) -> Selection:
         return only_process(context.study, context.selection, row)
