@@ -6,7 +6,6 @@ import re
 
 import polars as pl
 
-from tuiprof.analysis.findings.sound import sound
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import divide
@@ -38,7 +37,7 @@ def _channels(study: Study, selection: Selection) -> pl.DataFrame:
         match = _PER_CHANNEL.fullmatch(name)
         if match and (count := _COUNTS.get("_".join(filter(None, match.group(1, 2))))):
             counters[name] = (int(match[3]), count)
-    dispatches = selected(study, sound(selection), ["row", *counters])
+    dispatches = selected(study, selection, ["row", *counters])
     by_channel: dict[int, dict[str, float | None]] = {}
     if dispatches.height:
         means = dispatches.mean().row(0, named=True)

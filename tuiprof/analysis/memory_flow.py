@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, summarise
-from tuiprof.analysis.findings.sound import sound, sound_formulas, withheld
+from tuiprof.analysis.findings.sound import included_doubts
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings import marked_metrics
 from tuiprof.expr.tree import Node
 from tuiprof.model.selection import Selection
 
@@ -45,28 +46,29 @@ def memory_flow(study: Study, selection: Selection) -> pl.DataFrame:
 
 
 def memory_caveat(study: Study, selection: Selection) -> str:
-    return withheld(study, selection, _METRICS)
+    return included_doubts(study, selection, _METRICS)
 
 
 def _memory_flow(study: Study, selection: Selection) -> pl.DataFrame:
-    metrics = sound_formulas(study, selection, _METRICS)
     formulas: dict[str, Node] = {}
     for level in _LEVELS:
         both = level.both or f"{level.read} + {level.written}"
-        texts = (level.read, level.written, both, f"({both}) / duration_ns")
+        texts = (level.read, level.written, both, f"({both}) / duration_ns", level.hit, level.load, level.latency)
         nodes = [study.scope.formula(text) if text else None for text in texts]
-        nodes += [metrics.get(id) for id in (level.hit, level.load, level.latency)]
         formulas |= {f"{level.name} {figure}": node for figure, node in zip(_FIGURES, nodes, strict=True) if node}
-    summary = summarise(selected(study, sound(selection), needed(formulas.values())), formulas)
+    summary = summarise(selected(study, selection, needed(formulas.values())), formulas)
     values, reasons = (dict(summary.select("id", field).rows()) for field in ("value", "reason"))
+    doubts = marked_metrics(study, selection)
     rows = [
         (
             level.name,
             level.source,
             *(values.get(f"{level.name} {figure}") for figure in _FIGURES),
             reasons[f"{level.name} bytes"] if values[f"{level.name} bytes"] is None else None,
+            doubts.get(level.load),
         )
         for level in _LEVELS
     ]
-    schema = {"level": pl.String, "from": pl.String, **dict.fromkeys(_FIGURES, pl.Float64), "reason": pl.String}
+    texts = dict.fromkeys(("reason", "load_doubt"), pl.String)
+    schema = {"level": pl.String, "from": pl.String, **dict.fromkeys(_FIGURES, pl.Float64), **texts}
     return pl.DataFrame(rows, schema, orient="row")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, pool
-from tuiprof.analysis.findings.sound import sound, withheld
+from tuiprof.analysis.findings.sound import included_doubts, sound
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings import marked_metrics
@@ -89,7 +89,7 @@ def roofline(
 def precisions_in_use(study: Study, selection: Selection) -> list[str]:
     """`float`, and those of which the selection did any operations."""
     amounts = {pipe.name: study.scope.formula(pipe.amount) for pipes in PRECISIONS.values() for pipe in pipes}
-    done = pool(selected(study, sound(selection), needed(amounts.values())), amounts).row(0, named=True)
+    done = pool(selected(study, selection, needed(amounts.values())), amounts).row(0, named=True)
     return [name for name, pipes in PRECISIONS.items() if name == "float" or any(done[pipe.name] for pipe in pipes)]
 
 
@@ -105,7 +105,7 @@ def roofs(study: Study, selection: Selection, resources: Sequence[Resource]) -> 
         return {}
     peaks = {r.name: peak for r in resources if (peak := study.scope.peak(study.catalog.metrics[r.metric]))}
     theory = pool(selected(study, selection, needed(peaks.values())).head(1), peaks).to_dicts()
-    doubts = marked_metrics(study, sound(selection))
+    doubts = marked_metrics(study, sound(study, selection))
     found = {}
     for resource in resources:
         if measured := [device.roofs[resource.measured] for device in devices if resource.measured in device.roofs]:
@@ -120,7 +120,8 @@ def roofline_caveat(study: Study, selection: Selection, precision: str, level: s
     reasons = {pipe.name: blocked_reason(study.scope.formula(pipe.amount)) for pipe in pipes}
     lacking = [name for name, reason in reasons.items() if reason not in (None, NOT_ON_ARCHITECTURE)]
     partial = f"Not counted: {', '.join(lacking)}. " if lacking and counted_resources(study, pipes) else ""
-    return (partial + withheld(study, selection, [resource.metric for resource in (*pipes, LEVELS[level])])).strip()
+    metrics = [resource.metric for resource in (*pipes, LEVELS[level])]
+    return (partial + included_doubts(study, selection, metrics)).strip()
 
 
 def _roofline(study: Study, selection: Selection, precision: str, level: str, keys: Sequence[str]) -> pl.DataFrame:
@@ -134,7 +135,7 @@ def _roofline(study: Study, selection: Selection, precision: str, level: str, ke
         "operations": study.scope.formula(total),
         **amounts,
     }
-    dispatches = selected(study, sound(selection), [*keys, "duration_ns", *needed(formulas.values())])
+    dispatches = selected(study, selection, [*keys, "duration_ns", *needed(formulas.values())])
     time = pl.col("duration_ns")
     times = dispatches.group_by(keys, maintain_order=True).agg(
         calls=pl.len().cast(pl.Int64), total_ns=pl.when(time.count() > 0).then(time.sum())

@@ -9,7 +9,6 @@ import polars as pl
 from rich.text import Text
 
 from tuiprof.analysis.findings.loads import is_nvidia
-from tuiprof.analysis.findings.sound import withheld
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
@@ -38,7 +37,7 @@ def no_channels(study: Study, selection: Selection) -> str:
     if is_nvidia(study):
         return "No L2 channels: this view reads AMD's counters for each channel."
     cause = "the profile has no counters for each channel, such as TCC_REQ[0]"
-    return nothing_to_show(study, selection, "No L2 channels", withheld(study, selection), cause)
+    return nothing_to_show(study, selection, "No L2 channels", cause)
 
 
 def balance(table: pl.DataFrame) -> Text:

@@ -23,7 +23,7 @@ def finding_columns(table: pl.DataFrame) -> list[Column]:
         *([column(table, "short_name", shrink_to=16)] if table["kernel"].n_unique() > 1 else []),
         *columns(table, "finding"),
         column(table, "evidence", shrink_to=40),
-        *columns(table, "total_ns:3", "credit:2" if borrowed else ""),
+        *columns(table, "metric:2 total_ns:3", "credit:2" if borrowed else ""),
     ]
 
 
@@ -52,7 +52,8 @@ class _Hanging:
 
 def finding_in_full(row: Row, indent: int = 0) -> RenderableType:
     advice = [_Hanging(advice_line(row), indent + 2)] if row["advice"] else []
-    return Group(_Hanging(finding_line(row), indent), *advice)
+    metric = (f" [{row['metric']}]" if row["metric"] else "", "muted")
+    return Group(_Hanging(Text.assemble(finding_line(row), metric), indent), *advice)
 
 
 def findings_in_full(table: pl.DataFrame) -> RenderableType:
@@ -70,20 +71,16 @@ def findings_in_full(table: pl.DataFrame) -> RenderableType:
 
 
 def no_findings(study: Study, selection: Selection) -> str:
-    cause = (
-        "the counters show no flaw, or are too few to tell" if study.profile.counters else "the profile has no counters"
-    )
-    return nothing_to_show(study, selection, "No findings", findings_left_out(study, selection), cause)
+    if left_out := findings_left_out(study, selection):
+        return f"No findings. {left_out}"
+    counters = study.profile.counters
+    cause = "the counters show no flaw, or are too few to tell" if counters else "the profile has no counters"
+    return nothing_to_show(study, selection, "No findings", cause)
 
 
-def nothing_to_show(study: Study, selection: Selection, lack: str, left_out: str, cause: str) -> str:
-    """Blames the selection or unsound data before the counters."""
+def nothing_to_show(study: Study, selection: Selection, lack: str, cause: str) -> str:
+    """Blames the selection before the counters."""
     if selection and study.dispatch_count and selected(study, selection, ["row"]).is_empty():
         return f"{lack}: no dispatch is selected."
-    if left_out:
-        return f"{lack}. {left_out}"
-
-    command = (
-        "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"
-    )
-    return f"{lack}: {cause}. `{command}` collects all counters."
+    amd, nvidia = "rocprof-compute profile -n NAME -- ./app", "ncu --set full --csv --page raw ./app"
+    return f"{lack}: {cause}. Collect all counters with\n\n  {nvidia if is_nvidia(study) else amd}"

@@ -14,6 +14,7 @@ from tuiprof.analysis.findings.launches import usual_launches
 from tuiprof.analysis.findings.loads import UNITS, is_nvidia, unit_label
 from tuiprof.analysis.hotspots import hotspots
 from tuiprof.analysis.kernels import kernels
+from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
@@ -34,7 +35,8 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
     launches = usual_launches(study, selection)
     launch = launches.row(0, named=True) if launches.height else {}
     total = {} if launch else _first(kernels(study, selection).to_dicts())
-    hot = [row for row in hotspots(study, selection).head(_HOT_INSTRUCTIONS).to_dicts() if row["pct"]]
+    hot = hotspots(study, selection).head(_HOT_INSTRUCTIONS).to_dicts() if has_samples(study) else []
+    hot = [row for row in hot if row["pct"]]
     kernel = (launch or total or _first(hot)).get("kernel")
     readings = kernel_readings(study, selection)
     reading = _first(readings.filter(readings["kernel"].eq_missing(kernel)).to_dicts())

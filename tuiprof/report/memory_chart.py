@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.memory_flow import memory_caveat
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
@@ -27,7 +26,7 @@ def memory_columns(table: pl.DataFrame) -> list[Column]:
         column(table, "gb_per_s", title="GB/s"),
         column(table, "hit_pct", title="Hits"),
         share_column("load_pct", "Load"),
-        *columns(table, "reason:3"),
+        *columns(table, "load_doubt:2 reason:3"),
     ]
 
 
@@ -37,7 +36,7 @@ def has_traffic(table: pl.DataFrame) -> bool:
 
 def no_traffic(study: Study, selection: Selection) -> str:
     cause = "the profile has no cache or memory counters"
-    return nothing_to_show(study, selection, "No memory chart", memory_caveat(study, selection), cause)
+    return nothing_to_show(study, selection, "No memory chart", cause)
 
 
 def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
@@ -48,7 +47,7 @@ def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
     lds = levels["LDS"]
     upper = [
         _centred(["", _size(lds["bytes"]), _arrow("◀", "▶", gap), _rate(lds)], gap),
-        _box(["LDS", units.percent(lds["load_pct"])], inner, chosen == "LDS"),
+        _box(["LDS", _load(lds)], inner, chosen == "LDS"),
     ]
     lower = []
     for name in _MAIN_PATH:
@@ -57,7 +56,8 @@ def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
     rows += [Text.assemble(*parts) for parts in zip(*lower, strict=True)]
     units_box = _box([*[""] * 4, "CUs", *[""] * (len(rows) - 7)], inner, chosen=False)
     lines = [Text.assemble(left, right) for left, right in zip(units_box, rows, strict=True)]
-    lines.append(Text("Bytes of a mean dispatch: ◀ read, ▶ written. Load is against the peak.", "muted"))
+    doubt = "; ? is in doubt" if table["load_doubt"].count() else ""
+    lines.append(Text(f"Bytes of a mean dispatch: ◀ read, ▶ written. Load is of peak{doubt}.", "muted"))
     for line in lines:
         line.truncate(width, overflow="ellipsis")
         line.rstrip()
@@ -70,8 +70,12 @@ def _contents(level: Row, inner: int) -> list[Cell]:
         wait = [Text("read", "muted"), units.number(latency), Text("cycles", "muted")] if latency else [""] * 3
         return ["Fabric", "", *wait, ""]
     hits: list[Cell] = ["", ""] if level["level"] == "HBM" else [Text("hits", "muted"), units.percent(level["hit_pct"])]
+    return [level["level"], *hits, Text("load", "muted"), _load(level), bar(level["load_pct"], inner)]
+
+
+def _load(level: Row) -> Cell:
     load = level["load_pct"]
-    return [level["level"], *hits, Text("load", "muted"), units.percent(load), bar(load, inner)]
+    return Text(f"{load:.0f}%?", "warning") if level["load_doubt"] and load is not None else units.percent(load)
 
 
 def _link(level: Row, gap: int) -> list[Text]:

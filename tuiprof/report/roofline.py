@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.text import Span, Text
 
-from tuiprof.analysis.roofline import roofline, roofline_caveat
+from tuiprof.analysis.roofline import roofline
 from tuiprof.analysis.study import Study
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE
 from tuiprof.model import units
@@ -59,8 +59,7 @@ def no_roofline(study: Study, selection: Selection, precision: str, level: str) 
     cause = table["reason"].drop_nulls().mode().min() if study.profile.counters else None
     if cause == NOT_ON_ARCHITECTURE:
         return f"No roofline: this GPU does not count its {precision} operations or {level.upper()} bytes as needed."
-    left_out = "" if table.height else roofline_caveat(study, selection, precision, level)
-    return nothing_to_show(study, selection, "No roofline", left_out, str(cause or "the profile has no counters"))
+    return nothing_to_show(study, selection, "No roofline", str(cause or "the profile has no counters"))
 
 
 def roofline_chart(table: pl.DataFrame, chosen: Row | None, width: int, height: int) -> Text:
@@ -156,7 +155,7 @@ def _plot(
         figure.clear()
         figure.theme("colorless")
         figure.plot_size(max(width, 20), max(height, 5))
-        figure.axes(False, side=2)
+        figure.axes(False, side=1)
         figure.ruler("x").lim(*xs).ticks(*_ticks(xs, width // 8))
         figure.ruler("y").lim(*ys).ticks(*_ticks(ys, height - 2))
         for mark in marks:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import polars as pl
 
-from tuiprof.analysis.findings.checks import CHECKS, READINGS, Check
+from tuiprof.analysis.findings.checks import CHECKS, READINGS
 from tuiprof.analysis.findings.launches import usual_launches
 from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
 from tuiprof.analysis.findings.sound import sound, withheld
 from tuiprof.analysis.findings.wording import in_nvidia_words
+from tuiprof.analysis.samples.findings import stall_findings
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.model.progress import checkpoint
-from tuiprof.model.schema import DISPATCH_KEY
+from tuiprof.model.schema import DISPATCH_KEY, conform
 from tuiprof.model.selection import Selection
 
 __all__ = ["OURS", "bounds", "findings", "findings_left_out", "kernel_readings"]
 
 OURS = "tuiprof"
-_FOUND = {**dict.fromkeys(("finding", "kernel", "evidence", "advice", "credit"), pl.String), "tier": pl.Int32}
+_FOUND = {**dict.fromkeys(("finding", "kernel", "evidence", "advice", "metric", "credit"), pl.String), "tier": pl.Int32}
 _CAUSE, _BOUND, _STALL, _ASIDE, _BORROWED = range(5)
 _RUNTIME_HELPER = "__amd_rocclr_"  # not the user's to change
 
@@ -29,7 +30,7 @@ def findings(study: Study, selection: Selection) -> pl.DataFrame:
 
 
 def findings_left_out(study: Study, selection: Selection) -> str:
-    return withheld(study, selection, (*LOADS, *READINGS))
+    return withheld(study, selection, (*LOADS, *READINGS, "occupancy_limit_pct"))
 
 
 def kernel_readings(study: Study, selection: Selection) -> pl.DataFrame:
@@ -38,33 +39,34 @@ def kernel_readings(study: Study, selection: Selection) -> pl.DataFrame:
     def read() -> pl.DataFrame:
         checkpoint("Diagnosing kernels")
         measured = with_bounds(study, selection, ["kernel"], READINGS)
-        return measured.join(usual_launches(study, sound(selection)), "kernel", maintain_order="left")
+        return measured.join(usual_launches(study, sound(study, selection)), "kernel", maintain_order="left")
 
     return study.remember(("kernel readings", selection), read)
 
 
 def _findings(study: Study, selection: Selection) -> pl.DataFrame:
     kernels = kernel_readings(study, selection)
-    found = [*(_apply(study, check, kernels) for check in CHECKS), _profilers_advice(study, selection)]
+    stalls = stall_findings(study, sound(study, selection)).with_columns(credit=pl.lit(OURS), tier=_STALL)
+    found = [_diagnose(study, kernels), conform(stalls, _FOUND), conform(_profilers_advice(study, selection), _FOUND)]
     time = pl.col("duration_ns")
     times = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
     times = times.agg(total_ns=pl.when(time.count() > 0).then(time.sum())).with_row_index("appears")
     table = pl.concat(found).join(times, "kernel", "left", maintain_order="left")
     table = table.sort(-pl.col("total_ns"), "appears", "kernel", "tier", nulls_last=True, maintain_order=True)
-    return table.select("finding", "kernel", study.short_name(), "evidence", "advice", "credit", "total_ns")
+    return table.select("finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns")
 
 
-def _apply(study: Study, check: Check, kernels: pl.DataFrame) -> pl.DataFrame:
+def _diagnose(study: Study, kernels: pl.DataFrame) -> pl.DataFrame:
     rows = []
     translate = in_nvidia_words if is_nvidia(study) else str
-    for row in kernels.filter(check.applies).iter_rows(named=True):
-        if check.burdens is None:
-            tier = _BOUND
-        elif row["kernel"].startswith(_RUNTIME_HELPER):
-            continue
-        else:
-            tier = _CAUSE if row["bound"] in (None, LATENCY, MIXED, *check.burdens) else _ASIDE
-        rows.append((check.finding, row["kernel"], *map(translate, check.describe(row)), OURS, tier))
+    for row in kernels.with_columns(**{check.finding: check.applies for check in CHECKS}).iter_rows(named=True):
+        for check in CHECKS:
+            if not row[check.finding] or (check.burdens is not None and row["kernel"].startswith(_RUNTIME_HELPER)):
+                continue
+            bears_on_bound = row["bound"] in (None, LATENCY, MIXED, *(check.burdens or ()))
+            tier = _BOUND if check.burdens is None else _CAUSE if bears_on_bound else _ASIDE
+            metric, evidence, advice = check.describe(row)
+            rows.append((check.finding, row["kernel"], translate(evidence), translate(advice), metric, OURS, tier))
     return pl.DataFrame(rows, _FOUND, orient="row")
 
 
@@ -73,7 +75,7 @@ def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
     advice = study.profile.advice.collect()
     if advice.is_empty():
         return pl.DataFrame(schema=_FOUND)
-    dispatches = selected(study, sound(selection), [*DISPATCH_KEY, "kernel", "duration_ns"])
+    dispatches = selected(study, sound(study, selection), [*DISPATCH_KEY, "kernel", "duration_ns"])
     advice = advice.join(dispatches, DISPATCH_KEY, maintain_order="left")
     advice = advice.sort("duration_ns", "speedup_pct", descending=True, nulls_last=True, maintain_order=True)
     advice = advice.unique(["kernel", "rule"], keep="first", maintain_order=True)

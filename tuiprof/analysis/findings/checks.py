@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from tuiprof.analysis.findings import wording
-from tuiprof.analysis.findings.loads import LATENCY, SATURATED, UNITS
+from tuiprof.analysis.findings.loads import LATENCY, MIXED, SATURATED, UNITS
 from tuiprof.analysis.findings.wording import SHORT_NS
 
 READINGS = (
@@ -34,7 +33,7 @@ _COMPUTE = tuple(name for name, unit in UNITS.items() if not unit.memory)
 class Check:
     finding: str
     applies: pl.Expr
-    describe: Callable[[Mapping[str, Any]], tuple[str, str]]  # evidence and advice
+    describe: Callable[[wording.Row], wording.Words]
     burdens: tuple[str, ...] | None = None  # the units that this flaw keeps busy; None for a bound
 
 
@@ -52,6 +51,7 @@ CHECKS = (
     Check("memory-bound", _bound.is_in(_MEMORY), wording.unit_bound),
     Check("compute-bound", _bound.is_in(_COMPUTE), wording.unit_bound),
     Check("latency-bound", _bound == LATENCY, wording.latency_bound),
+    Check("mixed-bounds", _bound == MIXED, wording.mixed_bounds),
     Check("uncoalesced-access", pl.col("access_spread") > SPREAD, wording.uncoalesced_access, _MEMORY),
     Check(
         "atomic-contention",

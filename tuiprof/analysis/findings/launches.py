@@ -5,13 +5,14 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch
+from tuiprof.analysis.findings.sound import sound_formulas
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import divide
 from tuiprof.model.schema import LAUNCH_SHAPE
 from tuiprof.model.selection import Selection
 
-RESOURCES = (*LAUNCH_SHAPE, "vgprs", "agprs", "sgprs", "scratch_bytes", "cu_per_gpu")
+RESOURCES = (*LAUNCH_SHAPE, "vgprs", "agprs", "scratch_bytes", "cu_per_gpu")
 _LIMITS = {
     "by_vgprs": "waves_fitting_vgprs",
     "by_lds": "waves_fitting_lds",
@@ -20,12 +21,14 @@ _LIMITS = {
     "slots": "wave_slot_count",
     "group_waves": "group_wave_count",
     "filled": "filled_lane_share",
+    "resident": "waves_resident_at_most",
+    "limit_pct": "occupancy_limit_pct",
 }
 
 
 def usual_launches(study: Study, selection: Selection) -> pl.DataFrame:
     """For each kernel, the `RESOURCES` of the shape that takes most of its time, and its number of `shapes`."""
-    formulas = {column: study.scope.named(name) for column, name in _LIMITS.items()}
+    formulas = dict(zip(_LIMITS, sound_formulas(study, selection, _LIMITS.values()).values(), strict=True))
     time = pl.col("duration_ns")
     shapes = (
         selected(study, selection, ["row", "kernel", "duration_ns", *LAUNCH_SHAPE])
@@ -36,29 +39,22 @@ def usual_launches(study: Study, selection: Selection) -> pl.DataFrame:
     usual = shapes.group_by("kernel", maintain_order=True).agg(pl.first("row", "usual_ns"), shapes=pl.len())
     launches = study.columns([*RESOURCES, *needed(formulas.values())])[usual["row"]]
     launches = launches.with_columns(per_dispatch(formulas)).select(*RESOURCES, *formulas)
-    return usual.drop("row").hstack(launches).with_columns(**_occupancy_limit())
+    # It ran, so a limit of 0 means that a figure is wrong.
+    limit = pl.when(pl.col("resident") > 0).then("limit_pct")
+    return usual.drop("row").hstack(launches).with_columns(limit, limiter=_limiter())
 
 
-def _occupancy_limit() -> dict[str, pl.Expr]:
-    """`resident` waves, as a share of the slots in `limit_pct`, and the `limiter`."""
-    group, slots, vgprs = pl.col("group_waves"), pl.col("slots"), pl.col("by_vgprs")
+def _limiter() -> pl.Expr:
+    """Which resource sets the number of `resident` waves, unless empty `lanes` cost more."""
+    group, slots, vgprs, resident, filled = map(pl.col, ("group_waves", "slots", "by_vgprs", "resident", "filled"))
     whole_groups = divide(vgprs, group).floor() * group
     # Where the registers would allow half of the slots, what they lose to whole workgroups is due to the size.
     limits = {
         "vgprs": pl.when(vgprs < slots / 2).then(whole_groups),
         "lds": pl.col("by_lds"),
-        "workgroup": pl.min_horizontal("by_groups", whole_groups),
         "grid": pl.col("by_grid"),
     }
-    resident = pl.min_horizontal(limits.values())
-    resident = pl.when(resident > 0).then(resident)  # it ran, so a limit of 0 means that a figure is wrong
-    tightest = pl.coalesce(pl.when(limit == resident).then(pl.lit(name)) for name, limit in limits.items())
-    return {
-        "resident": resident,
-        "limit_pct": 100 * divide(resident * pl.col("filled"), slots),
-        "limiter": pl.when(pl.col("filled") <= divide(resident, slots).clip(upper_bound=0.5))
-        .then(pl.lit("lanes"))
-        .when((resident >= slots / 2) & (pl.col("filled") < 1))
-        .then(pl.lit("lanes"))
-        .otherwise(tightest),
-    }
+    tightest = (pl.when(limit == resident).then(pl.lit(name)) for name, limit in limits.items())
+    share = divide(resident, slots)
+    lanes = (filled < 1) & ((filled <= share) | (share >= 0.5))
+    return pl.coalesce(pl.when(lanes).then(pl.lit("lanes")), *tightest, pl.lit("workgroup"))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tuiprof.analysis.evaluate import needed, per_dispatch
-from tuiprof.analysis.findings.sound import sound, sound_formulas, sound_readings
+from tuiprof.analysis.evaluate import needed, per_dispatch, pool
+from tuiprof.analysis.findings.sound import sound, sound_formulas
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, Node, blocked_reason, blockers
@@ -68,15 +68,9 @@ def bounds(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFram
 def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Sequence[str] = ()) -> pl.DataFrame:
     """The loads and `more` metrics of each group, its `busiest` unit with that unit's `load`, and its `bound`."""
     formulas = sound_formulas(study, selection, [*LOADS, *more])
-    table = sound_readings(study, selection, formulas, by)
-    ranks = {name: _load(unit) - (_NEARLY_AS_BUSY if unit.summary else 0) for name, unit in UNITS.items()}
-    table = table.with_columns(
-        best=pl.max_horizontal(ranks.values()),
-        load=_highest_load(),
-        complete=pl.all_horizontal(pl.col(id).is_not_null() for id in _loads_that_cover_all(study)),
-    )
-    busiest = pl.coalesce(pl.when(rank == pl.col("best")).then(pl.lit(name)) for name, rank in ranks.items())
+    dispatches = selected(study, sound(study, selection), [*by, "duration_ns", *needed(formulas.values())])
     load = pl.col("load")
+    complete = pl.all_horizontal(pl.col(id).is_not_null() for id in _loads_that_cover_all(study))
     both_sides = pl.all_horizontal(
         pl.any_horizontal(pl.col(unit.metric).is_not_null() for unit in UNITS.values() if unit.memory == side)
         for side in (True, False)
@@ -85,23 +79,30 @@ def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Seq
         pl.when(load > IMPOSSIBLE)
         .then(None)
         .when((load >= SATURATED) | ((load >= BUSY) & both_sides))
-        .then(busiest)
-        .when("complete")
+        .then("busiest")
+        .when(complete)
         .then(pl.lit(LATENCY))
     )
-    table = table.with_columns(busiest=busiest, bound=bound).drop("best", "complete")
-    if "dispatch_id" in by or LATENCY not in table["bound"]:
+    table = _with_busiest(pool(dispatches, formulas, by)).with_columns(bound=bound)
+    if table.height == dispatches.height or LATENCY not in table["bound"]:
         return table
-    mixed = (pl.col("bound") == LATENCY) & _mostly_busy(study, selection, by, {id: formulas[id] for id in LOADS})
-    return table.with_columns(bound=pl.when(mixed).then(pl.lit(MIXED)).otherwise("bound"))
+    busy = _busy_units(dispatches, by, {id: formulas[id] for id in LOADS})
+    same = pl.lit(busy) == pl.concat_list("busiest")
+    revised = pl.when(same).then("busiest").when(busy.list.len() > 0).then(pl.lit(MIXED)).otherwise("bound")
+    return table.with_columns(bound=pl.when(pl.col("bound") == LATENCY).then(revised).otherwise("bound"))
+
+
+def _with_busiest(loads: pl.DataFrame) -> pl.DataFrame:
+    ranks = {name: _load(unit) - (_NEARLY_AS_BUSY if unit.summary else 0) for name, unit in UNITS.items()}
+    busiest = pl.coalesce(pl.when(rank == pl.col("best")).then(pl.lit(name)) for name, rank in ranks.items())
+    loads = loads.with_columns(
+        best=pl.max_horizontal(ranks.values()), load=pl.max_horizontal(map(_load, UNITS.values()))
+    )
+    return loads.with_columns(busiest=busiest).drop("best")
 
 
 def _load(unit: Unit) -> pl.Expr:
     return pl.col(unit.metric) / unit.sustained
-
-
-def _highest_load() -> pl.Expr:
-    return pl.max_horizontal(map(_load, UNITS.values()))
 
 
 def _loads_that_cover_all(study: Study) -> list[str]:
@@ -112,10 +113,10 @@ def _loads_that_cover_all(study: Study) -> list[str]:
     return [id for id in named if blocked_reason(study.scope.named(id)) != NOT_ON_ARCHITECTURE] or named
 
 
-def _mostly_busy(study: Study, selection: Selection, by: Sequence[str], loads: Mapping[str, Node]) -> pl.Series:
-    """Dispatches that each load another unit would, pooled, seem to load none."""
-    dispatches = selected(study, sound(selection), [*by, "duration_ns", *needed(loads.values())])
-    dispatches = dispatches.with_columns(per_dispatch(loads))
-    time = pl.col("duration_ns").fill_null(1)
-    mostly = (time.filter(_highest_load() >= BUSY).sum() > time.sum() / 2).alias("mostly")
-    return (dispatches.group_by(by, maintain_order=True).agg(mostly) if by else dispatches.select(mostly))["mostly"]
+def _busy_units(dispatches: pl.DataFrame, by: Sequence[str], loads: Mapping[str, Node]) -> pl.Series:
+    """The units that limit single dispatches, where those take most of a group's time. Pooling can hide them."""
+    dispatches = _with_busiest(dispatches.with_columns(per_dispatch(loads)))
+    time, busy = pl.col("duration_ns").fill_null(1), pl.col("load") >= BUSY
+    units = pl.col("busiest").filter(busy & (time.filter(busy).sum() > time.sum() / 2)).unique()
+    groups = dispatches.group_by(by, maintain_order=True).agg(units) if by else dispatches.select(units.implode())
+    return groups["busiest"]

@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from tuiprof.analysis.findings.loads import UNITS
+from tuiprof.analysis.findings.loads import BUSY, LATENCY, UNITS
 from tuiprof.model.units import counted, duration, number, size
 
 Row = Mapping[str, Any]
-Words = tuple[str, str]
+
+
+class Words(NamedTuple):
+    metric: str  # the one that the evidence rests on most
+    evidence: str
+    advice: str
+
 
 SHORT_NS = 20_000  # filling and draining a GPU takes some microseconds, which is much of such a kernel
+FEW_REGISTERS = 64  # a compiler has at least this many to use before it spills
 
 _UNIT_NAMES = {
     "HBM": "device memory",
@@ -42,6 +50,7 @@ _NVIDIA_WORDS = {
     "wave ": "warp ",
     "CU": "SM",
     "scratch": "local",
+    "lanes of a": "threads of a",
 }
 
 
@@ -56,18 +65,29 @@ def sentence(text: str) -> str:
 
 
 def unit_bound(row: Row) -> Words:
-    unit = row["bound"]
-    return sentence(_load(row, unit) + _busiest_of_side(row, memory=not UNITS[unit].memory)), _RELIEF[unit]
+    name = row["bound"]
+    unit, evidence = UNITS[name], _load(row, name)
+    other, other_load = _busiest_of_side(row, memory=not unit.memory)
+    if unit.sustained < 1 and row[unit.metric] < max(BUSY, other_load):  # the figure alone would not convince
+        evidence += f" ({_pct(row[unit.metric] / unit.sustained)} of what it can sustain)"
+    evidence += f", {_UNIT_NAMES.get(other, other)} at {_pct(other_load)}" if other else ""
+    return Words(unit.metric, sentence(evidence), _RELIEF[name])
 
 
 def latency_bound(row: Row) -> Words:
+    metric = UNITS[row["busiest"]].metric if row["wave_wait_pct"] is None else "wave_wait_pct"
     evidence = f"Nothing is busier than {_load(row, row['busiest'])}"
     evidence += _also(row, "wave_wait_pct", "; waves wait {} of the time")
     if _is_short(row):
-        advice = "Fuse it with its neighbours or give each launch more work: it ends before the GPU is up to speed."
-        return f"{evidence}; it lasts only {duration(row['usual_ns'])}", advice
-    advice = "Keep more work in flight: issue independent loads early, and use fewer barriers."
-    return evidence + _also(row, "occupancy_pct", "; occupancy is {}"), advice
+        advice = "Fuse it or give each launch more work: it ends before the GPU is up to speed."
+        return Words(metric, f"{evidence}; it lasts only {duration(row['usual_ns'])}", advice)
+    advice = "Keep more work in flight: issue independent loads early, use fewer barriers."
+    return Words(metric, evidence + _also(row, "occupancy_pct", "; occupancy is {}"), advice)
+
+
+def mixed_bounds(row: Row) -> Words:
+    evidence = f"Its dispatches are limited by different units; on average, {_load(row, row['busiest'])} is the busiest"
+    return Words(UNITS[row["busiest"]].metric, evidence, "Diagnose one launch shape or one dispatch at a time.")
 
 
 def low_occupancy(row: Row) -> Words:
@@ -96,52 +116,61 @@ def low_occupancy(row: Row) -> Words:
             "Launch more workgroups: give each less work, or batch several launches.",
         ),
     }[row["limiter"]]
-    evidence = f"Occupancy is held to {_pct(row['limit_pct'])} by {limiter}: {cause}"
+    evidence = f"At most {math.ceil(row['limit_pct'])}% occupancy, limited by {limiter}: {cause}"
     if row["bound"] is None and row["limiter"] in ("vgprs", "lds"):
         advice += " Tuned matrix kernels do this on purpose."
-    return evidence + _also(row, "occupancy_pct", " ({} measured)"), advice
+    return Words("occupancy_limit_pct", evidence + _also(row, "occupancy_pct", " ({} measured)"), advice)
 
 
 def lds_bank_conflicts(row: Row) -> Words:
     shares = [_also(row, "lds_conflict_share_pct", "{} of LDS cycles")]
     shares += [_also(row, "lds_conflict_load_pct", "{} of the kernel's cycles")]
     advice = "Pad each row of the LDS tile by one element, or swizzle its index."
-    return f"Bank conflicts take {' and '.join(filter(None, shares))}", advice
+    metric = "lds_conflict_share_pct" if shares[0] else "lds_conflict_load_pct"
+    return Words(metric, f"Bank conflicts take {' and '.join(filter(None, shares))}", advice)
 
 
 def uncoalesced_access(row: Row) -> Words:
-    evidence = f"Memory accesses take {row['access_spread']:.1f}× the cache lookups of contiguous ones"
+    evidence = f"Accesses take {row['access_spread']:.1f}× the cache lookups of contiguous ones"
     if lookups := row["l1_lookups_per_instruction"]:
         evidence += f": {lookups:.0f} for each instruction"
-    return evidence, "Give neighbouring work-items neighbouring addresses: change the layout, or transpose in LDS."
+    advice = "Give neighbouring work-items neighbouring addresses, or transpose in LDS."
+    return Words("access_spread", evidence, advice)
 
 
 def register_spills(row: Row) -> Words:
+    advice = "Allow more registers with __launch_bounds__, or keep fewer values alive."
+    beside = f", beside {row['vgprs']} VGPRs" if row["vgprs"] else ""
     if requests := row["spill_request_count"]:
-        evidence = f"Spilled registers cost {number(requests)} memory requests in each launch"
-    else:
-        evidence = f"Each work-item has {size(row['scratch_bytes'])} of scratch memory, for spills or stack arrays"
-    evidence += f", beside {row['vgprs']} VGPRs" if row["vgprs"] else ""
-    return evidence, "Allow more registers with __launch_bounds__, and index private arrays only by constants."
+        evidence = f"Spilled registers cost {number(requests)} memory requests in each launch{beside}"
+        return Words("spill_request_count", evidence, advice)
+    evidence = f"Each work-item keeps {size(row['scratch_bytes'])} in scratch memory{beside}"
+    if 0 < (row["vgprs"] or 0) < FEW_REGISTERS:
+        evidence += ": so few suggest a private array or a call"
+        advice = "Index private arrays only by constants, and inline the functions it calls."
+    return Words("scratch_per_work_item", evidence, advice)
 
 
 def divergence(row: Row) -> Words:
     evidence = f"Only {_pct(row['active_lane_pct'])} of the lanes are active in the average vector instruction"
-    return evidence, "Group the work so that the lanes of a wave take the same branches and trip counts."
+    return Words("active_lane_pct", evidence, "Group the work so that the lanes of a wave take the same branches.")
 
 
 def low_cache_hit_rate(row: Row) -> Words:
     evidence = f"The hit rate is {_pct(row['l2_hit_pct'])} in L2" + _also(row, "l1_hit_pct", " and {} in L1")
-    return evidence, "If it reads any data twice, tile the work to fit the cache. A pure stream misses by nature."
+    return Words(
+        "l2_hit_pct", evidence, "If it reads any data twice, tile the work to fit the cache. Streams just miss."
+    )
 
 
 def atomic_contention(row: Row) -> Words:
+    stalls = (row["atomic_stall_load_pct"] or 0) >= 1
     parts = [_also(row, "atomic_request_pct", "make up {} of L2 requests")]
-    if (row["atomic_stall_load_pct"] or 0) >= 1:
-        parts.append(_also(row, "atomic_stall_load_pct", "stall L1 for {} of the kernel's cycles"))
+    parts += [_also(row, "atomic_stall_load_pct", "stall L1 for {} of the kernel's cycles")] if stalls else []
     evidence = f"Atomics {' and '.join(filter(None, parts))}"
-    evidence += ", while no unit is busy" if row["bound"] == "latency" else ""
-    return evidence, "Combine values within the wave or in LDS first, then issue one atomic for each workgroup."
+    evidence += ", while no unit is busy" if row["bound"] == LATENCY else ""
+    advice = "Combine values in the wave or in LDS, then issue one atomic for each workgroup."
+    return Words("atomic_stall_load_pct" if stalls else "atomic_request_pct", evidence, advice)
 
 
 def _is_short(row: Row) -> bool:
@@ -160,10 +189,7 @@ def _load(row: Row, unit: str) -> str:
     return f"{_UNIT_NAMES.get(unit, unit)} at {_pct(row[UNITS[unit].metric])} of peak"
 
 
-def _busiest_of_side(row: Row, memory: bool) -> str:
-    loads = {name: row[unit.metric] for name, unit in UNITS.items() if unit.memory == memory}
-    known = {name: load for name, load in loads.items() if load is not None}
-    if not known:
-        return ""
-    name = max(known, key=lambda name: round(known[name]))  # a tie goes to the named unit, which comes first
-    return f", {_UNIT_NAMES.get(name, name)} at {_pct(known[name])}"
+def _busiest_of_side(row: Row, memory: bool) -> tuple[str, float]:
+    side = [name for name, unit in UNITS.items() if unit.memory == memory and row[unit.metric] is not None]
+    loads = [(name, row[UNITS[name].metric]) for name in side]
+    return max(loads, key=lambda load: round(load[1]), default=("", 0))  # a tie goes to the named unit, the first

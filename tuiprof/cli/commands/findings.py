@@ -90,7 +90,7 @@ def memory(paths: Paths, reading: Reading, selecting: Selecting, output: Output)
 def channels(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Show how evenly the channels of the L2 cache are used."""
     from tuiprof.analysis.channels import channels
-    from tuiprof.analysis.findings.sound import withheld
+    from tuiprof.analysis.findings.sound import included_doubts
     from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.cli.terminal import say
@@ -101,7 +101,7 @@ def channels(paths: Paths, reading: Reading, selecting: Selecting, output: Outpu
     if table.height and _for_people(output):
         show(channel_chart(table, None, _chart_width(), _CHART_HEIGHT) + "\n")
     answer("channels", table, channel_columns, study, selection, output)
-    if note := (withheld if table.height else no_channels)(study, selection):
+    if note := (included_doubts if table.height else no_channels)(study, selection):
         say(note)
 
 

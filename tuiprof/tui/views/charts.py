@@ -10,7 +10,7 @@ from rich.console import RenderableType
 
 from tuiprof.analysis.channels import channels
 from tuiprof.analysis.findings import findings, findings_left_out
-from tuiprof.analysis.findings.sound import withheld
+from tuiprof.analysis.findings.sound import included_doubts
 from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
 from tuiprof.analysis.roofline import LEVELS, precisions_in_use, roofline, roofline_caveat
@@ -93,6 +93,9 @@ class RooflineView(_Interpretation):
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return roofline_chart(cursor.table, cursor.row, width, height) if placed(cursor.table).height else None
 
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        return table["reason"].is_null().arg_max() or 0
+
     def open(self, context: Context, row: Row) -> Move:
         return Move(FindingsView(), self.only(context, row))
 
@@ -165,7 +168,7 @@ class ChannelsView(_Interpretation):
         return channel_columns(table)
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
-        return withheld(context.study, context.selection)
+        return included_doubts(context.study, context.selection)
 
     def empty(self, context: Context) -> str:
         return no_channels(context.study, context.selection)
