@@ -39,6 +39,8 @@ class Study:
         self.settings = settings or Settings()
         self.specs = dict(specs or {})
         self.devices = tuple(complete(device, self.specs) for device in profile.devices or (Device(),))
+        self.whole = self  # of a large job, where this is a part of one
+        self.is_outline = False  # it has the totals of a large job in place of its dispatches
         self._columns: dict[str, pl.Series] = {}
         self._results: dict[Hashable, Any] = {}
 
@@ -46,6 +48,12 @@ class Study:
         """Shares the columns that were already read."""
         study = Study(self.profile, self.catalog, settings, self.specs)
         study._columns = {name: series for name, series in self._columns.items() if name != "short_name"}
+        return study
+
+    def part(self, profile: Profile, is_outline: bool = False) -> Study:
+        """Kernels keep the names that they have in the whole."""
+        study = Study(profile, self.catalog, self.settings, self.specs)
+        study.whole, study.is_outline, study.short_names = self, is_outline, self.short_names
         return study
 
     def columns(self, names: Iterable[str]) -> pl.DataFrame:
@@ -85,7 +93,8 @@ class Study:
     @cached_property
     def short_names(self) -> dict[str, str]:
         """Full kernel name to nickname or short name."""
-        frames = (self.profile.dispatches, self.profile.samples, self.profile.totals)
+        profile = self.profile
+        frames = (profile.job.totals if profile.job else profile.dispatches, profile.samples, profile.totals)
         names = pl.concat([frame.select("kernel").unique() for frame in frames]).collect()["kernel"].drop_nulls()
         short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
         return number_repeats(short, max(map(len, short.values()), default=0) + 8)

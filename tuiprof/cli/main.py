@@ -5,19 +5,32 @@ from __future__ import annotations
 import os
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from tuiprof.cli.commands import explore, findings, hotspots, metrics, overview, time, warnings
-from tuiprof.cli.terminal import end_progress, say, show_progress
+from tuiprof.cli.commands import cache, explore, findings, hotspots, metrics, overview, time, warnings
+from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, say, show_progress
+from tuiprof.model.deferred import run_deferred
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import watched_by
 from tuiprof.model.threads import limit_threads
 
-BAD_INPUT, OUR_BUG = 2, 70
 _OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+
+
+@contextmanager
+def _then_deferred() -> Iterator[None]:
+    """A command that ends with a status of its own has answered too."""
+    try:
+        yield
+    except typer.Exit:
+        run_deferred()
+        raise
+    run_deferred()
 
 
 class _Commands(TyperGroup):
@@ -29,7 +42,7 @@ class _Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            with watched_by(show_progress):
+            with watched_by(show_progress), _then_deferred():
                 return super().invoke(ctx)
         except TuiprofError as error:
             say(f"tuiprof: {error}")
@@ -50,6 +63,7 @@ app = typer.Typer(
 )
 for family in (explore, overview, metrics, findings, hotspots, warnings, time):
     app.add_typer(family.commands)
+app.add_typer(cache.commands, name="cache")
 
 
 def _show_version(asked: bool) -> None:
@@ -75,5 +89,5 @@ def main() -> None:
         raise
     except BaseException:  # a panic in Polars is no Exception
         traceback.print_exc()
-        say("tuiprof: this is a bug in tuiprof, not a fault of your profile. Please report it with the lines above.")
+        say(OUR_BUG_MESSAGE)
         sys.exit(OUR_BUG)

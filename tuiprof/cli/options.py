@@ -42,11 +42,16 @@ class Reading:
     ignore: Annotated[Texts, _reading("--ignore", "RULE", "Silence a warning rule.")] = None
     source_map: Annotated[Texts, _reading("--source-map", "OLD=NEW", "Find sources that were built elsewhere.")] = None
     no_cache: Annotated[bool, _reading("--no-cache", None, "Neither read nor write the cache.")] = False
+    detail: Annotated[bool, _reading("--detail", None, "Load the dispatches of every rank of a large job.")] = False
+    scheduler: Annotated[
+        str | None, _reading("--scheduler --scheduler-file", "ADDRESS|FILE", "Read the ranks on a Dask cluster.")
+    ] = None
 
     def arguments(self) -> list[str]:
         """Those that change the numbers, as they would be typed."""
         given = {name: getattr(self, name) or () for name in ("spec", "metrics_file", "ignore", "source_map")}
-        return [word for name in given for value in given[name] for word in (f"--{name.replace('_', '-')}", str(value))]
+        words = [word for name in given for one in given[name] for word in (f"--{name.replace('_', '-')}", str(one))]
+        return [*words, "--detail"] if self.detail else words
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def open_study(paths: Sequence[Path], reading: Reading) -> Study:
     )
     catalog = load_catalog([*sorted((settings_folder() / "metrics").glob("*.toml")), *(reading.metrics_file or ())])
     specs = pairs("--spec", reading.spec)
-    return Study(load_profile(paths, use_cache=not reading.no_cache), catalog, settings, specs)
+    profile = load_profile(paths, not reading.no_cache, reading.scheduler, reading.detail)
+    return Study(profile, catalog, settings, specs)
 
 
 def selection_of(options: Selecting) -> Selection:

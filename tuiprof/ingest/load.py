@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-import polars as pl
+import msgspec
 
+from tuiprof.ingest.combine import as_job, combine
 from tuiprof.ingest.discover import WHAT_OPENS, discover
+from tuiprof.ingest.job import Rank, ingest_ranks
 from tuiprof.ingest.plan import RankPlan, plan_ranks
-from tuiprof.ingest.rank import UNREADABLE, read_rank
-from tuiprof.model import schema
+from tuiprof.ingest.rank import UNREADABLE
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic, Profile, SourceFile
+
+Record = TypeVar("Record", bound=msgspec.Struct)
 
 _NO_DISPATCHES = (
     "The program may have launched no kernels or crashed, or the profiler's filter matched none. "
@@ -21,12 +25,17 @@ _NO_DISPATCHES = (
 )
 
 
-def load_profile(paths: Sequence[Path], use_cache: bool = True) -> Profile:
+def load_profile(
+    paths: Sequence[Path], use_cache: bool = True, scheduler: str | None = None, detail: bool = False
+) -> Profile:
+    """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries."""
+    if scheduler and not use_cache:
+        raise TuiprofError("use --scheduler", "workers hand their results over in the cache", "Drop --no-cache.")
     plans: list[RankPlan] = []
     skipped: list[SourceFile] = []
     failures: list[Diagnostic] = []
     for path in dict.fromkeys(paths):
-        discovery = discover(path)
+        discovery = discover(path.absolute())  # workers and later runs may stand in other folders
         found, unused = plan_ranks(discovery)
         if not found:
             raise next(iter(discovery.failures), TuiprofError("open", "it holds no profile", WHAT_OPENS, path))
@@ -34,15 +43,18 @@ def load_profile(paths: Sequence[Path], use_cache: bool = True) -> Profile:
         if discovery.target is None:
             skipped += [*unused, *discovery.skipped]
             failures += [Diagnostic(UNREADABLE, "warning", str(error)) for error in discovery.failures]
-    profile = _combine([read_rank(plan) for plan in plans])
+    ranks = ingest_ranks(plans, use_cache, scheduler)
+    profile = combine(ranks)
     profile = replace(
         profile,
         files=(*profile.files, *skipped),
         diagnostics=(*profile.diagnostics, *failures),
         sources=tuple(map(str, paths)),
     )
-    _require_data(profile)
-    return profile
+    for path in paths:
+        profile = profile if path.is_absolute() else _named_as_given(profile, path)
+    _require_data(profile, ranks)
+    return profile if detail else as_job(profile, ranks)
 
 
 def _labelled_apart(found: list[RankPlan], earlier: list[RankPlan], path: Path) -> list[RankPlan]:
@@ -56,25 +68,23 @@ def _labelled_apart(found: list[RankPlan], earlier: list[RankPlan], path: Path) 
     ]
 
 
-def _combine(ranks: Sequence[Profile]) -> Profile:
-    if len(ranks) == 1:
-        return ranks[0]
-    frames = {
-        name: pl.concat([getattr(rank, name) for rank in ranks], how="diagonal")
-        for name in ("dispatches", *schema.SIDE_FRAMES)
-    }
-    return Profile(
-        **frames,
-        counters={name: counter for rank in reversed(ranks) for name, counter in rank.counters.items()},
-        devices=tuple(device for rank in ranks for device in rank.devices),
-        diagnostics=tuple(diagnostic for rank in ranks for diagnostic in rank.diagnostics),
-        files=tuple(file for rank in ranks for file in rank.files),
+def _named_as_given(profile: Profile, path: Path) -> Profile:
+    folder = path if path.is_dir() else path.parent
+    long, short = f"{folder.absolute()}/", f"{folder}/".removeprefix("./")
+
+    def shortened(record: Record, field: str) -> Record:
+        return msgspec.structs.replace(record, **{field: getattr(record, field).replace(long, short)})
+
+    return replace(
+        profile,
+        counters={name: shortened(counter, "file") for name, counter in profile.counters.items()},
+        diagnostics=tuple(shortened(diagnostic, "message") for diagnostic in profile.diagnostics),
+        files=tuple(shortened(file, "path") for file in profile.files),
     )
 
 
-def _require_data(profile: Profile) -> None:
-    frames = (profile.dispatches, profile.samples, profile.totals, profile.events)
-    if any(frame.select("run").head(1).collect().height for frame in frames):
+def _require_data(profile: Profile, ranks: Sequence[Rank]) -> None:
+    if any(any(rank.summary.rows.values()) for rank in ranks):
         return
     where = ", ".join(profile.sources)
     if failed := [one.message for one in profile.diagnostics if one.rule == UNREADABLE]:

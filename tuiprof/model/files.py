@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
+SCRATCH_NAME = re.compile(r"\.tuiprof-[0-9a-f]{32}\.tmp")
 _unfinished: set[Path] = set()
 
 
@@ -24,27 +27,32 @@ def settings_folder() -> Path:
     return Path(os.environ.get("TUIPROF_CONFIG_DIR") or platformdirs.user_config_dir("tuiprof"))
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("TUIPROF_CACHE_DIR") or platformdirs.user_cache_dir("tuiprof"))
-
-
 @contextmanager
-def atomically(path: Path) -> Iterator[Path]:
+def atomically(path: Path, folder: bool = False) -> Iterator[Path]:
     """Yields a scratch path that replaces `path` only if the block finishes."""
     path = path.resolve()
     scratch = path.with_name(f".tuiprof-{uuid.uuid4().hex}.tmp")
     _unfinished.add(scratch)
     try:
-        scratch.touch(exist_ok=False)
+        if folder:
+            scratch.mkdir(0o700)
+        else:
+            scratch.touch(exist_ok=False)
         yield scratch
         scratch.replace(path)
     finally:
-        if scratch.exists():
-            scratch.unlink()
+        _remove(scratch)
         _unfinished.discard(scratch)
 
 
 def remove_scratch_files() -> None:
     """For an exit that does not wait for the threads that are writing."""
     for scratch in list(_unfinished):
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def _remove(scratch: Path) -> None:
+    if scratch.is_dir():
+        shutil.rmtree(scratch, ignore_errors=True)
+    elif scratch.exists():
+        scratch.unlink()

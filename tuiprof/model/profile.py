@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -49,6 +49,15 @@ class SourceFile(Struct, frozen=True):
 
 
 @dataclass(frozen=True, eq=False)
+class Job:
+    """Stands in for the dispatches of a job that has too many to load unasked."""
+
+    dispatches: int
+    totals: pl.LazyFrame  # `schema.TOTALS` of every rank
+    detail: Callable[[set[tuple[str | None, str | None]]], Profile]  # the profile of some pairs of run and rank
+
+
+@dataclass(frozen=True, eq=False)
 class Profile:
     """The frames follow `model.schema`. Counters are further columns of `dispatches`, so no query needs a join."""
 
@@ -62,3 +71,4 @@ class Profile:
     diagnostics: tuple[Diagnostic, ...] = ()
     files: tuple[SourceFile, ...] = ()
     sources: tuple[str, ...] = ()  # the paths as the user gave them
+    job: Job | None = None

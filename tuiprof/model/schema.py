@@ -82,8 +82,10 @@ EVENTS: Schema = {
 TOTALS: Schema = {
     "run": pl.String,
     "rank": pl.String,
+    "gpu": pl.Int64,
     "kernel": pl.String,
     "calls": pl.Int64,
+    "timed": pl.Int64,  # the calls that have a duration; null means all
     "total_ns": pl.Float64,
     "min_ns": pl.Float64,
     "max_ns": pl.Float64,
@@ -101,6 +103,7 @@ ADVICE: Schema = {
 }
 
 SIDE_FRAMES: Mapping[str, Schema] = {"samples": SAMPLES, "events": EVENTS, "totals": TOTALS, "advice": ADVICE}
+FRAMES: Mapping[str, Schema] = {"dispatches": DISPATCHES, **SIDE_FRAMES}
 
 
 def conform(frame: Frame, schema: Schema, keep: tuple[str, ...] = ()) -> Frame:

@@ -1,17 +1,17 @@
-"""The filters that the user has typed. It lies with the cache, since losing it costs nothing."""
+"""The filters that the user has typed."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
 
-from tuiprof.model.files import atomically, cache_folder
+from tuiprof.model.files import atomically, settings_folder
 
 KEPT = 100
 
 
 def _path() -> Path:
-    return cache_folder() / "filter-history.txt"
+    return settings_folder() / "filter-history.txt"
 
 
 def filters() -> list[str]:
