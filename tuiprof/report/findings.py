@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,6 +16,8 @@ from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import duration, plain
 from tuiprof.report.columns import Column, Row, column, columns
+
+_WRAPPER = Console()
 
 
 def finding_columns(table: pl.DataFrame) -> list[Column]:
@@ -45,15 +48,40 @@ class _Hanging:
     indent: int
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for number, line in enumerate(self.text.wrap(console, max(options.max_width - self.indent - 2, 10))):
+        return self.lines(options.max_width)
+
+    def lines(self, width: int) -> list[Text]:
+        wrapped = self.text.wrap(_WRAPPER, max(width - self.indent - 2, 10))
+        for line in wrapped:
             line.rstrip()
-            yield Text.assemble(" " * (self.indent + (2 if number else 0)), line)
+        return [Text.assemble(" " * (self.indent + 2 * bool(number)), line) for number, line in enumerate(wrapped)]
 
 
 def finding_in_full(row: Row, indent: int = 0) -> RenderableType:
     advice = [_Hanging(advice_line(row), indent + 2)] if row["advice"] else []
     metric = (f" [{row['metric']}]" if row["metric"] else "", "muted")
     return Group(_Hanging(Text.assemble(finding_line(row), metric), indent), *advice)
+
+
+def findings_in_brief(found: Sequence[Row], width: int, height: int) -> list[Text]:
+    """The fullest form that fits, for lines that will be cut at `width`. The first finding loses detail last."""
+    if not found:
+        return []
+    evidence, others = finding_line(found[0]), [finding_line(row) for row in found[1:]]
+    advice = [Text.assemble("  ", advice_line(found[0]))] if found[0]["advice"] else []
+    names = ", ".join(plain(row["finding"]) for row in found[1:])
+    also = [Text.assemble(("also ", "muted"), (names, "warning"))] if names else []
+    wrapped = _Hanging(evidence, 0).lines(width) if evidence.cell_len > width else [evidence]
+    too_long = advice and advice[0].cell_len > width
+    whole = [*wrapped, *(_Hanging(advice_line(found[0]), 2).lines(width) if too_long else advice)]
+    forms = (
+        [*whole, *others],
+        [*whole, *also],
+        [*wrapped, *advice, *also],
+        [evidence, *advice, *also],
+        [evidence, *also],
+    )
+    return next((form for form in forms if len(form) <= height), [evidence])
 
 
 def findings_in_full(table: pl.DataFrame) -> RenderableType:
@@ -82,5 +110,8 @@ def nothing_to_show(study: Study, selection: Selection, lack: str, cause: str) -
     """Blames the selection before the counters."""
     if selection and study.dispatch_count and selected(study, selection, ["row"]).is_empty():
         return f"{lack}: no dispatch is selected."
-    amd, nvidia = "rocprof-compute profile -n NAME -- ./app", "ncu --set full --csv --page raw ./app"
-    return f"{lack}: {cause}. Collect all counters with\n\n  {nvidia if is_nvidia(study) else amd}"
+    return f"{lack}: {cause}. Collect all counters with\n\n  {counters_command(study)}"
+
+
+def counters_command(study: Study) -> str:
+    return "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.findings.checks import CHECKS, READINGS
-from tuiprof.analysis.findings.launches import usual_launches
+from tuiprof.analysis.findings.launches import LIMIT, usual_launches
 from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, bounds, is_nvidia, with_bounds
 from tuiprof.analysis.findings.sound import sound, withheld
 from tuiprof.analysis.findings.wording import in_nvidia_words
@@ -30,7 +30,7 @@ def findings(study: Study, selection: Selection) -> pl.DataFrame:
 
 
 def findings_left_out(study: Study, selection: Selection) -> str:
-    return withheld(study, selection, (*LOADS, *READINGS, "occupancy_limit_pct"))
+    return withheld(study, selection, (*LOADS, *READINGS, LIMIT))
 
 
 def kernel_readings(study: Study, selection: Selection) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from tuiprof.analysis.findings.wording import SHORT_NS
 READINGS = (
     "occupancy_pct", "l1_hit_pct", "l2_hit_pct", "wave_wait_pct", "active_lane_pct", "access_spread",
     "l1_lookups_per_instruction", "lds_conflict_share_pct", "lds_conflict_load_pct", "atomic_request_pct",
-    "atomic_stall_load_pct", "spill_request_count",
+    "atomic_stall_load_pct", "spill_request_count", "hbm_traffic",
 )  # fmt: skip
 
 LOW_OCCUPANCY_PCT = 50

@@ -5,13 +5,15 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch
-from tuiprof.analysis.findings.sound import sound_formulas
+from tuiprof.analysis.findings.sound import sound
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings import marked_metrics
 from tuiprof.expr.compile import divide
 from tuiprof.model.schema import LAUNCH_SHAPE
 from tuiprof.model.selection import Selection
 
+LIMIT = "occupancy_limit_pct"
 RESOURCES = (*LAUNCH_SHAPE, "vgprs", "agprs", "scratch_bytes", "cu_per_gpu")
 _LIMITS = {
     "by_vgprs": "waves_fitting_vgprs",
@@ -22,13 +24,12 @@ _LIMITS = {
     "group_waves": "group_wave_count",
     "filled": "filled_lane_share",
     "resident": "waves_resident_at_most",
-    "limit_pct": "occupancy_limit_pct",
+    "limit_pct": LIMIT,
 }
 
 
 def usual_launches(study: Study, selection: Selection) -> pl.DataFrame:
     """For each kernel, the `RESOURCES` of the shape that takes most of its time, and its number of `shapes`."""
-    formulas = dict(zip(_LIMITS, sound_formulas(study, selection, _LIMITS.values()).values(), strict=True))
     time = pl.col("duration_ns")
     shapes = (
         selected(study, selection, ["row", "kernel", "duration_ns", *LAUNCH_SHAPE])
@@ -37,11 +38,21 @@ def usual_launches(study: Study, selection: Selection) -> pl.DataFrame:
         .sort("time", "calls", "row", descending=[True, True, False])
     )
     usual = shapes.group_by("kernel", maintain_order=True).agg(pl.first("row", "usual_ns"), shapes=pl.len())
-    launches = study.columns([*RESOURCES, *needed(formulas.values())])[usual["row"]]
+    places, limits = study.remember("launch limits", lambda: _limits(study))
+    trusted = LIMIT not in marked_metrics(study, sound(study, selection))
+    return usual.drop("row").hstack(limits[places[usual["row"]]]).with_columns(pl.when(trusted).then("limit_pct"))
+
+
+def _limits(study: Study) -> tuple[pl.Series, pl.DataFrame]:
+    """Each dispatch's place among the distinct launches, and a row for each of those."""
+    formulas = {column: study.scope.named(name) for column, name in _LIMITS.items()}
+    alike = study.columns(["row", "device", *RESOURCES]).select(pl.min("row").over("device", *RESOURCES))["row"]
+    distinct = alike.unique().sort()
+    launches = study.columns([*RESOURCES, *needed(formulas.values())])[distinct]
     launches = launches.with_columns(per_dispatch(formulas)).select(*RESOURCES, *formulas)
     # It ran, so a limit of 0 means that a figure is wrong.
     limit = pl.when(pl.col("resident") > 0).then("limit_pct")
-    return usual.drop("row").hstack(launches).with_columns(limit, limiter=_limiter())
+    return distinct.search_sorted(alike), launches.with_columns(limit, limiter=_limiter())
 
 
 def _limiter() -> pl.Expr:

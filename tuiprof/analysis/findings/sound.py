@@ -17,7 +17,8 @@ from tuiprof.model.units import counted
 
 def sound(study: Study, selection: Selection) -> Selection:
     """Unchanged where nothing is suspect, so that results already computed for the selection serve."""
-    return replace(selection, exclude_suspect=True) if len(suspect_rows(study)) else selection
+    any_suspect = study.remember("any suspect", lambda: len(suspect_rows(study)) > 0)
+    return replace(selection, exclude_suspect=True) if any_suspect else selection
 
 
 def sound_formulas(study: Study, selection: Selection, ids: Iterable[str]) -> dict[str, Node]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from tuiprof.analysis.findings.launches import LIMIT
 from tuiprof.analysis.findings.loads import BUSY, LATENCY, UNITS
 from tuiprof.model.units import counted, duration, number, size
 
@@ -30,15 +31,15 @@ _UNIT_NAMES = {
     "compute": "busiest compute pipe",
 }
 _RELIEF = {
-    "HBM": "Move fewer bytes: fuse it with neighbouring kernels, reuse what it loads, or use narrower types.",
+    "HBM": "Move fewer bytes: fuse kernels, reuse loaded data, or use narrower types.",
     "L2": "Keep reused data closer: hold it in registers or stage it in LDS.",
     "L1": "Use fewer, wider loads and stores, and keep reused values in registers.",
     "LDS": "Keep reused values in registers, and read LDS in wider words.",
     "memory": "Move fewer bytes: reuse what it loads, in registers or LDS.",
     "matrix": "Use a narrower type if accuracy allows; little else will speed it up.",
-    "vector": "Do less arithmetic: use narrower or packed types, fast maths, or the matrix cores.",
+    "vector": "Do less arithmetic: use narrower types, fast maths, or the matrix cores.",
     "scalar": "Hoist index arithmetic and uniform branches out of loops, or unroll them.",
-    "compute": "Issue fewer instructions: use narrower types, fast maths, or the matrix cores.",
+    "compute": "Issue fewer instructions: use narrower types, fast maths or matrix cores.",
 }
 _NVIDIA_WORDS = {
     "LDS": "shared memory",
@@ -97,7 +98,7 @@ def low_occupancy(row: Row) -> Words:
         "vgprs": (
             "VGPRs",
             f"{registers} for each work-item",
-            "Use fewer VGPRs: set __launch_bounds__, unroll less, or split the kernel.",
+            "Use fewer VGPRs: set __launch_bounds__, unroll less, or split it.",
         ),
         "lds": ("LDS", f"{size(row['lds_bytes'])} for each workgroup", "Use less LDS: smaller tiles or one buffer."),
         "workgroup": (
@@ -119,7 +120,7 @@ def low_occupancy(row: Row) -> Words:
     evidence = f"At most {math.ceil(row['limit_pct'])}% occupancy, limited by {limiter}: {cause}"
     if row["bound"] is None and row["limiter"] in ("vgprs", "lds"):
         advice += " Tuned matrix kernels do this on purpose."
-    return Words("occupancy_limit_pct", evidence + _also(row, "occupancy_pct", " ({} measured)"), advice)
+    return Words(LIMIT, evidence + _also(row, "occupancy_pct", " ({} measured)"), advice)
 
 
 def lds_bank_conflicts(row: Row) -> Words:
