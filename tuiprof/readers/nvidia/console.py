@@ -1,0 +1,112 @@
+"""NVIDIA's profilers print their tables to the console, amid their own messages and the program's output."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.profile import Diagnostic
+from tuiprof.model.units import counted
+from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
+from tuiprof.readers.table import Table
+
+PROGRAM_OUTPUT, PROFILER_MESSAGE = "program-output", "profiler-message"
+TEXT = pl.col("text")
+
+_BANNER = re.compile(rb"^\W{0,4}(==(PROF|WARNING|ERROR)==|==\d+== (NVPROF|Profiling))", re.MULTILINE)
+_COMPLAINT = r"^\W?(?:==(?:WARNING|ERROR)==|=+(?:\d+==)? (?:Warning|Error):)"
+_MESSAGES_QUOTED = 3
+
+
+@dataclass(frozen=True)
+class Excerpt(Probe):
+    """A file with all but one table blanked out, so that line numbers stay true."""
+
+    content: bytes
+    first_line: int = 0
+
+    @contextmanager
+    def open(self, salvage: bool = False) -> Iterator[io.BufferedReader]:
+        yield io.BufferedReader(io.BytesIO(self.content))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        with self.open() as file:
+            lines = [file.readline() for _ in range(self.first_line + MAX_PREAMBLE_LINES)]
+        count = sum(line.endswith(b"\n") for line in lines)
+        return [line.decode().rstrip("\r\n") for line in lines[: count + 1]]
+
+
+def has_banner(probe: Probe) -> bool:
+    return bool(_BANNER.search(probe.head))
+
+
+def find_header(probe: Probe, *wanted: str) -> Header | None:
+    """A profiler's banner shows that a table may follow, however much the program prints first."""
+    header = probe.header(*wanted)
+    if header or not has_banner(probe):
+        return header
+    mark = f'"{wanted[0]}"'.encode()
+    with probe.open(salvage=True) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
+            if mark in line and (header := Excerpt(probe.path, line.decode(errors="replace").encode()).header(*wanted)):
+                return replace(header, line=number)
+    return None
+
+
+def read_lines(probe: Probe) -> pl.DataFrame:
+    """`line` and `text`. The last is what follows the final line end, and so is empty unless the file lacks one."""
+    with probe.open(salvage=True) as file:
+        text = pl.Series("text", [file.read().decode("utf-8-sig", "replace")])
+    return text.str.split("\n").explode().str.strip_chars_end("\r").to_frame().with_row_index("line", 1)
+
+
+def excerpt(probe: Probe, header: Header, lines: pl.Series) -> Table:
+    return Table(Excerpt(probe.path, lines.fill_null("").str.join("\n").item().encode(), header.line), header)
+
+
+def cell_count(separator: str) -> pl.Expr:
+    return TEXT.str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True).cast(pl.Int64) + 1
+
+
+def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "") -> Table:
+    """The table alone. Rows may end early, but no sooner than the column `short_rows_reach`."""
+    header = find_header(probe, *wanted)
+    if header is None:
+        raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", probe.path)
+    lines, width, separator = read_lines(probe), len(header.names), header.separator
+    reach = Table(probe, header).position(short_rows_reach) if short_rows_reach else None
+    least, cells, mark = width if reach is None else reach + 1, pl.col("cells"), re.escape(separator)
+    is_last = pl.col("line") == pl.len()
+    is_message = TEXT.str.contains(r'^"?==') | ~TEXT.str.contains(r"\S")
+    starts_row = TEXT.str.contains(rf'^"?[\d.]+"?{mark}') | (is_last & TEXT.str.contains(r'^["\d.]+$'))
+    # A line that could be the remains of a row stays, and is reported as such.
+    is_row = starts_row | (2 * cells > least) | ((TEXT.str.count_matches('"') % 2 == 1) & TEXT.str.ends_with('"'))
+    lines = lines.with_columns(cells=cell_count(separator))
+    lines = lines.with_columns(own=is_row & ~is_message, below=pl.col("line") > header.line)
+    is_short = cells.is_between(least, width - 1) & (TEXT.str.count_matches('"') % 2 == 0)
+    is_short &= ~is_last | TEXT.str.ends_with(separator)
+    padded = pl.when(is_short).then(TEXT.str.pad_end(TEXT.str.len_chars() + (width - cells).clip(0), separator))
+    table = excerpt(probe, header, lines.select(pl.when("own", "below").then(padded.otherwise(TEXT))).to_series())
+    table.diagnostics += complaints(probe, lines)
+    if (stray := lines.filter(pl.col("below"), ~pl.col("own"), ~is_message)).height:
+        what = f"{counted(stray.height, 'line')} of other output below its header, from line {stray['line'][0]}"
+        table.diagnostics.append(Diagnostic(PROGRAM_OUTPUT, "info", f"{probe.path} has {what}, left out."))
+    return table
+
+
+def complaints(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:
+    """The profiler's own warnings and errors."""
+    said = lines.filter(TEXT.str.contains(_COMPLAINT)).unique("text", keep="first", maintain_order=True)
+    quoted = said.select("line", TEXT.str.strip_chars('",; \t').str.head(300)).head(_MESSAGES_QUOTED)
+    return [
+        Diagnostic(PROFILER_MESSAGE, "warning", f"{probe.path}, line {line}: the profiler reported '{text}'.")
+        for line, text in quoted.rows()
+    ]

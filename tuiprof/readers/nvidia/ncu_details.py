@@ -1,0 +1,89 @@
+"""The details page of Nsight Compute: a row for each launch and metric, and one for each result of a rule."""
+
+from __future__ import annotations
+
+import polars as pl
+from msgspec.structs import replace
+
+from tuiprof.model.profile import Counter
+from tuiprof.readers.base import Format, Recording
+from tuiprof.readers.nvidia.console import find_header, printed_table
+from tuiprof.readers.nvidia.ncu_launches import LAUNCH_COLUMNS, MODEL, devices_of, launch_pass, ranked, with_values
+from tuiprof.readers.nvidia.ncu_names import describe
+from tuiprof.readers.nvidia.ncu_units import normal_unit
+from tuiprof.readers.probe import Probe
+
+CREDIT = "NVIDIA Nsight Compute"
+
+_WANTED = ("Kernel Name", "ID", "Metric Name", "Metric Unit", "Metric Value")
+_TEXT_COLUMNS = {
+    "section": "Section Name", "group": "Body Item Label", "shown": "Metric Name", "unit": "Metric Unit",
+    "text": "Metric Value", "rule": "Rule Name", "kind": "Rule Type", "said": "Rule Description",
+    "speedup": "Estimated Speedup", "reach": "Estimated Speedup Type",
+}  # fmt: skip
+_LABEL = ("section", "group", "shown")
+
+
+def _read(probe: Probe) -> Recording:
+    table = printed_table(probe, *_WANTED, short_rows_reach="Metric Value")
+    rows = table.read(table.locate(LAUNCH_COLUMNS | {ours: (pl.String, name) for ours, name in _TEXT_COLUMNS.items()}))
+    rows = ranked(rows.drop_nulls("dispatch_id")).with_columns(
+        (pl.col(name).str.strip_chars().fill_null("") if name in rows else pl.lit("")).alias(name)
+        for name in _TEXT_COLUMNS
+    )
+    key = ("rank", "dispatch_id")
+    model = pl.col("text").filter(pl.col("shown") == MODEL).first().alias("model")
+    fields = pl.col(name for name in LAUNCH_COLUMNS if name not in key).first()
+    launches = rows.group_by(key, maintain_order=True).agg(fields, model)
+    cells = rows.filter(pl.col("shown") != "").select(*key, *_LABEL, "unit", "text")
+    cells = cells.join(launches.select(key).with_row_index("launch"), key, nulls_equal=True, maintain_order="left")
+    counters, cells = _metrics(with_values(cells, table.header.separator))
+    read, diagnostics = launch_pass(probe.path, launches, counters, cells)
+    return Recording(
+        (read,),
+        advice=_advice(rows, table.header.separator),
+        devices=devices_of(read.dispatches),
+        diagnostics=(*table.diagnostics, *diagnostics),
+    )
+
+
+def _metrics(cells: pl.DataFrame) -> tuple[list[Counter], pl.DataFrame]:
+    """The metrics, and the cells in those metrics' units, each with the position of its own."""
+    shown = cells.select(*_LABEL, "unit").unique(maintain_order=True)
+    counters: dict[str, Counter] = {}
+    meanings = []
+    for section, group, label, unit in shown.rows():
+        ours, factor = normal_unit(unit)
+        counter = describe(section, group, label)
+        first = counters.get(counter.name)
+        counters[counter.name] = first if first and first.unit else replace(first or counter, unit=ours)
+        meanings.append((counter.name, ours, factor))
+    meaning = pl.DataFrame(meanings, {"name": pl.String, "ours": pl.String, "factor": pl.Float64}, orient="row")
+    cells = cells.join(shown.hstack(meaning), shown.columns, maintain_order="left")
+    unit = pl.col("name").replace_strict({name: one.unit for name, one in counters.items()}, return_dtype=pl.String)
+    # A value in a unit of another kind, or in none, cannot stand beside the others.
+    cells = cells.with_columns(value=pl.when(pl.col("ours") == unit).then(pl.col("value") * pl.col("factor")))
+    # A metric can stand in several sections, but a label can also stand for several metrics in one.
+    cells = cells.unique(["launch", "name", "value"], keep="first", maintain_order=True)
+    cells = cells.with_columns(nth=pl.int_range(1, pl.len() + 1).over("launch", "name"))
+    distinct = cells.select("name", "nth").unique(maintain_order=True)
+    listed = [_numbered(counters[name], nth) for name, nth in distinct.rows()]
+    return listed, cells.join(distinct.with_row_index("metric"), distinct.columns, maintain_order="left")
+
+
+def _numbered(counter: Counter, nth: int) -> Counter:
+    return counter if nth == 1 else replace(counter, name=f"{counter.name}[{nth}]", label=f"{counter.label} ({nth})")
+
+
+def _advice(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """INF results only describe, and some warnings are about a metric that the rule lacked, not about the kernel."""
+    kind = pl.col("kind").str.to_uppercase()
+    is_about_collection = pl.col("said").str.contains(r"(?i)metric \S+ could not be found")
+    advice = rows.filter(pl.col("rule") != "", pl.col("said") != "", kind.is_in(["OPT", "WRN"]), ~is_about_collection)
+    advice = with_values(advice.with_columns(text="speedup"), separator)
+    # A local estimate concerns one hardware unit, not the kernel's duration.
+    speedup = pl.when(pl.col("reach").str.to_lowercase() != "local").then("value")
+    return advice.select("rank", "dispatch_id", "rule", text="said", speedup_pct=speedup, credit=pl.lit(CREDIT))
+
+
+FORMAT = Format("Nsight Compute details page", "whole", lambda probe: bool(find_header(probe, *_WANTED)), _read)

@@ -1,0 +1,119 @@
+"""What the pages of Nsight Compute have in common: launches, and a printed value for each launch and metric."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tuiprof.model.device import Device
+from tuiprof.model.profile import Counter, Diagnostic
+from tuiprof.model.units import counted
+from tuiprof.readers.base import Pass
+from tuiprof.readers.cells import decimal_mark, number
+from tuiprof.readers.nvidia.devices import nvidia_device
+from tuiprof.readers.table import BAD_CELL
+
+LAUNCH_COLUMNS = {
+    "dispatch_id": (pl.Int64, "ID"),
+    "pid": (pl.Int64, "Process ID"),
+    "kernel": (pl.String, "Kernel Name"),
+    "queue": (pl.Int64, "Stream"),
+    "block": (pl.String, "Block Size"),
+    "grid": (pl.String, "Grid Size"),
+    "gpu": (pl.Int64, "Device"),
+    "capability": (pl.String, "CC"),
+}
+DURATIONS = ("gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration")
+MODEL = "device__attribute_display_name"
+
+_BLANKS = ("", "-", "n/a", "(!) n/a", "nan", "-nan", "inf", "no data")
+_CELLS_SAMPLED, _PLACES_NAMED = 5000, 5
+
+
+def with_values(cells: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """Adds `value`, the number in `text`. A total can be followed by its instances, as in 66 (33; 33) or 66 {2}."""
+    total = pl.col("text").str.replace(r"\s+[({].*", "")
+    texts = cells.select(pl.col("text").unique(maintain_order=True))
+    mark = decimal_mark(texts.head(_CELLS_SAMPLED).select(total).to_series().drop_nulls(), separator)
+    return cells.join(texts.with_columns(value=number(total, pl.Float64, mark)), "text", "left", maintain_order="left")
+
+
+def launch_pass(
+    path: Path, launches: pl.DataFrame, counters: Sequence[Counter], cells: pl.DataFrame
+) -> tuple[Pass, list[Diagnostic]]:
+    """`cells` have `text` and `value`, and the positions of their `launch` and `metric`."""
+    grid = np.full((len(counters), launches.height), np.nan)
+    grid[cells["metric"].to_numpy(), cells["launch"].to_numpy()] = cells["value"].to_numpy()
+    # A metric with neither a unit nor any number is a setting, such as CachePreferNone.
+    numeric = {at: one for at, one in enumerate(counters) if one.unit or not np.isnan(grid[at]).all()}
+    values = pl.DataFrame([pl.Series(one.name, grid[at], nan_to_null=True) for at, one in numeric.items()])
+    described = {one.name: one for one in numeric.values()}
+    dispatches = launches.hstack(values.get_columns())
+    dispatches = dispatches.with_columns(**_fields(dispatches, described))
+    return Pass(dispatches, described), _bad_cells(path, launches, numeric, cells)
+
+
+def ranked(launches: pl.DataFrame) -> pl.DataFrame:
+    """One process leaves its label to the folder, which may name an MPI rank."""
+    launches = launches.with_columns(
+        pl.lit(None, spec[0]).alias(name) for name, spec in LAUNCH_COLUMNS.items() if name not in launches
+    )
+    pid = pl.col("pid")
+    return launches.with_columns(rank=pl.when(pid.drop_nulls().n_unique() > 1).then(pid.cast(pl.String)))
+
+
+def devices_of(dispatches: pl.DataFrame) -> tuple[Device, ...]:
+    devices = []
+    for row in dispatches.unique(["rank", "gpu"], keep="first", maintain_order=True).iter_rows(named=True):
+        major, minor = (row.get(f"device__attribute_compute_capability_{part}") for part in ("major", "minor"))
+        capability = row["capability"] or f"{major or 0:.0f}.{minor or 0:.0f}"
+        figures = {
+            "cu_per_gpu": row.get("device__attribute_multiprocessor_count") or row.get("launch__sm_count"),
+            "max_waves_per_cu": row.get("device__attribute_max_warps_per_multiprocessor") or _warp_slots(row),
+        }
+        devices.append(nvidia_device(row["gpu"], row.get("model"), capability, row["rank"], **figures))
+    return tuple(devices)
+
+
+def _warp_slots(row: dict[str, float | None]) -> float | None:
+    """The details page gives the theoretical occupancy both in warps and as a share of the slots."""
+    warps, share = row.get("sm__maximum_warps_avg_per_active_cycle"), row.get("sm__maximum_warps_per_active_cycle_pct")
+    return round(100 * warps / share, 0) if warps and share else None
+
+
+def _fields(dispatches: pl.DataFrame, counters: dict[str, Counter]) -> dict[str, pl.Expr]:
+    def whole(name: str) -> pl.Expr:
+        return (pl.col(name).round() if name in dispatches else pl.lit(None)).cast(pl.Int64, strict=False)
+
+    times = [name for name in DURATIONS if name in counters and counters[name].unit == "ns"]
+    block = pl.coalesce(_volume("block"), whole("launch__block_size"))
+    return {
+        "duration_ns": pl.coalesce(*times, pl.lit(None, pl.Float64)).round(3),
+        "workgroup_size": block,
+        "grid_size": pl.coalesce(_volume("grid"), whole("launch__grid_size")) * block,
+        "vgprs": whole("launch__registers_per_thread"),
+        "lds_bytes": whole("launch__shared_mem_per_block_static") + whole("launch__shared_mem_per_block_dynamic"),
+    }
+
+
+def _volume(name: str) -> pl.Expr:
+    sides = pl.col(name).str.extract_groups(r"^\W*(\d+),\s*(\d+),\s*(\d+)\W*$").struct
+    return math.prod((sides[side].cast(pl.Int64, strict=False) for side in range(3)), start=pl.lit(1, pl.Int64))
+
+
+def _bad_cells(
+    path: Path, launches: pl.DataFrame, numeric: dict[int, Counter], cells: pl.DataFrame
+) -> list[Diagnostic]:
+    text = pl.col("text").str.strip_chars()
+    bad = cells.filter(pl.col("value").is_null(), pl.col("metric").is_in(list(numeric)))
+    bad = bad.filter(~text.str.to_lowercase().is_in(_BLANKS), ~text.str.contains("; "))  # old versions print lists
+    places = "; ".join(
+        f"ID {launches['dispatch_id'][launch]}, {numeric[metric].label} is '{cell[:40]}'"
+        for launch, metric, cell in bad.select("launch", "metric", "text").head(_PLACES_NAMED).rows()
+    )
+    message = f"{path} has {counted(bad.height, 'cell')} without a number, left missing: {places}."
+    return [Diagnostic(BAD_CELL, "warning", message)] if bad.height else []
