@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from tuiprof.cli.commands import cache, explore, findings, hotspots, metrics, overview, time, warnings
+from tuiprof.cli.commands import cache, compare, explore, findings, hotspots, metrics, overview, time, warnings
 from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, say, show_progress
 from tuiprof.model.deferred import run_deferred
 from tuiprof.model.errors import TuiprofError
@@ -61,7 +61,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["--help", "-h"]},
     epilog="Examples:\n\ntuiprof workloads/app/MI300X\n\ntuiprof kernels out/ --top 10\n\ntuiprof demo",
 )
-for family in (explore, overview, metrics, findings, hotspots, warnings, time):
+for family in (explore, overview, metrics, findings, hotspots, warnings, time, compare):
     app.add_typer(family.commands)
 app.add_typer(cache.commands, name="cache")
 

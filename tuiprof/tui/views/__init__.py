@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tuiprof.tui.view import Context, View
+from tuiprof.tui.views.compare import CompareView
 from tuiprof.tui.views.dispatches import DispatchesView
 from tuiprof.tui.views.hotspots import HotspotsView
 from tuiprof.tui.views.kernels import KernelsView
@@ -17,6 +18,7 @@ _FIRST_VIEWS: tuple[View, ...] = (
     HotspotsView(),
     WarningsView(),
     TimelineView(),
+    CompareView(),
 )
 PANES = {view.pane: view for view in _FIRST_VIEWS}
 

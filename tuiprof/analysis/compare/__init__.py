@@ -1,0 +1,1 @@
+"""Two profiles, or two selections of one, kernel by kernel."""

@@ -1,0 +1,104 @@
+"""What changed within one pair: its resources, the metrics that moved most, and its stalls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from tuiprof.analysis.compare.comparison import Comparison
+from tuiprof.analysis.compare.pairing import Source, kernels_of
+from tuiprof.analysis.compare.sides import Side, other_hardware, same_vendor
+from tuiprof.analysis.compare.stalls import stall_shares
+from tuiprof.analysis.metrics import metrics
+from tuiprof.analysis.moved import HEADLINE
+from tuiprof.analysis.narrowing import matching
+from tuiprof.analysis.selecting import selected
+from tuiprof.expr.compile import divide
+
+FIELDS = ("kernel", "kind", "id", "section", "name", "unit", "base", "new", "change_pct", "within_spread")
+RESOURCE, METRIC, STALL = "resource", "metric", "stall"
+_REGISTERS = {"vgprs": "Vector registers", "agprs": "Accumulator registers", "sgprs": "Scalar registers"}
+_RESOURCES = {"lds_bytes": "LDS", "scratch_bytes": "Scratch", "grid_size": "Grid", "workgroup_size": "Workgroup"}
+_SCHEMA = {**dict.fromkeys(("id", "section", "name", "unit"), pl.String), "base": pl.Float64, "new": pl.Float64}
+_SMALLEST_STALL_PCT = 0.5
+_WAVE = 64
+_BASE, _NEW = pl.col("base"), pl.col("new")
+
+
+def changes(comparison: Comparison, label: str) -> pl.DataFrame:
+    """The resources, then the metrics with those that moved most first, then the stalls. Each is for one launch.
+
+    `within_spread` marks a metric whose two values both lie within the range of either side's launches."""
+    base, new = pair_sides(comparison, label)
+    parts = {RESOURCE: _resources(base, new), METRIC: _metrics(base, new), STALL: _stalls(base, new)}
+    table = pl.concat([part.with_columns(kind=pl.lit(kind)) for kind, part in parts.items()], how="diagonal")
+    change = pl.when(_BASE == _NEW).then(0).otherwise(100 * divide(_NEW - _BASE, _BASE.abs()))
+    kernel = comparison.table.filter(short_name=label)["kernel"][0]
+    return table.with_columns(kernel=pl.lit(kernel), change_pct=change).select(FIELDS)
+
+
+def pair_sides(comparison: Comparison, label: str) -> tuple[Side, Side]:
+    pair = comparison.pairs[label]
+    return _narrowed(comparison.base, pair.base), _narrowed(comparison.new, pair.new)
+
+
+def _narrowed(side: Side, sources: Sequence[Source]) -> Side:
+    kernels = kernels_of(sources)
+    selection = replace(side.selection, exact_kernels=tuple(side.study.short_names[name] for name in kernels))
+    operators = dict.fromkeys(source.operator for source in sources)
+    if any(operators):
+        either = " or ".join(matching({"operator": name}, ("operator",)) for name in operators)
+        selection = replace(selection, where=(*selection.where, either))
+    return replace(side, selection=selection)
+
+
+def _resources(base: Side, new: Side) -> pl.DataFrame:
+    """Those of the launches that took the most time. One vendor's registers say nothing about another's."""
+    names = (_REGISTERS if same_vendor(base, new) else {}) | _RESOURCES
+    old, now = (
+        selected(side.study, side.selection, [*names, "duration_ns"])
+        .group_by(list(names), maintain_order=True)
+        .agg(pl.sum("duration_ns"))
+        .sort("duration_ns", descending=True, maintain_order=True)
+        .select(pl.first(*names))
+        for side in (base, new)
+    )
+    rows = [
+        (id, "Resources", name, "bytes" * id.endswith("_bytes"), old[id][0], now[id][0]) for id, name in names.items()
+    ]
+    return pl.DataFrame(rows, _SCHEMA, orient="row").drop_nulls()
+
+
+def _metrics(base: Side, new: Side) -> pl.DataFrame:
+    """A metric's move is measured against its size plus what is negligible for it, so that 0 → 3 misses is no news."""
+    old, now = (metrics(side.study, side.selection).drop_nulls("value") for side in (base, new))
+    table = now.join(old, "id", suffix="_base", maintain_order="left").rename({"value": "new", "value_base": "base"})
+    known = new.study.scope.metrics.values()
+    table = table.filter(~pl.col("id").is_in([metric.id for metric in known if metric.same_as]))
+    if not same_vendor(base, new):
+        table = table.filter(section=HEADLINE)
+    elif other_hardware(base, new):  # cycles, requests and rates belong to their hardware; shares of it carry over
+        table = table.filter(unit="%")
+    waves = selected(new.study, new.selection, ["grid_size"]).select(pl.mean("grid_size") / _WAVE).item()
+    negligible = pl.coalesce(
+        pl.when(pl.col("unit") == "%").then(2),
+        pl.col("peak") / 50,
+        pl.when(pl.col("id").is_in([metric.id for metric in known if metric.count])).then(waves or 1),
+        0.1,
+    )
+    within = _BASE.is_between("min", "max") & _NEW.is_between("min_base", "max_base") & (_BASE != _NEW)
+    move = divide((_NEW - _BASE).abs(), pl.max_horizontal(_BASE.abs(), _NEW.abs()) + negligible)
+    table = table.with_columns(within_spread=within, move=pl.when(within).then(move / 2).otherwise(move))
+    return table.sort("move", descending=True, nulls_last=True, maintain_order=True).select(*_SCHEMA, "within_spread")
+
+
+def _stalls(base: Side, new: Side) -> pl.DataFrame:
+    old, now = stall_shares(base, new, same_vendor(base, new))
+    rows = [
+        (f"stall_{state.lower().replace(' ', '_')}", "Stalls", state, "%", old.get(state, 0), now.get(state, 0))
+        for state in sorted(old | now)
+    ]
+    table = pl.DataFrame(rows, _SCHEMA, orient="row").filter(pl.max_horizontal(_BASE, _NEW) >= _SMALLEST_STALL_PCT)
+    return table.sort((_NEW - _BASE).abs(), descending=True, maintain_order=True)

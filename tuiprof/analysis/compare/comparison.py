@@ -1,0 +1,141 @@
+"""Kernels side by side, with the time that each gained or lost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tuiprof.analysis.compare.caveats import caveats
+from tuiprof.analysis.compare.names import find_kernel
+from tuiprof.analysis.compare.pairing import Match, Pair, Source, kernels_of, pair_up
+from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, carried_over, names_pass, same_profile, without_names
+from tuiprof.analysis.compare.verdicts import DRIFT, judge
+from tuiprof.analysis.samples.tally import known_sum
+from tuiprof.analysis.selecting import selected
+from tuiprof.expr.compile import divide
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.symbols import SHORT_NAME_LIMIT, number_repeats
+
+FIELDS = (
+    "kernel", "short_name", "base_ns", "new_ns", "delta_ns", "change_pct", "low_pct", "high_pct", "verdict", "note",
+    "base_calls", "new_calls", "pct", "paired_by", "guessed", "base_kernel", "new_kernel", "operator",
+)  # fmt: skip
+GROUPINGS = ("kernel", "operator")
+_LABELS = {
+    **dict.fromkeys(("kernel", "short_name", "paired_by", "base_kernel", "new_kernel", "operator"), pl.String),
+    "guessed": pl.Boolean,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    base: Side
+    new: Side
+    table: pl.DataFrame  # has FIELDS, with the most time gained or lost first
+    pairs: dict[str, Pair]  # by the table's `short_name`
+    caveats: list[str]
+
+
+def compare(base: Side, new: Side, matches: Sequence[tuple[str, str]] = (), by: str = "kernel") -> Comparison:
+    """`matches` name a kernel of each side by any telling part; an empty name keeps the other kernel unpaired.
+
+    Between two profiles, the new one's selection holds for both. Its conditions on names choose among the finished
+    pairs, so that they neither part a renamed kernel from its past nor change a verdict."""
+    if by not in GROUPINGS:
+        raise TuiprofError("compare", f"'{by}' is no grouping", f"Use {' or '.join(GROUPINGS)}.")
+    if same_profile(base, new):
+        return _remembered(replace(base, study=new.study), new, tuple(matches), by)
+    unnamed = without_names(new.selection)
+    base = replace(base, selection=base.selection + carried_over(unnamed, base.study))
+    whole = _remembered(base, replace(new, selection=unnamed), tuple(matches), by)
+    kept = {label: pair for label, pair in whole.pairs.items() if names_pass(new.selection, _names(whole, label))}
+    return replace(whole, table=whole.table.filter(pl.col("short_name").is_in(list(kept))), pairs=kept)
+
+
+def _remembered(base: Side, new: Side, matches: tuple[tuple[str, str], ...], by: str) -> Comparison:
+    return new.study.remember(("compare", base, new.selection, matches, by), lambda: _compare(base, new, matches, by))
+
+
+def _compare(base: Side, new: Side, matches: Sequence[tuple[str, str]], by: str) -> Comparison:
+    old, now = base.sources(), new.sources()
+    if by == "operator" and not (old["operator"].count() and now["operator"].count()):
+        raise TuiprofError("compare by operator", "a side records no operators", "Use two PyTorch profiler traces.")
+    sources = [[Source(*row) for row in side.select(SOURCE_KEY).rows()] for side in (old, now)]
+    pairs = pair_up(sources[0], sources[1], _resolved(matches, base, new), by == "operator")
+    old, now = _numbered(old, [pair.base for pair in pairs]), _numbered(now, [pair.new for pair in pairs])
+    table = _labels(pairs, base, new)
+    for name, side in (("base", old), ("new", now)):
+        sums = side.group_by("pair").agg(pl.col("calls", "timed").sum(), ns=known_sum("total_ns"))
+        sums = sums.select("pair", pl.exclude("pair").name.prefix(f"{name}_"))
+        table = table.join(sums, "pair", "left", maintain_order="left")
+    launches = pl.concat([_launches(base, old, table, is_new=False), _launches(new, now, table, is_new=True)])
+    same_work = table.select((pl.col("base_calls") == pl.col("new_calls")).mean() >= 0.5).item()
+    judged = judge(launches, DRIFT[base.counted + new.counted], bool(same_work))
+    finished = _finished(table.join(judged, "pair", "left", maintain_order="left"))
+    return Comparison(base, new, finished, dict(zip(table["short_name"], pairs, strict=True)), caveats(base, new))
+
+
+def _resolved(matches: Sequence[tuple[str, str]], base: Side, new: Side) -> list[Match]:
+    """A later match overrules an earlier one that names the same kernel."""
+    return [
+        (
+            find_kernel(old, base.study.short_names, "the baseline") if old else None,
+            find_kernel(now, new.study.short_names, "the new profile") if now else None,
+        )
+        for old, now in reversed(matches)
+    ]
+
+
+def _numbered(sources: pl.DataFrame, members: Sequence[Sequence[Source]]) -> pl.DataFrame:
+    numbers = {source: number for number, group in enumerate(members) for source in group}
+    return sources.with_columns(pair=pl.Series([numbers[row] for row in sources[SOURCE_KEY].rows()], dtype=pl.UInt32))
+
+
+def _labels(pairs: Sequence[Pair], base: Side, new: Side) -> pl.DataFrame:
+    rows, labels = [], {}
+    for number, pair in enumerate(pairs):
+        old, now = kernels_of(pair.base), kernels_of(pair.new)
+        kernel = (now or old)[0]
+        labels[str(number)] = pair.operator or (new if now else base).study.short_names[kernel]
+        sole = [kernels[0] if len(kernels) == 1 else None for kernels in (old, now)]
+        rows.append((pair.operator or kernel, None, pair.paired_by, *sole, pair.operator, pair.guessed))
+    distinct = pl.Series(list(number_repeats(labels, 2 * SHORT_NAME_LIMIT).values()), dtype=pl.String)
+    return pl.DataFrame(rows, _LABELS, orient="row").with_columns(short_name=distinct).with_row_index("pair")
+
+
+def _launches(side: Side, sources: pl.DataFrame, table: pl.DataFrame, is_new: bool) -> pl.DataFrame:
+    """An operator's kernels are told apart as shapes are. LDS is no part of the shape here, since tuning changes it."""
+    geometry = ("grid_size", "workgroup_size")
+    paired = table.drop_nulls("paired_by").select("pair", is_operator=pl.col("operator").is_not_null())
+    numbers = sources.join(paired, "pair").select(*SOURCE_KEY, "pair", "is_operator")
+    numbers = numbers.with_columns(member=pl.when("is_operator").then(pl.col("kernel").hash()))
+    rows = selected(side.study, side.selection, [*SOURCE_KEY, *geometry, "duration_ns"]).drop_nulls("duration_ns")
+    rows = rows.join(numbers, SOURCE_KEY, nulls_equal=True, maintain_order="left")
+    return rows.select("pair", "duration_ns", is_new=pl.lit(is_new), shape=pl.struct("member", *geometry).hash())
+
+
+def _finished(table: pl.DataFrame) -> pl.DataFrame:
+    """Fills in the pairs that had no launches to judge."""
+    base, new = pl.col("base_ns"), pl.col("new_ns")
+    added, removed = pl.col("base_calls").is_null(), pl.col("new_calls").is_null()
+    unjudged = pl.when(added).then(pl.lit("added")).when(removed).then(pl.lit("removed")).otherwise(pl.lit("unsure"))
+    ratio = divide(divide(new, pl.col("new_timed")), divide(base, pl.col("base_timed")))
+    lack = pl.when(ratio.is_null()).then(pl.lit("no usable times")).otherwise(pl.lit("only totals were recorded"))
+    table = table.with_columns(
+        delta_ns=pl.when(added).then(new).when(removed).then(-base).otherwise(new - base),
+        change_pct=pl.coalesce("change_pct", 100 * (ratio - 1)),
+        verdict=pl.coalesce("verdict", unjudged),
+        note=pl.when(pl.col("verdict").is_null() & ~added & ~removed).then(lack).otherwise("note"),
+        pct=100 * pl.max_horizontal(divide(base, base.sum()), divide(new, new.sum())),
+    )
+    order = (pl.col("delta_ns").abs(), "pct")
+    return table.sort(order, descending=True, nulls_last=True, maintain_order=True).select(FIELDS)
+
+
+def _names(comparison: Comparison, label: str) -> set[str]:
+    pair = comparison.pairs[label]
+    sides = ((comparison.base, pair.base), (comparison.new, pair.new))
+    kernels = [(side, source.kernel) for side, sources in sides for source in sources]
+    return {label, *(name for side, kernel in kernels for name in (kernel, side.study.short_names[kernel]))}

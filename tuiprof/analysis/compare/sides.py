@@ -1,0 +1,97 @@
+"""The two things that are compared, and what one selection means for two profiles."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.tally import known_sum, tally
+from tuiprof.analysis.selecting import selected, selected_rows
+from tuiprof.analysis.study import Study
+from tuiprof.model.device import lineage
+from tuiprof.model.selection import Selection
+
+SOURCE_KEY = ("kernel", "operator")
+
+
+@dataclass(frozen=True)
+class Side:
+    study: Study
+    selection: Selection
+
+    @property
+    def hardware(self) -> str:
+        return " and ".join(sorted({device.label for device in self.study.devices_in_use}))
+
+    @property
+    def counted(self) -> bool:
+        """Whether its times were taken while counters were collected."""
+        return bool(self.study.profile.counters)
+
+    def sources(self) -> pl.DataFrame:
+        """`calls`, `timed` and `total_ns` of each kernel under each operator, also where no launches are listed."""
+        duration = pl.col("duration_ns")
+        launches = selected(self.study, self.selection, [*SOURCE_KEY, "duration_ns"])
+        summaries = self.study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
+        summaries = selected_rows(self.study, self.selection, summaries)
+        parts = [
+            launches.select(*SOURCE_KEY, calls=1, timed=duration.is_not_null().cast(pl.Int64), total_ns=duration),
+            summaries.select("kernel", "calls", "total_ns", timed="calls").collect(),
+        ]
+        if has_samples(self.study):
+            sampled = tally(self.study, self.selection).select("kernel").unique().sort("kernel")
+            parts.append(sampled.join(launches, "kernel", "anti", maintain_order="left"))
+        rows = pl.concat(parts, how="diagonal_relaxed").drop_nulls("kernel")
+        return rows.group_by(SOURCE_KEY, maintain_order=True).agg(pl.col("calls", "timed").sum(), known_sum("total_ns"))
+
+
+def same_profile(base: Side, new: Side) -> bool:
+    return base.study.profile is new.study.profile
+
+
+def same_vendor(base: Side, new: Side) -> bool:
+    return len({lineage(device.arch)[-2] for side in (base, new) for device in side.study.devices_in_use}) == 1
+
+
+def other_hardware(base: Side, new: Side) -> bool:
+    """Only what both profiles record can tell them apart."""
+    old, now = base.study.devices_in_use, new.study.devices_in_use
+    facts = (
+        [{device.arch for device in devices if lineage(device.arch)[1:] != ("any",)} for devices in (old, now)],
+        [{device.spec("cu_per_gpu") for device in devices} - {None} for devices in (old, now)],
+        [{device.model for device in devices} - {""} for devices in (old, now)],
+    )
+    return not same_vendor(base, new) or any(before and after and before != after for before, after in facts)
+
+
+def without_names(selection: Selection) -> Selection:
+    return replace(selection, kernels=(), exact_kernels=(), excluded_kernels=(), excluded_exact_kernels=())
+
+
+def carried_over(selection: Selection, study: Study) -> Selection:
+    """The parts of a selection that mean something in another profile, which has its own clock and labels."""
+    places = study.columns(["run", "rank", "gpu"])
+    return replace(
+        selection,
+        windows=(),
+        runs=tuple(run for run in selection.runs if run in places["run"]),
+        ranks=tuple(rank for rank in selection.ranks if rank in places["rank"]),
+        gpus=tuple(gpu for gpu in selection.gpus if gpu in places["gpu"]),
+    )
+
+
+def names_pass(selection: Selection, names: Collection[str]) -> bool:
+    """Whether a pair, known by any of `names`, meets the selection's conditions on kernel names."""
+
+    def contain(texts: Collection[str]) -> bool:
+        return any(text.casefold() in name.casefold() for text in texts for name in names)
+
+    return (
+        (not selection.kernels or contain(selection.kernels))
+        and (not selection.exact_kernels or any(name in names for name in selection.exact_kernels))
+        and not contain(selection.excluded_kernels)
+        and not any(name in names for name in selection.excluded_exact_kernels)
+    )

@@ -1,0 +1,78 @@
+"""How the changes within one pair look to people."""
+
+from __future__ import annotations
+
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.compare.changes import METRIC, RESOURCE, STALL
+from tuiprof.model import units
+from tuiprof.report.columns import Column, Row, column
+from tuiprof.report.compare import signed, signed_percent
+
+_SCALED_UNITS = ("%", "ns", "bytes")
+_MOVED = pl.col("base") != pl.col("new")
+_STALLS_SHOWN = 3
+_TIMES_FROM_PCT = 900
+NO_METRICS = "No metric has a value on both sides. Collect counters with `rocprof-compute profile` or `ncu --set full`."
+
+
+def change_columns(table: pl.DataFrame) -> list[Column]:
+    def unit(row: Row) -> str:
+        return "" if row["unit"] in _SCALED_UNITS else row["unit"]
+
+    return [
+        column(table, "section", shrink_to=14),
+        column(table, "name", shrink_to=32, cut="middle"),
+        Column("base", "Base", lambda row: _amount(row, "base"), right=True),
+        Column("new", "New", lambda row: _amount(row, "new"), right=True),
+        Column("unit", "Unit", unit, priority=2, shrink_to=8),
+        Column("change_pct", "Change", _change, right=True),
+    ]
+
+
+def resource_line(table: pl.DataFrame) -> str:
+    resources = table.filter(kind=RESOURCE)
+    moved = _listed(resources.filter(_MOVED))
+    return f"Resources: {moved or 'unchanged'}" if resources.height else ""
+
+
+def stall_line(table: pl.DataFrame, count: int = _STALLS_SHOWN) -> str:
+    stalls = table.filter(kind=STALL)
+    return f"Wave time: {_listed(stalls.head(count))}" if stalls.height else ""
+
+
+def metric_note(table: pl.DataFrame, comparable_only: bool) -> str:
+    if table.filter(kind=METRIC).is_empty():
+        return NO_METRICS
+    return "Different hardware: only metrics that carry over are compared." if comparable_only else ""
+
+
+def highlights(table: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Every resource and stall, but only the metrics that moved most."""
+    return table.filter((pl.col("kind") != METRIC) | (_MOVED & (pl.int_range(pl.len()).over("kind") < count)))
+
+
+def _listed(rows: pl.DataFrame) -> str:
+    moves = (f"{row['name']} {_amount(row, 'base')} → {_amount(row, 'new')}" for row in rows.iter_rows(named=True))
+    return units.plain(" · ".join(moves))
+
+
+def _amount(row: Row, side: str) -> str:
+    if row["unit"] in _SCALED_UNITS:
+        return units.quantity(row[side], row["unit"])
+    return units.number(row[side]) if row["kind"] == RESOURCE else units.compact(row[side])
+
+
+def _change(row: Row) -> Text:
+    """Shares change by points. Parentheses mark a move that the launches of either side span anyway."""
+    change = row["change_pct"]
+    if row["base"] == row["new"]:
+        return Text("none", "muted")
+    if row["unit"] == "%":
+        text = signed(row["new"] - row["base"], lambda points: f"{points:,.1f} pt")
+    elif change is None:
+        text = "from 0"
+    else:
+        text = f"{units.compact(1 + change / 100)}×" if change > _TIMES_FROM_PCT else signed_percent(change)
+    return Text(f"({text})", "muted") if row["within_spread"] else Text(text)
