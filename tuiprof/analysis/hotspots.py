@@ -16,7 +16,7 @@ from tuiprof.analysis.samples.instructions import (
     with_likely_waits,
     with_unsampled,
 )
-from tuiprof.analysis.samples.lines import annotated_source, hot_lines
+from tuiprof.analysis.samples.lines import SOURCE_VIEWS, annotated_source, hot_lines
 from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.samples.totals import INSTRUCTIONS, Heat, heat_of, totals
 from tuiprof.analysis.study import Study
@@ -27,6 +27,7 @@ from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.selection import Selection
 
 GROUPINGS = ("instruction", "line", "source", "address", "stall", "opcode", "class", "kernel", "call-site", "lanes")
+_EXPLANATION = ("stalls_on", "kind", "meaning", "advice")
 _ACTIVE = pl.any_horizontal(pl.col("samples", "hits", "latency_cycles") > 0)
 
 
@@ -88,7 +89,7 @@ def useful_groupings(study: Study, selection: Selection) -> list[str]:
 def instructions_of(study: Study, selection: Selection, by: str, focus: Focus, row: Mapping[str, Any]) -> pl.DataFrame:
     """The instructions behind a row of a grouped table, hottest first."""
     field = {"stall": "stall_reason", "line": "leaf", "call-site": "call_site", "source": "leaf"}.get(by, by)
-    members = [pl.col(field).eq_missing(row["source" if by in ("line", "call-site", "source") else field])]
+    members = [pl.col(field).eq_missing(row["source" if by in SOURCE_VIEWS else field])]
     if by == "source" and row["source"]:
         members = Focus(line=row["source"]).conditions()
     elif by == "stall":
@@ -113,11 +114,11 @@ def _stall_reasons(rows: pl.DataFrame, heat: Heat, stalled: int) -> pl.DataFrame
     """`pct` is of the stalled samples, and `pct_of_all` of the issued ones too."""
     table = totals(rows.filter(~pl.col("issued"), pl.col("samples") > 0), ["stall_reason"], heat)
     known = [stalls().get(name or "NONE", UNKNOWN_STALL) for name in table["stall_reason"]]
-    explained = [(stall.kind, stall.meaning, stall.advice or None) for stall in known]
+    explained = [(stall.label, stall.kind, stall.meaning, stall.advice or None) for stall in known]
     return table.select(
         "stall_reason",
         "samples",
         (100 * divide(pl.col("samples"), pl.lit(stalled))).alias("pct"),
         pl.col("pct").alias("pct_of_all"),
         "few_samples",
-    ).hstack(pl.DataFrame(explained, dict.fromkeys(("kind", "meaning", "advice"), pl.String), orient="row"))
+    ).hstack(pl.DataFrame(explained, dict.fromkeys(_EXPLANATION, pl.String), orient="row"))

@@ -2,166 +2,117 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from tuiprof.analysis.samples.sources import source_lines, split_frame
-from tuiprof.analysis.samples.totals import FEW_SAMPLES
-from tuiprof.analysis.samples.waits import awaited, is_wait
+from tuiprof.analysis.samples.lines import SOURCE_VIEWS
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.opcodes import matrix_of
 from tuiprof.catalog.instructions.tables import UNKNOWN_STALL, classes, stalls
 from tuiprof.model import units
-from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.units import counted, plain
 from tuiprof.report.columns import Row
-from tuiprof.report.hotspots import NO_INSTRUCTION, NO_KERNEL, NO_SOURCE, share, short_source, tidy
+from tuiprof.report.hotspot_code import Section, chains, instructions, one_line, source, waits
+from tuiprof.report.hotspots import (
+    FEW_MARK,
+    NO_INSTRUCTION,
+    NO_KERNEL,
+    NO_REASON,
+    NO_SOURCE,
+    instruction_text,
+    short_source,
+)
 from tuiprof.report.stalls import legend, stacked_bar
 
-ROOMY_FROM = 14  # lines
-_CONTEXT_LINES = 3
-_AWAITED_SHOWN = 4
+_ROOMY_FROM = 20  # lines
+_LEAST_BAR = 10
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    full: Sequence[RenderableType]
-    brief: Sequence[Text]  # one line each
-
-
-def hotspot_detail(study: Study, row: Row, members: pl.DataFrame | None, width: int, height: int) -> RenderableType:
+def hotspot_detail(
+    study: Study, by: str, row: Row, members: pl.DataFrame | None, width: int, height: int
+) -> RenderableType:
     """`members` are the instructions behind a row that is no instruction itself."""
-    sections = [
-        _heading(row),
-        _states(row, width, reasons=2 if height < 9 else 4),
-        _waits(study, row),
-        _source(study, row),
-        _members(members, max(height // 3, 5)),
-    ]
-    if height < ROOMY_FROM:
-        return Group(*map(_one_line, [line for section in sections if section for line in section.brief][:height]))
-    drawn: list[RenderableType] = []
-    for section in filter(None, sections):
-        drawn += [Text(), Text(section.title, "heading")] if section.title else []
-        drawn += section.full
-    return Group(*drawn)
+    name, about = _subject(by, row)
+    if members is None:
+        code = [waits(study, row), source(study, row, excerpt=True)]
+    elif by in SOURCE_VIEWS:
+        code = [instructions(members, height), chains(members), source(study, row, excerpt=by != "source")]
+    else:
+        code = [instructions(members, height)]
+    title, counts = Text(plain(name), "accent"), " · ".join(_counts(row))
+    place = [Text(plain(_place(row)), "muted")] if members is None else []
+    notes = [Text(line) for note in about for line in textwrap.wrap(plain(note), width)]
+    states, heading = _states(row, width), [title, *place, Text(counts), *notes]
+    if height >= _ROOMY_FROM:
+        titled = ([Text(), Text(one.title, "heading"), *one.full] for one in (states, *code) if one)
+        return Group(*heading, *(line for lines in titled for line in lines))
+    top = [Text("  ").join([title, *place]), _bar_and_counts(row, counts, width)]
+    parts = [notes, *(one.brief for one in (states, *code) if one)]
+    return Group(*map(one_line, [*top, *_shared_out(parts, height - len(top))]))
 
 
-def _heading(row: Row) -> Section:
-    name, about = _subject(row)
-    counts = Text(" · ".join(_counts(row)))
-    place = [f"{row['address']:#x}"] if row.get("address") is not None else []
-    place += [row["short_name"] or NO_KERNEL] if "instruction" in row else []
-    title = Text(plain(name), "accent")
-    where = [Text(plain(" in ".join(place)), "muted")] if place else []
-    notes = [Text(plain(line)) for line in about]
-    brief = Text("  ").join([*where, counts] if place else [title, counts])
-    return Section("", [title, *where, counts, *notes], [brief, *notes])
+def _shared_out(parts: Sequence[Sequence[Text]], height: int) -> list[Text]:
+    """Every part gets its first line before any gets its second."""
+    places = sorted((depth, part) for part, lines in enumerate(parts) for depth in range(len(lines)))
+    return [parts[part][depth] for part, depth in sorted(place[::-1] for place in places[: max(height, 0)])]
 
 
-def _subject(row: Row) -> tuple[str, list[str]]:
+def _subject(by: str, row: Row) -> tuple[str, list[str]]:
     """The row's name, and what there is to say about such a thing."""
-    if "stall_reason" in row:
-        return row["stall_reason"] or "(not recorded)", list(filter(None, (row["meaning"], row["advice"])))
-    if "opcode" in row:
-        shape, precision, accumulator = matrix_of(row["opcode"] or "")
-        about = [f"{shape} (M×N×K), {precision or 'unknown'} inputs, {accumulator or 'unknown'} sums"] if shape else []
-        return tidy(row.get("instruction") or row["opcode"] or NO_INSTRUCTION), about
-    if "class" in row:
+    if by == "stall":
+        return row["stall_reason"] or NO_REASON, list(filter(None, (row["meaning"], row["advice"])))
+    if by == "class":
         known = classes().get(row["class"])
         return row["class"], [known.meaning if known else "Not decoded, or not known to tuiprof."]
-    if "kernel" in row:
+    if by == "kernel":
         return row["short_name"] or NO_KERNEL, []
-    return short_source(row["source"]) if row["source"] else NO_SOURCE, []
+    if by in SOURCE_VIEWS:
+        return short_source(row["source"]) if row["source"] else NO_SOURCE, []
+    shape, precision, accumulator = matrix_of(row["opcode"] or "")
+    about = [f"{shape} (M×N×K), {precision or 'unknown'} inputs, {accumulator or 'unknown'} sums"] if shape else []
+    return (row["opcode"] or NO_INSTRUCTION) if by == "opcode" else instruction_text(row), about
+
+
+def _place(row: Row) -> str:
+    address = "" if row["address"] is None else f"at {row['address']:#x} "
+    return address + (f"in {row['short_name']}" if row["short_name"] else NO_KERNEL)
 
 
 def _counts(row: Row) -> list[str]:
     counts = []
     if row["samples"]:
-        counts.append(counted(row["samples"], "sample") + f" (~ under {FEW_SAMPLES})" * row["few_samples"])
+        counts.append(counted(row["samples"], "sample") + f" ({FEW_MARK} too few)" * row["few_samples"])
+    if row.get("issued_pct") is not None:
+        counts.append(f"{units.percent(row['issued_pct'])} issued")
     if row.get("latency_cycles") is not None:
         counts.append(f"{row['latency_cycles']:,} cycles, {units.number(row['stall_cycles'])} stalled")
     if row.get("hits") is not None:
-        counts.append(counted(row["hits"], "hit"))
+        counts.append(f"ran {counted(row['hits'], 'time')}")
     if row.get("active_lanes") is not None:
-        of_wave = "" if row["lanes_pct"] is None else f" ({units.percent(row['lanes_pct'])})"
-        counts.append(f"{units.number(row['active_lanes'])} lanes active{of_wave}")
+        of_wave = "" if row["lanes_pct"] is None else f" ({row['lanes_pct']:.0f}%)"
+        counts.append(f"{units.number(row['active_lanes'])} lanes{of_wave}")
     if row.get("inlined_pct"):
         counts.append(f"{units.percent(row['inlined_pct'])} in code inlined here")
     return counts or ["no samples"]
 
 
-def _states(row: Row, width: int, reasons: int) -> Section | None:
+def _bar_and_counts(row: Row, counts: str, width: int) -> Text:
+    bar = stacked_bar(row, max(min(width // 4, width - len(counts) - 2), _LEAST_BAR))
+    return Text("  ").join(filter(None, (bar, Text(counts))))
+
+
+def _states(row: Row, width: int) -> Section | None:
     if not (entries := legend(row)):
         return None
     full: list[RenderableType] = [stacked_bar(row, width)]
     for label, meaning in entries:
-        full += [label, Padding(meaning, (0, 0, 0, 2))] if meaning else [label]
-    if advice := stalls().get(row["top_stall"], UNKNOWN_STALL).advice * (row["stalled"] > row["issued"]):
+        fits = len(label) + len(meaning) + 2 <= width
+        full += [label + "  " + meaning] if fits else [label, Padding(meaning, (0, 0, 0, 2))]
+    if row["stalled"] > row["issued"] and (advice := stalls().get(row["top_stall"], UNKNOWN_STALL).advice):
         full.append(Text.assemble(("Try: ", "accent"), advice))
-    # The bar's main part may be the issued samples, but the reason to explain is the main stall.
-    brief = [label + "  " + meaning for label, meaning in entries if meaning][:reasons]
-    issued = f" {units.percent(row['issued_pct'])} issued"
-    return Section("Issued and stalled", full, [stacked_bar(row, width - len(issued)) + issued, *brief])
-
-
-def _waits(study: Study, row: Row) -> Section | None:
-    if "instruction" not in row or not is_wait(row):
-        return None
-    found = awaited(study, row)
-    lines = [
-        Text.assemble(f"{one.address:#x} {plain(tidy(one.text))}  ", (plain(short_source(one.source or "")), "muted"))
-        for one in found[:_AWAITED_SHOWN]
-    ]
-    if row["address"] is None:
-        lines = [Text("unknown without addresses, which --output-format json records", "muted")]
-    elif not found:
-        lines = [Text("no earlier instruction was found", "muted")]
-    elif len(found) > _AWAITED_SHOWN:
-        lines.append(Text(f"and {len(found) - _AWAITED_SHOWN:,} more", "muted"))
-    basis = "inferred" if not found or found[0].complete else "inferred from sampled code"
-    brief = Text.assemble((f"Waits for ({basis}): ", "heading"), lines[0])
-    return Section(f"Likely waits for ({basis})", [*map(_one_line, lines)], [brief])
-
-
-def _source(study: Study, row: Row) -> Section | None:
-    if not row.get("source"):
-        return None
-    leaf, *callers = row["source"].split(FRAME_SEPARATOR)
-    file, number = split_frame(leaf)
-    text = source_lines(study, file)
-    near = range(max(number - _CONTEXT_LINES, 1), min(number + _CONTEXT_LINES, len(text)) + 1) if number else ()
-    indent = min((len(text[n - 1]) - len(text[n - 1].lstrip()) for n in near if text[n - 1].strip()), default=0)
-    excerpt = [
-        Text(plain(f"{'›' if n == number else ' '}{n:>5} {text[n - 1][indent:][:500]}"), "" if n == number else "muted")
-        for n in near
-    ]
-    chain = [Text(plain(f"inlined at {short_source(caller)}"), "muted") for caller in callers]
-    code = [Text(plain(text[number - 1].strip()[:500]))] if number in near else []
-    brief = Text("  ").join([Text(plain(short_source(leaf)), "accent"), *code, *chain])
-    full = [Text(plain(leaf), "muted"), *map(_one_line, excerpt), *chain]
-    return Section("Source", full, [brief] if "instruction" in row else code if row.get("hot") is None else [])
-
-
-def _members(members: pl.DataFrame | None, most: int) -> Section | None:
-    if members is None or members.is_empty():
-        return None
-    lines = [
-        Text.assemble(
-            f"{share(one):>6} {plain(tidy(one['instruction'] or NO_INSTRUCTION))}  ",
-            (plain(one["top_stall"] or ""), "muted"),
-        )
-        for one in members.head(most).iter_rows(named=True)
-    ]
-    title = "Instructions" if members.height <= most else f"Hottest of {members.height:,} instructions"
-    return Section(title, [*map(_one_line, lines)], lines)
-
-
-def _one_line(text: Text) -> Text:
-    return Text.assemble(text, no_wrap=True, overflow="ellipsis")
+    return Section("Issued and stalled", full, [label + "  " + meaning for label, meaning in entries if meaning])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 from rich.text import Text
@@ -16,26 +17,43 @@ from tuiprof.report.stalls import key, stacked_bar, swatch
 
 FEW_MARK = "~"
 FEW_NOTE = f"{FEW_MARK} marks a share that rests on fewer than {FEW_SAMPLES} samples."
-NO_INSTRUCTION, NO_KERNEL, NO_SOURCE = "(not decoded)", "(no kernel)", "(no source line)"
+NO_INSTRUCTION, NO_KERNEL, NO_SOURCE, NO_REASON = "(not decoded)", "(no kernel)", "(no source line)", "(not recorded)"
 
 # Fields in order, each with its priority. Those that a table lacks, or has no value for, are left out.
 _CYCLES = "stall_cycles:2 hits:3 idle_cycles:7"
+_STALLS = f"stalls_on:2 states:4 top_stall:6 {_CYCLES}"
+_SPLIT = f"states stalls_on:2 issued:4 stalled:4 top_stall:6 {_CYCLES}"
 _LAYOUTS = {
-    "instruction": f"heat instruction source:2 top_stall:2 states:4 {_CYCLES} address:5 active_lanes:6 short_name:3",
-    "address": f"heat address instruction source:3 top_stall:2 states:4 {_CYCLES} active_lanes:6 short_name:5",
+    "instruction": f"heat address:5 instruction source:2 {_STALLS} active_lanes:6 short_name:3",
+    "address": f"heat address instruction source:3 {_STALLS} active_lanes:6 short_name:5",
     "lanes": "heat active_lanes lanes_pct instruction source:2 address:4 short_name:3",
-    "line": f"heat source code:3 top_stall:2 states:4 {_CYCLES} instructions:6 active_lanes:6",
-    "source": f"heat inlined_pct:2 line code top_stall:3 states:4 {_CYCLES}",
-    "stall": "stall_reason samples pct pct_of_all:3 meaning:2",
-    "opcode": f"heat supported opcode class:4 shape:5 precision:5 issued_pct:3 stalled_pct:3 top_stall:2 {_CYCLES}"
-    " instructions:7",
-    "class": f"heat class states top_stall:2 issued:4 stalled:4 {_CYCLES} instructions:5 active_lanes:6",
-    "kernel": f"heat short_name states top_stall:2 issued:4 stalled:4 {_CYCLES} active_lanes:5",
+    "line": f"heat source code:3 {_STALLS} instructions:7 active_lanes:7",
+    "source": "heat inlined_pct:3 line code stalls_on:2 states:5 stall_cycles:3 hits:5",
+    "stall": "pct samples pct_of_all:3 stall_reason stalls_on:2 meaning:4",
+    "opcode": "heat supported opcode class:5 shape:4 precision:4 issued_pct:3 stalled_pct:3 stalls_on:2 top_stall:6"
+    f" {_CYCLES} instructions:7",
+    "matrix": "heat opcode shape precision issued_pct:1 stalled_pct:1 stalls_on:3 stall_cycles:2 hits:3",
+    "class": f"heat class {_SPLIT} instructions:5 active_lanes:6",
+    "kernel": f"heat short_name {_SPLIT} active_lanes:5",
+}
+_TITLES = {
+    "active_lanes": "Lanes",
+    "lanes_pct": "Of wave",
+    "inlined_pct": "Inlined",
+    "issued_pct": "Issued",
+    "stalled_pct": "Stalled",
+    "pct_of_all": "Of all",
+    "latency_cycles": "Cycles",
+    "stall_cycles": "Stalled",
+    "idle_cycles": "Idle",
+    "top_stall": "Reason",
+    "precision": "Type",
 }
 
 
 def hotspot_columns(table: pl.DataFrame, by: str = "instruction") -> list[Column]:
-    layout = _LAYOUTS["line" if by == "call-site" else by]
+    only_matrix = by == "opcode" and "supported" not in table and (table["class"] == "matrix").all()
+    layout = _LAYOUTS["matrix" if only_matrix else "line" if by == "call-site" else by]
     sampled = table["samples"].count() > 0
     layout = layout.replace("heat", "pct samples latency_cycles:2" if sampled else "pct latency_cycles")
     if "supported" in table.columns:
@@ -65,8 +83,14 @@ def tidy(instruction: str) -> str:
     return " ".join(instruction.split())
 
 
+def instruction_text(row: Row) -> str:
+    """With the place that a branch leads to, since its operand is only a distance."""
+    text, target = tidy(row["instruction"] or NO_INSTRUCTION), row.get("branch_target")
+    return text if target is None else f"{text} {'↑' if target <= row['address'] else '↓'}{target:#x}"
+
+
 def share(row: Row) -> str:
-    return FEW_MARK * bool(row["few_samples"]) + units.percent(row["pct"]) if row["pct"] else ""
+    return FEW_MARK * (0 < (row["samples"] or 0) < FEW_SAMPLES) + units.percent(row["pct"]) if row["pct"] else ""
 
 
 def _tells_something(table: pl.DataFrame, field: str, essential: bool) -> bool:
@@ -81,46 +105,41 @@ def _tells_something(table: pl.DataFrame, field: str, essential: bool) -> bool:
 
 def _column(table: pl.DataFrame, field: str, priority: int, by: str) -> Column:
     if field == "states":
-        return Column(
-            "stalled_pct",
-            "Issued, stalls",
-            lambda row: stacked_bar(row, 20 if priority == 1 else 15),
-            priority=priority,
-        )
+        return Column(field, "Issued, stalls", lambda row: stacked_bar(row, 15), priority=priority)
     usual = column(table, field, priority=priority)
-    hottest = max(table["pct"].drop_nulls().sort().tail(1), default=0) or 1
-
-    def text(absent: str = "", show: Callable[[str], str] = str) -> Callable[[Row], str | Text]:
-        return lambda row: Text(absent, "muted") if row[field] is None else show(row[field])
-
-    looks: dict[str, dict[str, object]] = {
-        # Bars are relative to the hottest row, since a single instruction seldom has over a few percent.
-        "pct": {"draw": lambda row: bar(100 * (row["pct"] or 0) / hottest, 4) + f"{share(row):>7}", "right": False},
-        "instruction": {"draw": text(NO_INSTRUCTION, tidy), "shrink_to": 16},
-        "opcode": {"draw": text(NO_INSTRUCTION), "shrink_to": 20},
-        "short_name": {"draw": text(NO_KERNEL), "shrink_to": 16},
-        "source": {"draw": text(NO_SOURCE * (priority == 1), short_source), "shrink_to": 16 if priority == 1 else 10},
-        "line": {"draw": text(show=str)}
-        if "code" in table and table["code"].count()
-        else {"draw": _place, "right": False},
-        "code": {"draw": _code if by == "source" else text(), "shrink_to": 30 if by == "source" else 14},
-        "address": {"draw": text(show=hex)},  # type: ignore[arg-type]
-        "top_stall": {"shrink_to": 8},
-        "stall_reason": {"draw": _reason, "shrink_to": None},
-        "active_lanes": {"title": "Lanes"},
-        "lanes_pct": {"title": "Of wave"},
-        "inlined_pct": {"title": "Inlined"},
-        "issued_pct": {"title": "Issued"},
-        "stalled_pct": {"title": "Stalled"},
-        "pct_of_all": {"title": "Of all"},
-        "latency_cycles": {"title": "Cycles"},
-        "stall_cycles": {"title": "Stalled"},
-        "idle_cycles": {"title": "Idle"},
-        "supported": {"draw": text(show=lambda yes: "yes" if yes else "NO")},
-    }
     # A listing is mostly cold, and a dash or 0 in every cell would hide the heat.
     blank_if_cold = {"draw": lambda row: usual.draw(row) if row[field] or (row["pct"] and row[field] == 0) else ""}
-    return column(table, field, priority=priority, **(blank_if_cold | looks.get(field, {})))
+    look = {"title": _TITLES.get(field, usual.title), **blank_if_cold, **_look(table, field, priority, by)}
+    return column(table, field, priority=priority, **look)
+
+
+def _look(table: pl.DataFrame, field: str, priority: int, by: str) -> dict[str, Any]:
+    def text(absent: str = "", show: Callable[[Any], str] = str) -> Callable[[Row], str | Text]:
+        return lambda row: Text(absent, "muted") if row[field] is None else show(row[field])
+
+    if field == "pct":
+        # Bars are relative to the hottest row, since a single instruction seldom has over a few percent.
+        hottest = table.select(pl.col("pct").max()).item() or 1
+        return {"draw": lambda row: bar(100 * (row["pct"] or 0) / hottest, 4) + f"{share(row):>7}", "right": False}
+    if field == "line":
+        return {"draw": text()} if table["code"].count() else {"draw": _place, "right": False}
+    looks: dict[str, dict[str, Any]] = {
+        "instruction": {"draw": _instruction, "shrink_to": 16},
+        "opcode": {"draw": text(NO_INSTRUCTION), "shrink_to": 16},
+        "short_name": {"draw": text(NO_KERNEL), "shrink_to": 16},
+        "source": {"draw": text(NO_SOURCE * (priority == 1), short_source), "shrink_to": 10},
+        "code": {"draw": _code, "shrink_to": 30} if by == "source" else {"shrink_to": 16},
+        "address": {"draw": text(show=hex)},
+        "top_stall": {"shrink_to": 24},
+        "meaning": {"shrink_to": 40},
+        "stall_reason": {"draw": _reason, "shrink_to": None},
+        "supported": {"draw": text(show=lambda yes: "yes" if yes else "NO")},
+    }
+    return looks.get(field, {})
+
+
+def _instruction(row: Row) -> Text:
+    return Text(units.plain(instruction_text(row)), "" if row["pct"] and row["instruction"] else "muted")
 
 
 def _place(row: Row) -> str:
@@ -132,4 +151,4 @@ def _code(row: Row) -> str | Text:
 
 
 def _reason(row: Row) -> Text:
-    return Text.assemble(swatch(row["kind"]), " ", units.plain(row["stall_reason"] or "(not recorded)")[:40])
+    return Text.assemble(swatch(row["kind"]), " ", units.plain(row["stall_reason"] or NO_REASON)[:40])

@@ -79,6 +79,10 @@ def legend(row: Row) -> list[tuple[Text, Text]]:
 
 
 def key(row: Row) -> str:
-    """Which reasons the glyphs stand for."""
-    kinds = {kind: "/".join(part.name for part in parts(row) if part.kind == kind) for kind in _LOOKS}
+    """Which reasons the glyphs and labels stand for."""
+    kinds = {kind: ", ".join(_labelled(part.name) for part in parts(row) if part.kind == kind) for kind in _LOOKS}
     return "  ".join(f"{swatch(kind)} {names}" for kind, names in kinds.items() if names)
+
+
+def _labelled(name: str) -> str:
+    return f"{stalls()[name].label} ({name})" if name in stalls() else name

@@ -1,4 +1,4 @@
-"""Ties samples to their kernel and opcode."""
+"""Ties samples to their kernel, and reads what their instruction text says."""
 
 from __future__ import annotations
 
@@ -9,6 +9,10 @@ from tuiprof.model.schema import DISPATCH_KEY
 
 # SASS puts a predicate, such as @!P0, before the mnemonic.
 MNEMONIC = pl.col("instruction").str.extract(r"^\s*(?:@\S+\s+)?([^\s;]+)")
+
+# AMD gives a signed 16-bit count of 4-byte words from the next instruction.
+_WORDS = pl.col("instruction").str.extract(r"^\s*s_c?branch\w*\s+(-?\d{1,5})\s*$").cast(pl.Int64, strict=False)
+BRANCH_TARGET = (pl.col("address") + 4 + 4 * ((_WORDS + 2**15) % 2**16 - 2**15)).alias("branch_target")
 
 
 def has_samples(study: Study) -> bool:

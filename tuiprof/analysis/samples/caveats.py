@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.lines import SOURCE_VIEWS
 from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.samples.totals import FEW_SAMPLES, heat_of
 from tuiprof.analysis.study import Study
@@ -21,36 +22,29 @@ _HOST_TRAP = _ROCPROF.format("host_trap", "time", 1000)
 _NCU = """\
 ncu --set full -o report ./app
 ncu --import report.ncu-rep --page source --csv > source.csv"""
-_SOURCE_VIEWS = ("line", "call-site", "source")
 
 
 def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) -> list[str]:
-    """Most important first."""
+    """Most important first, and so short that the usual pairs share a line of 80."""
     rows = tally(study, selection)
     if table.is_empty():
         return []
     heat, methods = heat_of(rows), set(rows["method"].unique())
     active = rows.filter(pl.col(heat.field) > 0, pl.col("instruction").is_not_null())
     unplaced, partial = active["address"].has_nulls(), not active["complete"].all()
-    in_source = by in _SOURCE_VIEWS
+    in_source = by in SOURCE_VIEWS
     no_lines = in_source and table["file"].is_null().all()
     notes = {
-        f"Only {counted(heat.total, 'sample')}: too few to trust the shares.": (
+        f"Only {counted(heat.total, 'sample')}: too few to trust.": (
             heat.field == "samples" and 0 < heat.total < FEW_SAMPLES
         ),
         "Only sampled instructions are covered; the program may use other opcodes.": "supported" in table and partial,
-        f"No source lines were recorded: build with {'-lineinfo' if 'warp-sampling' in methods else '-g'}.": no_lines,
-        "Host-trap samples can land up to 2 instructions late, and record no stalls.": "host-trap" in methods,
-        "No addresses, so the order is unknown and equal instructions are merged.": unplaced and by == "address",
-        "No addresses, so equal instructions of one source line are merged.": (
-            unplaced and by in ("instruction", "lanes")
-        ),
-        "Only sampled instructions are listed, since there is no disassembly.": (
-            by == "address" and partial and not unplaced
-        ),
-        "Source not found. Say where it is with --source-map OLD=NEW.": (
-            in_source and not no_lines and table["code"].is_null().all()
-        ),
+        f"No source lines: build with {'-lineinfo' if 'warp-sampling' in methods else '-g'}.": no_lines,
+        "Host-trap skid: up to 2 instructions late.": "host-trap" in methods,
+        "No addresses: equal text is merged.": unplaced and by in ("instruction", "lanes", "address"),
+        "The order is unknown; --output-format json records it.": unplaced and by == "address",
+        "Lists sampled instructions only.": by == "address" and partial and not unplaced,
+        "--source-map OLD=NEW finds sources.": in_source and not no_lines and table["code"].is_null().all(),
         "Shares are of the samples, not of the thread trace; --run selects either.": (
             "thread-trace" in methods and heat.field == "samples" and heat.total > 0
         ),

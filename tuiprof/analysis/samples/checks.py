@@ -71,7 +71,9 @@ def _unknown(samples: pl.DataFrame) -> list[Diagnostic]:
     what = "; ".join(f"{label} {examples}" for label, examples in named.items() if examples)
     subject = _rate(affected, samples) if _count(affected) else "Some listed instructions"
     message = f"{subject} have a name that tuiprof cannot classify: {what}. They are counted and shown as recorded."
-    return [_diagnostic("unknown-opcode", "warning" if _count(affected) else "info", message, affected)]
+    # SASS is undocumented and has no prefixes to go by, so a new mnemonic there is no sign of a fault.
+    notable = _count(affected.filter(pl.col("method") != "warp-sampling"))
+    return [_diagnostic("unknown-opcode", "warning" if notable else "info", message, affected)]
 
 
 def _unattributed(study: Study, samples: pl.DataFrame) -> list[Diagnostic]:

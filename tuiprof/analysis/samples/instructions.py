@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from tuiprof.analysis.samples.attribution import BRANCH_TARGET
 from tuiprof.analysis.samples.tally import TRACE_TOTALS, program, tally
 from tuiprof.analysis.samples.totals import Heat, is_hot, totals
 from tuiprof.analysis.samples.waits import WAITS, awaited
@@ -36,14 +37,21 @@ def with_likely_waits(study: Study, table: pl.DataFrame) -> pl.DataFrame:
 def in_address_order(study: Study, table: pl.DataFrame) -> pl.DataFrame:
     """The hottest kernel comes first."""
     listings = program(study)["listing"].gather(table["site"] - 1)
-    return table.sort(-pl.col("pct").sum().over(listings), "site")
+    return table.sort(-pl.col("pct").sum().over(listings).round(6), "site").with_columns(BRANCH_TARGET)
+
+
+def site_at(study: Study, near: int, address: int) -> int | None:
+    """The first known instruction from an address on, in the code that holds the site `near`."""
+    code = program(study)
+    sites = code.filter(pl.col("listing") == code["listing"][near - 1], pl.col("address") >= address)["site"]
+    return sites[0] if len(sites) else None
 
 
 def by_idle_lanes(table: pl.DataFrame) -> pl.DataFrame:
-    """First those at which the most lanes sat idle, counted over all samples."""
-    idle = pl.col("samples") * (1 - pl.col("lanes_pct") / 100)
+    """First those at which the most lanes sat idle, counted over all samples. Scalar work has no use for lanes."""
+    idle = pl.col("samples") * (1 - pl.col("lanes_pct") / 100) * ~pl.col("class").is_in(["scalar", "branch"])
     table = table.drop_nulls("active_lanes")
-    return table.sort(idle, -pl.col("active_lanes"), descending=True, nulls_last=True, maintain_order=True)
+    return table.sort(idle, descending=True, nulls_last=True, maintain_order=True)
 
 
 def with_unsampled(study: Study, selection: Selection, every_kernel: bool) -> pl.DataFrame:

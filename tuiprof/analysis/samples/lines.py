@@ -10,6 +10,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import divide
 from tuiprof.model.samples import FRAME_SEPARATOR
 
+SOURCE_VIEWS = ("line", "call-site", "source")
 _LEADING = ("source", "file", "line", "code")
 
 
@@ -28,6 +29,12 @@ def annotated_source(study: Study, rows: pl.DataFrame, heat: Heat) -> pl.DataFra
     file_heat = (pl.col("pct").sum() + pl.col("inlined_pct").sum()).over("file").round(6)
     table = table.sort(pl.col("file").is_null(), -file_heat, "file", "line")
     return table.select(*_LEADING, pl.exclude(_LEADING), hot=is_hot(pl.sum_horizontal("pct", "inlined_pct")))
+
+
+def inline_chains(instructions: pl.DataFrame) -> pl.DataFrame:
+    """The `source` and `pct` of each chain of inlined calls that leads to some of these instructions."""
+    inlined = instructions.filter(pl.col("source").str.contains(FRAME_SEPARATOR, literal=True))
+    return inlined.group_by("source").agg(pl.col("pct", "samples").sum()).sort(-pl.col("pct"), "source")
 
 
 def _by_line(rows: pl.DataFrame, heat: Heat, frame: str) -> pl.DataFrame:

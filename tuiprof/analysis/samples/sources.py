@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
 import polars as pl
 
 from tuiprof.analysis.study import Study
@@ -47,17 +48,33 @@ def source_text(study: Study, files: pl.Series) -> pl.DataFrame:
 
 
 def _candidates(study: Study, file: str) -> Iterator[Path]:
-    """By the longest matching --source-map, as recorded, and beside the profile."""
-    spellings = dict.fromkeys((file, posixpath.normpath(file)))
+    """By the longest matching --source-map, among the profiler's copies, beside the profile, and as recorded."""
+    recorded = file.replace("\\", "/")
+    spellings = [Path(text) for text in dict.fromkeys((recorded, posixpath.normpath(recorded)))]
     for old, new in sorted(study.settings.source_map.items(), key=lambda pair: -len(pair[0])):
         for spelling in spellings:
-            if Path(spelling).is_relative_to(old):
-                yield Path(posixpath.expanduser(new)) / Path(spelling).relative_to(old)
-    if not posixpath.isabs(file):
-        given = [Path(path) for path in study.profile.sources]
-        folders = dict.fromkeys((*(Path(read.path).parent for read in study.profile.files if read.used), *given))
-        yield from (folder / file for folder in folders)
-    yield from map(Path, spellings)
+            if spelling.is_relative_to(prefix := old.replace("\\", "/")):
+                yield Path(posixpath.expanduser(new)) / spelling.relative_to(prefix)
+    read = (Path(one.path).parent for one in study.profile.files if one.used)
+    for folder in dict.fromkeys((*read, *map(Path, study.profile.sources))):
+        if copy := _snapshot(folder, recorded):
+            yield copy
+        # rocprof-compute copies sources into src/, under their full paths.
+        yield folder / "src" / posixpath.normpath(recorded).lstrip("/")
+        if not posixpath.isabs(recorded):
+            yield folder / recorded
+    yield from spellings
+
+
+def _snapshot(folder: Path, file: str) -> Path | None:
+    """The trace viewer's export has a tree of folders, whose leaves name the copies beside it."""
+    try:
+        node = msgspec.json.decode("".join(_read(folder / "snapshots.json")))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    for part in re.findall(r"^/|[^/]+", file):
+        node = node.get(part) if isinstance(node, dict) else None
+    return folder / Path(node).name if isinstance(node, str) else None
 
 
 def _read(path: Path) -> list[str]:

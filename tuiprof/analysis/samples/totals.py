@@ -69,6 +69,7 @@ def totals(rows: pl.DataFrame, keys: Sequence[str], heat: Heat, *more: pl.Expr) 
         "stalled",
         (divide(pl.col("issued", "stalled"), pl.col("issued") + pl.col("stalled")) * 100).name.suffix("_pct"),
         "top_stall",
+        pl.col("top_stall").replace({name: stall.label for name, stall in stalls().items()}).alias("stalls_on"),
         pl.when(count > 0).then(count < FEW_SAMPLES).alias("few_samples"),
         divide(pl.col("active_lanes"), pl.col("masked")),
         (100 * divide(pl.col("slotted_lanes"), pl.col("slots"))).alias("lanes_pct"),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from tuiprof.analysis.samples.attribution import BRANCH_TARGET
 from tuiprof.analysis.samples.tally import program
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.tables import wait_counters
@@ -28,6 +29,7 @@ class Instruction(NamedTuple):
     opcode: str
     source: str | None
     complete: bool  # false if only sampled instructions are known, so that the true one may be missing
+    branch_target: int | None
 
 
 def is_wait(row: Mapping[str, Any]) -> bool:
@@ -44,7 +46,7 @@ def awaited(study: Study, row: Mapping[str, Any]) -> list[Instruction]:
     limits, producers = _limits(row["instruction"]), _SCOREBOARDS.get(row["top_stall"], "")
     if limits:
         near = near.filter(pl.col("class").is_in(["memory", "lds", "wait", "branch", "other"]) | _SCALAR_MEMORY)
-    code = [Instruction(*fields) for fields in near.select(_FIELDS).rows()]
+    code = [Instruction(*fields) for fields in near.select(*_FIELDS, BRANCH_TARGET).rows()]
     for path in _paths_back(code, site):
         if limits:
             found = [one for counter, limit in limits.items() for one in _outstanding(path, counter, limit)]
@@ -72,16 +74,10 @@ def _paths_back(code: Sequence[Instruction], site: int) -> Iterable[list[Instruc
     before = [one for one in reversed(code) if one.site < site]
     after = [one for one in code if one.site >= site]
     for position, one in enumerate(after):
-        if (head := _branch_target(one)) is not None and head <= after[0].address:
+        if (head := one.branch_target) is not None and head <= after[0].address:
             yield [*(earlier for earlier in before if earlier.address >= head), *reversed(after[: position + 1])]
             break
     yield before
-
-
-def _branch_target(one: Instruction) -> int | None:
-    """AMD gives a signed 16-bit count of words from the next instruction."""
-    match = re.fullmatch(r"s_c?branch\w*\s+(-?\d{1,5})", one.text.strip())
-    return one.address + 4 + 4 * ((int(match[1]) + 2**15) % 2**16 - 2**15) if match else None
 
 
 def _outstanding(path: Iterable[Instruction], counter: str, limit: int) -> list[Instruction]:

@@ -22,6 +22,7 @@ class InstructionClass(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Stall(Struct, frozen=True, forbid_unknown_fields=True):
     kind: StallKind
+    label: str
     meaning: str
     advice: str = ""
 
@@ -50,7 +51,7 @@ class SampleRules(Struct, frozen=True, forbid_unknown_fields=True):
         return matches[max(matches, key=len)] if matches else None
 
 
-UNKNOWN_STALL = Stall("other", "A reason that tuiprof does not know.")
+UNKNOWN_STALL = Stall("other", "unknown", "A reason that tuiprof does not know.")
 
 
 @cache

@@ -46,7 +46,7 @@ def hotspots(
     table = hotspots(study, selection, by, Focus(line, opcode, instruction_class, stall), mnemonics)
     sections = {"address": "short_name", "source": "file"}.get(by)
     sections = sections if sections and not table[sections].has_nulls() else None
-    answer("hotspots", table, lambda shown: hotspot_columns(shown, by), study, selection, output, sections)
+    answer("hotspots", table, lambda _: hotspot_columns(table, by), study, selection, output, sections)
     notes = caveats(study, selection, by, table) if table.height else [why_empty(study, selection, by)]
     if table.height and supported:
         notes.insert(0, coverage_summary(table))

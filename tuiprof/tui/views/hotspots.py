@@ -12,6 +12,7 @@ from tuiprof.analysis.hotspots import GROUPINGS, hotspots, instructions_of, usef
 from tuiprof.analysis.narrowing import only_group, without_group
 from tuiprof.analysis.samples.caveats import caveats, why_empty
 from tuiprof.analysis.samples.focus import EVERYTHING, Focus
+from tuiprof.analysis.samples.instructions import site_at
 from tuiprof.analysis.samples.sources import source_lines, split_frame
 from tuiprof.analysis.samples.waits import awaited
 from tuiprof.model.errors import TuiprofError, suggestion
@@ -57,7 +58,7 @@ class HotspotsView(View):
             return None
         study, grouped = context.study, "instruction" not in row
         members = instructions_of(study, context.selection, self.by, self.focus, row) if grouped else None
-        return hotspot_detail(study, row, members, width, height)
+        return hotspot_detail(study, self.by, row, members, width, height)
 
     def open(self, context: Context, row: Row) -> Move | None:
         if self.by == "kernel":
@@ -65,13 +66,18 @@ class HotspotsView(View):
         if "instruction" in row:
             if self.by != "address" and row["address"] is not None:
                 return Move(AddressView(at=row["site"]))
+            if (target := row.get("branch_target")) is not None and (
+                site := site_at(context.study, row["site"], target)
+            ):
+                return Move(AddressView(at=site))
             return _to_source(context, row) or Move(message=_NO_SOURCE if row["source"] else "It has no source line.")
         if self.by in ("line", "call-site") and (move := _to_source(context, row)):
             return move
         field, narrows = _NARROWS.get(self.by, ("source", "line"))
         if not row[field] or not (row["pct"] or row.get("inlined_pct")):
             return None
-        return Move(HotspotsView(focus=replace(self.focus, **{narrows: row[field]})))
+        by = "opcode" if self.by == "class" else "instruction"
+        return Move(HotspotsView(by, replace(self.focus, **{narrows: row[field]})))
 
     def next_view(self, context: Context) -> View:
         useful = useful_groupings(context.study, context.selection)
@@ -86,7 +92,7 @@ class HotspotsView(View):
             return Move(selection=without_group(context.selection, row))
         return Move(message="Only kernels can be excluded. Press V and choose kernel.")
 
-    @action("V", "views")
+    @action("V", "menu")
     def choose_hotspots(self, context: Context, cursor: Cursor) -> Ask:
         """Choose a view of the hotspots by name."""
 
@@ -115,7 +121,7 @@ class ListingView(HotspotsView):
         hot = cursor.table["hot"].arg_true()
         return _jump([*hot.filter(hot > cursor.index), *hot])
 
-    @action("p", "previous")
+    @action("p", "")
     def previous_hot(self, context: Context, cursor: Cursor) -> Move:
         """Jump to the previous hot instruction or line."""
         hot = cursor.table["hot"].arg_true().reverse()
