@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,13 +35,33 @@ def explore(
     _explore(paths, reading, selecting, output, baseline, theme)
 
 
-@commands.command(epilog="Example: tuiprof demo --theme light")
+class Sample(StrEnum):
+    demo = "demo"
+    tuned = "tuned"
+    job = "job"
+
+
+@commands.command(epilog='Examples:\n\ntuiprof demo tuned\n\ntuiprof findings "$(tuiprof demo --path)"')
 @with_option_groups
-def demo(selecting: Selecting, output: Output, theme: ThemeName = None) -> None:
+def demo(
+    reading: Reading,
+    selecting: Selecting,
+    output: Output,
+    sample: Annotated[
+        Sample, typer.Argument(help="`tuned` has `demo` as its baseline; `job` has 16 ranks.")
+    ] = Sample.demo,
+    path: Annotated[bool, typer.Option("--path", help="Print the sample's folder instead.")] = False,
+    theme: ThemeName = None,
+) -> None:
     """Open the explorer on a bundled, synthetic profile."""
     from tuiprof.model.files import bundled
 
-    _explore([bundled("sample_traces") / "demo"], Reading(), selecting, output, None, theme, "demo (synthetic)")
+    samples = bundled("sample_traces")
+    if path:
+        print(samples / sample)
+    else:
+        baseline = samples / Sample.demo if sample == Sample.tuned else None
+        _explore([samples / sample], reading, selecting, output, baseline, theme, f"{sample} (synthetic)")
 
 
 def _explore(
