@@ -89,7 +89,12 @@ def counters(kernel: Kernel, duration_ns: float) -> dict[str, int]:
 
 
 def _instructions(k: Kernel) -> dict[str, float]:
-    vector, scalar, memory, branches = k.valu + k.mfma, k.valu // 6 + 4, k.loads + k.stores + k.atomics, k.valu // 40 + 1
+    vector, scalar, memory, branches = (
+        k.valu + k.mfma,
+        k.valu // 6 + 4,
+        k.loads + k.stores + k.atomics,
+        k.valu // 40 + 1,
+    )
     unused = [f"VALU_{op}_F{bits}" for op in ("ADD", "MUL", "TRANS", "FMA") for bits in (16, 32, 64)]
     unused += [f"VALU_MFMA_MOPS_{type}" for type in ("BF16", "F32", "F64", "I8")]
     counts = dict.fromkeys(unused, 0) | {

@@ -76,11 +76,15 @@ _SPOTS = {
 }
 
 
-def samples(kernel: Kernel, dispatch_id: int, start: int, end: int, chance: random.Random) -> Iterator[dict[str, object]]:
+def samples(
+    kernel: Kernel, dispatch_id: int, start: int, end: int, chance: random.Random
+) -> Iterator[dict[str, object]]:
     spots = _SPOTS[kernel.function]
     relief = 0.08 if kernel.function == "transpose" and not kernel.lds_conflict_cycles else 1
     outcomes = [(spot, issued) for spot in spots for issued in (True, False)]
-    weights = [s.issued if issued else s.stalled * (relief if s.code == "target_index" else 1) for s, issued in outcomes]
+    weights = [
+        s.issued if issued else s.stalled * (relief if s.code == "target_index" else 1) for s, issued in outcomes
+    ]
     for time in range(start, end, _NANOSECONDS_A_SAMPLE):
         spot, issued = chance.choices(outcomes, weights)[0]
         lanes = LANES if kernel.lanes == LANES else round(chance.gauss(kernel.lanes, 3))
