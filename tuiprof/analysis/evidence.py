@@ -16,6 +16,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import column
 from tuiprof.expr.tree import inputs
 from tuiprof.model.device import SPECS
+from tuiprof.model.profile import Counter
 from tuiprof.model.schema import DISPATCH_KEY, DISPATCHES, LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.units import counted
 
@@ -105,6 +106,16 @@ def _label(study: Study, name: str) -> tuple[str, str]:
 def _origin(study: Study, name: str, warning: Mapping[str, Any]) -> tuple[str | None, str | None]:
     """The pass and the file."""
     if counter := study.profile.counters.get(name):
-        return counter.pass_name or None, PurePath(counter.file).name or None
+        return counter.pass_name or None, _own_file(study, counter, warning)
     own = [device for device in study.devices_in_use if warning["run"] in (None, device.run)]
     return None, next((device.specs[name].source for device in own if name in device.specs), None)
+
+
+def _own_file(study: Study, counter: Counter, warning: Mapping[str, Any]) -> str | None:
+    """A counter names the file of the first process that has it. Those of the others differ by their labels."""
+    holders = study.columns([*PROCESS_KEY, counter.name]).filter(column(counter.name).is_not_null()).head(1)
+    name = PurePath(counter.file).name
+    for key in PROCESS_KEY:
+        if holders.height and warning[key] not in (None, first := holders[key][0]):
+            name = name.replace(PurePath(first).name, PurePath(warning[key]).name, 1)
+    return name if any(PurePath(file.path).name == name for file in study.profile.files) else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from tuiprof.analysis.rules import RULES, SEVERITY, all_warnings, require_rules
+from tuiprof.analysis.rules import RULES, SEVERITY, all_warnings, faults, require_rules
 from tuiprof.analysis.rules.affected import metrics_resting_on
 from tuiprof.analysis.rules.wording import listed, whole
 from tuiprof.analysis.selecting import selected
@@ -41,7 +41,8 @@ def warnings(study: Study, selection: Selection, rules: Sequence[str] = ()) -> p
 def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
     """A row for each rule, worst first. `message` is that of its gravest warning."""
     total = selected(study, selection, ["row"]).height
-    concerned = dict(concerning(study, selection).group_by("rule").agg(pl.col("row").drop_nulls().n_unique()).rows())
+    found = _concerning(study, selection, all_warnings(study))
+    concerned = dict(found.group_by("rule").agg(pl.col("row").drop_nulls().n_unique()).rows())
     groups = warnings(study, selection, rules).group_by("rule", maintain_order=True)
     rows = []
     for rule, severity, message, count in groups.agg(pl.first("severity", "message"), pl.len()).rows():
@@ -64,9 +65,8 @@ def marked_metrics(study: Study, selection: Selection) -> dict[str, str]:
     return study.remember(("marked metrics", selection), lambda: _marked(study, selection))
 
 
-def concerning(study: Study, selection: Selection) -> pl.DataFrame:
-    """The rows of `all_warnings` about selected dispatches, or about a process that has some."""
-    found = all_warnings(study)
+def _concerning(study: Study, selection: Selection, found: pl.DataFrame) -> pl.DataFrame:
+    """The warnings about selected dispatches, or about a process that has some."""
     if not selection or found.is_empty():
         return found
     chosen = selected(study, selection, ["row", *PROCESS_KEY])
@@ -79,7 +79,7 @@ def concerning(study: Study, selection: Selection) -> pl.DataFrame:
 
 
 def _listed(study: Study, selection: Selection) -> pl.DataFrame:
-    found = concerning(study, selection).with_columns(pl.col("doubts").list.join(", "))
+    found = _concerning(study, selection, all_warnings(study)).with_columns(pl.col("doubts").list.join(", "))
     found = _once_for_each_process(study, found)
     overall = _once_for_all_processes(study, found.filter(pl.col("dispatch_id").is_null()))
     found = pl.concat([overall, found.drop_nulls("dispatch_id")], how="diagonal")
@@ -128,15 +128,15 @@ def _tally(rule: str, count: int, total: int) -> str:
 
 def _marked(study: Study, selection: Selection) -> dict[str, str]:
     skewing = [id for id, rule in RULES.items() if not rule.drops_out]
-    faults = concerning(study, selection).filter("fault", pl.col("rule").is_in(skewing))
-    if faults.is_empty():
+    found = _concerning(study, selection, faults(study)).filter(pl.col("rule").is_in(skewing))
+    if found.is_empty():
         return {}
     dispatches = selected(study, selection, ["row", "duration_ns"])
     duration = pl.col("duration_ns")
     weight = duration.fill_null(duration.median()).fill_null(1)
     shares = dispatches.select("row", share=weight / weight.sum())
     # A fault of a whole process has no row, and always counts.
-    doubts = faults.join(shares, "row", "left").explode("doubts").group_by("rule", "doubts")
+    doubts = found.join(shares, "row", "left").explode("doubts").group_by("rule", "doubts")
     grave = doubts.agg(pl.col("share").fill_null(1).sum()).filter(pl.col("share") >= MARKING_SHARE)
     marks: dict[str, str] = {}
     for rule in reversed(skewing):

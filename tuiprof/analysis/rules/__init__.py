@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from tuiprof.analysis.rules.base import WARNINGS, Limits, Rule
-from tuiprof.analysis.rules.cycles import BAD_TIMESTAMPS, CLOCK_MISMATCH, ZERO_ACTIVE_CYCLES
+from tuiprof.analysis.rules.base import WARNINGS, Rule
+from tuiprof.analysis.rules.cycles import CLOCK_MISMATCH, ZERO_ACTIVE_CYCLES
 from tuiprof.analysis.rules.dead import DEAD_COUNTER
 from tuiprof.analysis.rules.device import DEVICE_SPEC
 from tuiprof.analysis.rules.inspection import Inspection
+from tuiprof.analysis.rules.limits import limits_of
 from tuiprof.analysis.rules.notices import NOTICES, diagnostics, notices
 from tuiprof.analysis.rules.overlap import OVERLAPPING_DISPATCHES
 from tuiprof.analysis.rules.passes import PASS_MISMATCH
 from tuiprof.analysis.rules.peers import DURATION_OUTLIER, UNSTABLE_COUNTER
 from tuiprof.analysis.rules.ranges import OUT_OF_RANGE
+from tuiprof.analysis.rules.timestamps import BAD_TIMESTAMPS
 from tuiprof.analysis.rules.waves import WAVE_COUNT_MISMATCH
 from tuiprof.analysis.study import Study
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.profile import SEVERITIES
 from tuiprof.model.progress import checkpoint
-from tuiprof.model.settings import settings_path
 
-__all__ = ["RULES", "SEVERITY", "WARNINGS", "all_warnings", "require_rules", "suspect_rows"]
+__all__ = ["RULES", "SEVERITY", "WARNINGS", "all_warnings", "faults", "require_rules", "suspect_rows"]
 
 # Causes come before their symptoms, since a rule does not see the values that an earlier one found faulty.
 RULES = {
@@ -40,14 +40,26 @@ SEVERITY = pl.col("severity").cast(pl.Enum(SEVERITIES))
 
 def all_warnings(study: Study) -> pl.DataFrame:
     """For the whole profile, whatever is selected. A dispatch has at most one row for each rule."""
-    return study.remember("warnings", lambda: _find(study))
+
+    def find() -> pl.DataFrame:
+        seen, measurement = _measurement(study)
+        execution = _apply(seen, [rule for rule in RULES.values() if not rule.fault])
+        return _heeded(study, [notices(study), *measurement, *execution])
+
+    return study.remember("warnings", find)
+
+
+def faults(study: Study) -> pl.DataFrame:
+    """The rows of `all_warnings` that are faults of measurement, found without the work that the others take."""
+    return study.remember("faults", lambda: _heeded(study, _measurement(study)[1]).filter("fault"))
 
 
 def suspect_rows(study: Study, rules: Sequence[str] = (), faults: bool = True) -> pl.Series:
     """The dispatches that break one of `rules` or, with `faults`, have a measurement fault."""
     require_rules(study, rules, "exclude a rule's dispatches")
     wanted = pl.col("rule").is_in(pl.Series(rules, dtype=pl.String).implode()) | (pl.col("fault") & faults)
-    return all_warnings(study).filter(wanted)["row"].drop_nulls().unique()
+    found = all_warnings(study) if rules else _heeded(study, _measurement(study)[1])
+    return found.filter(wanted)["row"].drop_nulls().unique()
 
 
 def require_rules(study: Study, ids: Iterable[str], operation: str) -> None:
@@ -59,12 +71,20 @@ def require_rules(study: Study, ids: Iterable[str], operation: str) -> None:
                 raise TuiprofError(operation, f"there is no rule '{id}'", advice)
 
 
-def _find(study: Study) -> pl.DataFrame:
-    require_rules(study, study.settings.ignore, "ignore a rule")
-    limits = _limits(study)
-    seen, found = Inspection(study), [notices(study)]
-    for done, rule in enumerate(RULES.values() if study.dispatch_count else ()):
-        checkpoint("Checking the measurements", done, len(RULES))
+def _measurement(study: Study) -> tuple[Inspection, list[pl.DataFrame]]:
+    def find() -> tuple[Inspection, list[pl.DataFrame]]:
+        require_rules(study, study.settings.ignore, "ignore a rule")
+        seen = Inspection(study)
+        return seen, _apply(seen, [rule for rule in RULES.values() if rule.fault])
+
+    return study.remember("measurement rules", find)
+
+
+def _apply(seen: Inspection, rules: Sequence[Rule]) -> list[pl.DataFrame]:
+    """An ignored rule still runs, or its fault would come back as the symptoms that later rules see."""
+    limits, found = limits_of(RULES, seen.study.settings), []
+    for done, rule in enumerate(rules if seen.study.dispatch_count else ()):
+        checkpoint("Checking the measurements", done, len(rules))
         if parts := [part for part in rule.find(seen, limits[rule.id]) if part.height]:
             warnings = _one_for_each_dispatch(pl.concat(map(_conformed, parts)))
             fault = (pl.col("severity") != "info") & rule.fault
@@ -72,8 +92,12 @@ def _find(study: Study) -> pl.DataFrame:
             seen.distrust(warnings.filter("fault"))
             if rule is ZERO_ACTIVE_CYCLES:
                 seen.set_aside(warnings)
+    return found
+
+
+def _heeded(study: Study, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     ignored = pl.Series(study.settings.ignore, dtype=pl.String).implode()
-    return pl.concat(map(_conformed, found)).filter(~pl.col("rule").is_in(ignored))
+    return pl.concat([pl.DataFrame(schema=WARNINGS), *map(_conformed, parts)]).filter(~pl.col("rule").is_in(ignored))
 
 
 def _conformed(warnings: pl.DataFrame) -> pl.DataFrame:
@@ -87,23 +111,3 @@ def _one_for_each_dispatch(warnings: pl.DataFrame) -> pl.DataFrame:
         groups = single.sort(SEVERITY, descending=True, maintain_order=True).group_by("row", maintain_order=True)
         single = groups.agg(pl.exclude("doubts").first(), pl.col("doubts").explode().unique(maintain_order=True))
     return pl.concat([overall.unique(maintain_order=True), _conformed(single.sort("row"))])
-
-
-def _limits(study: Study) -> dict[str, Limits]:
-    """Each rule's thresholds, with the user's changes."""
-    for id, changes in study.settings.thresholds.items():
-        if id not in RULES:
-            advice = suggestion(id, RULES, f"Those with thresholds are among {', '.join(RULES)}.")
-            raise TuiprofError("use the thresholds in", f"there is no rule '{id}'", advice, settings_path())
-        _check_thresholds(RULES[id], changes)
-    return {id: {**rule.thresholds, **study.settings.thresholds.get(id, {})} for id, rule in RULES.items()}
-
-
-def _check_thresholds(rule: Rule, changes: Limits) -> None:
-    for name, figure in changes.items():
-        if name not in rule.thresholds:
-            advice = suggestion(name, rule.thresholds, f"It has {', '.join(rule.thresholds) or 'none'}.")
-            raise TuiprofError("use the thresholds in", f"{rule.id} has no threshold '{name}'", advice, settings_path())
-        if not 0 <= figure < math.inf:
-            cause = f"{name} of {rule.id} is {figure}"
-            raise TuiprofError("use the thresholds in", cause, "Give a number that is 0 or more.", settings_path())

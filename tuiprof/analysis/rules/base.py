@@ -28,12 +28,15 @@ WARNINGS: Mapping[str, Any] = {
     "row": pl.UInt32,  # the dispatch's position in the study
     "doubts": pl.List(pl.String),  # the counters, fields, device figures or metrics that it puts in doubt
 }
+CYCLES = "GRBM_GUI_ACTIVE"
 # Two doubts that name no single input.
 EVERY_COUNTER = "every counter"
 MIXED_PASSES = "mixed passes"
 
 # The columns that tell which dispatch a warning is about.
 IDENTITY = ("row", *schema.DISPATCH_KEY, "kernel")
+# Whether a dispatch belongs to the process of the row above it.
+SAME_PROCESS = pl.all_horizontal(pl.col(key) == pl.col(key).shift() for key in schema.PROCESS_KEY)
 
 
 @dataclass(frozen=True)

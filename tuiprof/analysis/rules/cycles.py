@@ -1,4 +1,4 @@
-"""Rules on time: the timestamps, the cycle counter, and whether they agree."""
+"""The cycle counter, and whether it agrees with the time."""
 
 from __future__ import annotations
 
@@ -6,21 +6,14 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.rules.base import Limits, Rule, flag
+from tuiprof.analysis.rules.base import CYCLES, Limits, Rule, flag
 from tuiprof.analysis.rules.inspection import Inspection
 from tuiprof.analysis.rules.wording import rough, time, whole
 from tuiprof.expr.compile import divide
-from tuiprof.model import timing
 
-CYCLES = "GRBM_GUI_ACTIVE"
 # Radeons boost far past the top clock that they report. This also stands in for a clock that is not known.
-FASTEST_CLOCK_MHZ = 3500
-
-
-def top_clock_ghz(seen: Inspection) -> pl.Expr:
-    """Needs the `arch` and `max_sclk` columns."""
-    reported = pl.when(seen.runs_on("cdna")).then("max_sclk")
-    return reported.fill_null(FASTEST_CLOCK_MHZ) / 1000
+_FASTEST_GHZ = 3.5
+_SLOWEST_TOP_GHZ = 1.5
 
 
 def _zero_cycles(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
@@ -31,29 +24,25 @@ def _zero_cycles(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         yield flag(seen.dispatches([name, "duration_ns", "grid_size"]), offends, "error", message, [name])
 
 
-def _bad_timestamps(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
-    fault, early = pl.col("time_fault"), time(pl.col("start_ns").cast(pl.Float64) - pl.col("end_ns"))
-    detail = pl.when(fault == timing.NEGATIVE).then(pl.format(" (it ends {} before it starts)", early))
-    message = pl.format("{}{}, so times and rates leave it out", fault, detail.fill_null(""))
-    dispatches = seen.dispatches(["time_fault", "start_ns", "end_ns"])
-    yield flag(dispatches, fault.is_not_null(), "error", message, ["duration_ns"])
-
-
 def _clock_mismatch(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     if not seen.has(CYCLES):
         return
-    dispatches = seen.dispatches([CYCLES, "duration_ns", "num_xcd", "max_sclk", "arch"])
+    dispatches = seen.dispatches([CYCLES, "duration_ns", "pass_spread", "num_xcd", "max_sclk", "arch"])
     cycles, duration = divide(pl.col(CYCLES), pl.col("num_xcd")), pl.col("duration_ns")
-    top = pl.col("max_sclk").fill_null(FASTEST_CLOCK_MHZ) / 1000
-    too_many = cycles > duration * top_clock_ghz(seen) * (1 + limits["tolerance"]) + limits["overhead_cycles"]
-    too_few = (cycles > 0) & (cycles + limits["overhead_cycles"] < duration * top * limits["slowest_clock"])
+    # The cycles come from one pass, which may have been the slowest or the fastest.
+    spread, overhead = pl.col("pass_spread").fill_null(1), limits["overhead_cycles"]
+    top_ghz = pl.col("max_sclk") / 1000
+    fastest_ghz = pl.when(seen.runs_on("cdna")).then(top_ghz).fill_null(_FASTEST_GHZ)
+    too_many = cycles > duration * spread * fastest_ghz * (1 + limits["tolerance"]) + overhead
+    fewest = (duration / spread * top_ghz.fill_null(_SLOWEST_TOP_GHZ) - overhead) * limits["slowest_clock"]
+    too_few = (cycles > 0) & (cycles < fewest)
     message = pl.format(
         "{} cycles{} in {} would take a clock of {} GHz{}",
         whole(cycles),
         pl.when(pl.col("num_xcd") > 1).then(pl.lit(" on each die")).otherwise(pl.lit("")),
         time(duration),
         rough(divide(cycles, duration)),
-        pl.format("; the top clock is {} GHz", rough(pl.col("max_sclk") / 1000)).fill_null(""),
+        pl.format("; the top clock is {} GHz", rough(top_ghz)).fill_null(""),
     )
     yield flag(dispatches, too_many | too_few, "warning", message, [CYCLES])
 
@@ -66,17 +55,6 @@ ZERO_ACTIVE_CYCLES = Rule(
     cause="The profiler failed to read the cycle counter for this launch. Other counters of that pass may be off too.",
     advice="Metrics that divide by cycles already leave it out. Exclude it from the rest, or collect the pass again.",
     evidence=("GRBM_COUNT", "SQ_BUSY_CYCLES", "SQ_WAVES", "duration_ns"),
-    drops_out=True,
-)
-BAD_TIMESTAMPS = Rule(
-    "bad-timestamps",
-    _bad_timestamps,
-    "has unusable times",
-    "have unusable times",
-    cause="A spreadsheet keeps too few digits of a timestamp. Otherwise the profiler lost or mixed up the record.",
-    advice="Open the file that the profiler wrote, not a copy saved from a spreadsheet, or profile again. "
-    "Metrics that need no time still hold.",
-    evidence=("start_ns", "end_ns", CYCLES),
     drops_out=True,
 )
 CLOCK_MISMATCH = Rule(

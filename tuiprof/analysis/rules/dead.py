@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from tuiprof.analysis.rules.base import Limits, Rule, overall
-from tuiprof.analysis.rules.cycles import CYCLES
+from tuiprof.analysis.rules.base import CYCLES, Limits, Rule, overall
 from tuiprof.analysis.rules.inspection import Inspection, stem
 from tuiprof.analysis.rules.wording import listed
 from tuiprof.expr.compile import column
@@ -86,14 +85,25 @@ def _implausible(peaks: Peaks, worked: bool) -> list[str]:
 
 def _with_their_blocks(seen: Inspection, process: Mapping[str, Any], dead: list[str]) -> tuple[list[str], bool]:
     """Adds the rest of each hardware block in which nothing counts, and says whether no counter at all does."""
-    totals = [name for name in seen.counters if "[" not in name]
-    key = (process["run"], process["rank"])
-    by_process = seen.study.remember(("counter peaks",), lambda: _by_process(seen, totals))
-    peaks = _peaks(next(one for one in by_process if (one["run"], one["rank"]) == key), totals)
+    watched = _peaks(process, [name for name in process if name in seen.counters])
+    if {_block(name) for name in dead} <= {_block(name) for name, peak in watched.items() if peak}:
+        return dead, False
+    peaks = _peaks(_all_peaks(seen)[process["run"], process["rank"]], seen.totals)
     if not any(peaks.values()):
         return list(dict.fromkeys((*dead, *peaks))), True
     silent = {_block(name) for name in dead} - {_block(name) for name, peak in peaks.items() if peak}
     return list(dict.fromkeys((*dead, *(name for name in peaks if _block(name) in silent)))), False
+
+
+def _all_peaks(seen: Inspection) -> dict[tuple[str, str], dict[str, Any]]:
+    """Streams over the counters, so that none stays in memory."""
+
+    def find() -> dict[tuple[str, str], dict[str, Any]]:
+        sizes = pl.selectors.by_name(*seen.totals).abs().max()
+        rows = seen.study.profile.dispatches.group_by(PROCESS_KEY).agg(sizes).collect().to_dicts()
+        return {(row["run"], row["rank"]): row for row in rows}
+
+    return seen.study.remember("counter peaks", find)
 
 
 def _block(counter: str) -> str:
@@ -109,7 +119,8 @@ def _warning(seen: Inspection, process: Mapping[str, Any], proven: list[str]) ->
     if nothing_counts and len(dead) > 5:
         message = f"All {len(dead):,} counters are 0 {where}, although kernels did work. "
     if "rdna" in lineage(arch) or arch == UNKNOWN_AMD:
-        message += f"On RDNA the usual cause is the power level: run `{_POWER_LEVEL}` and profile again"
+        message += f"On RDNA the usual cause is the power level: run `{_POWER_LEVEL}` and profile again. "
+        message += "What stays 0 is not supported"
     else:
         message += "The profiler did not read them: profile again, with no other profiler on the GPU"
     impossible = any(stem(name) in _ALWAYS for name in proven) and not nothing_counts
@@ -123,8 +134,7 @@ DEAD_COUNTER = Rule(
     "have counters that never count",
     cause="RDNA GPUs switch off many counters at the default power level, and some drivers list counters "
     "that the chip does not feed.",
-    advice=f"Read these zeros as unknown, not as idle; the times still hold. On RDNA run `{_POWER_LEVEL}` and "
-    "profile again. A counter that stays 0 is not supported on this GPU.",
+    advice="Read these zeros as unknown, not as idle. The times and the other counters still hold.",
     thresholds={"min_grid": 1024},
     evidence=("SQ_WAVES", "grid_size", "duration_ns"),
 )

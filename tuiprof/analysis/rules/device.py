@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import polars as pl
 
 from tuiprof.analysis.rules.affected import metrics_lacking
-from tuiprof.analysis.rules.base import Limits, Rule, overall
-from tuiprof.analysis.rules.cycles import CYCLES
+from tuiprof.analysis.rules.base import CYCLES, Limits, Rule, overall
 from tuiprof.analysis.rules.inspection import Inspection
 from tuiprof.analysis.rules.wording import listed
 from tuiprof.catalog.devices import OVERRIDE, known_specs
@@ -50,14 +48,14 @@ def _contradicted(device: Device, rate: float | None, limits: Limits) -> Iterato
     mended, reasons = _against_model(device, limits)
     dies, clock = device.spec("num_xcd"), device.spec("max_sclk")
     if rate and dies and clock and "cdna" in lineage(device.arch) and rate / dies > clock / 1000 * limits["max_ratio"]:
-        reasons.insert(0, f"the cycles counted would take a clock of {number(rate / dies)} GHz")
+        reasons.append(f"the cycles counted, which would take a clock of {number(rate / dies)} GHz")
         if not mended.keys() & {"num_xcd", "max_sclk"}:
             mended |= _from_rate(device, rate, dies, clock)
     if mended:
-        figures = listed([f"{key} is {number(device.spec(key))}" for key in mended], 6)
+        figures = listed([f"{key}={device.specs[key].value:g}" for key in mended], 6)
         sources = listed(sorted({device.specs[key].source for key in mended}))
         options = " ".join(f"--spec {key}={figure:g}" for key, figure in mended.items())
-        message = f"{figures} (from {sources}), but {' and '.join(reasons)}. Use {options}"
+        message = f"{figures} (from {sources}) cannot fit {' or '.join(reasons)}. Use {options}"
         yield overall(device.run, device.rank, "warning", message, list(mended))
 
 
@@ -74,7 +72,7 @@ def _against_model(device: Device, limits: Limits) -> tuple[dict[str, float], li
         if abs(math.log(device.specs[key].value / known[key])) > math.log(max(limits["max_ratio"], 1))
     }
     chip = f"a {device.arch} with {number(units)} compute units" if units else f"the {device.label}"
-    return mended, [f"{chip} has {listed([number(figure) for figure in mended.values()], 6)}"] if mended else []
+    return mended, [chip] if mended else []
 
 
 def _from_rate(device: Device, rate: float, dies: float, clock: float) -> dict[str, float]:
@@ -89,16 +87,15 @@ def _from_rate(device: Device, rate: float, dies: float, clock: float) -> dict[s
     return {"max_sclk": round(1000 * rate / dies, -1)} if rate / dies < 3 else {}
 
 
-def _by_generation(table: Mapping[str, Any], device: Device) -> Any:
+def _by_generation(table: Mapping[str, int], device: Device) -> int | None:
     return next((table[family] for family in lineage(device.arch) if family in table), None)
 
 
 def _missing(seen: Inspection, device: Device, recorded: Device) -> Iterator[pl.DataFrame]:
-    if guessed := [key for key in _ALWAYS_RECORDED if recorded.specs and key in device.specs.keys() - recorded.specs]:
-        for key in guessed:
-            if (spec := device.specs[key]).source != OVERRIDE:
-                message = f"The profile gives no {key} ({SPECS[key]}), so {number(spec.value)} is taken from "
-                yield overall(device.run, device.rank, "info", f"{message}{spec.source}. --spec {key}=N changes it")
+    for key in _ALWAYS_RECORDED if recorded.specs else ():
+        if key not in recorded.specs and (spec := device.specs.get(key)) and spec.source != OVERRIDE:
+            message = f"The profile gives no {key} ({SPECS[key]}), so {number(spec.value)} is taken from "
+            yield overall(device.run, device.rank, "info", f"{message}{spec.source}. --spec {key}=N changes it")
     keys = [key for key in ("cu_per_gpu", "max_sclk", "num_xcd", "hbm_bw", "total_l2_chan") if key not in device.specs]
     if not keys:
         return
@@ -106,7 +103,7 @@ def _missing(seen: Inspection, device: Device, recorded: Device) -> Iterator[pl.
     if not lost:
         return
     cost = counted(len({id for ids in lost.values() for id in ids}), "metric")
-    options = " ".join(f"--spec {key}={'gfx942' if key == 'gpu_arch' else 'N'}" for key in lost)
+    options = " ".join(f"--spec {key}={'gfxNNN' if key == 'gpu_arch' else 'N'}" for key in lost)
     if device.arch == UNKNOWN_AMD:
         message = f"No file describes the GPU, which costs the value or peak of {cost}. "
         advice = f"Open the folder that has its agent_info.csv or sysinfo.csv, or give figures such as {options}"
@@ -125,8 +122,8 @@ DEVICE_SPEC = Rule(
     "has a doubtful device figure",
     "have a doubtful device figure",
     cause="The profiler did not know this GPU, or failed to query it, when it wrote the description.",
-    advice="Pass the --spec options in the message. The counters and times are sound, so there is no need to "
-    "profile again. `rocminfo` on the compute node lists the true figures.",
+    advice="Pass the --spec options in the message; there is no need to profile again. "
+    "`rocminfo` on the compute node lists the true figures.",
     thresholds={"max_ratio": 1.3},
     evidence=("cu_per_gpu", "max_sclk", CYCLES, "duration_ns"),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -23,6 +23,7 @@ class Inspection:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.counters = study.profile.counters
+        self.totals = [name for name in self.counters if "[" not in name]  # not those of single channels
         self.amd_devices = [device for device in study.devices_in_use if "amd" in lineage(device.arch)]
         self._faulty: dict[str, pl.Series] = {}
         self._set_aside: pl.Series | None = None
@@ -54,10 +55,11 @@ class Inspection:
         own = (device for device in self.study.devices_in_use if (device.run, device.rank) == (run, rank))
         return next(own, self.study.devices_in_use[0])
 
-    def same_pass(self, counters: Iterable[str]) -> pl.Expr:
+    def same_pass(self, counters: Collection[str]) -> pl.Expr:
         """Whether counters are known to come from one execution. Needs the `merged` column."""
         passes = {self.counters[name].pass_name for name in counters}
-        return pl.lit(len(passes) == 1) & (pl.lit("" not in passes) | ~pl.col("merged"))
+        borrowed = any(self.counters[name].filled for name in counters)
+        return pl.lit(len(passes) == 1 and not borrowed) & (pl.lit("" not in passes) | ~pl.col("merged"))
 
     def distrust(self, warnings: pl.DataFrame) -> None:
         """Hides the counters and device figures that these warnings doubt."""

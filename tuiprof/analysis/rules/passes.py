@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.rules.base import MIXED_PASSES, Limits, Rule, flag
-from tuiprof.analysis.rules.cycles import CYCLES
+from tuiprof.analysis.rules.base import CYCLES, MIXED_PASSES, Limits, Rule, flag
 from tuiprof.analysis.rules.inspection import Inspection
 from tuiprof.analysis.rules.wording import rough, time, whole
 from tuiprof.expr.compile import column

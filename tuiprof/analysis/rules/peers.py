@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.rules.base import Limits, Rule, flag
+from tuiprof.analysis.rules.base import CYCLES, Limits, Rule, flag
 from tuiprof.analysis.rules.inspection import Inspection
 from tuiprof.analysis.rules.wording import rough, time, whole
 from tuiprof.expr.compile import column, divide
@@ -24,24 +24,25 @@ _MAD_TO_DEVIATION = 1.4826
 
 def _with_peers(seen: Inspection, names: list[str]) -> pl.DataFrame:
     """Adds `peers`, a number that the launches of one kernel and shape share."""
-    dispatches = seen.dispatches([*PEERS, *names]).with_columns(peers=_peer_groups(seen))
-    return dispatches.drop_nulls("peers")
+    groups = seen.study.remember("peer groups", lambda: _peer_groups(seen.study.columns(["row", *PEERS])))
+    return seen.dispatches(names).with_columns(peers=pl.lit(groups).gather(pl.col("row"))).drop_nulls("peers")
 
 
-def _peer_groups(seen: Inspection) -> pl.Expr:
-    def number() -> pl.Series:
-        launches = seen.study.columns(["row", *PEERS])
-        kernels = launches["kernel"].unique()
-        comparable = ~pl.col("kernel").is_in(kernels.filter(kernels.str.contains(_VARY_BY_NATURE)).implode())
-        return launches.select(pl.when(comparable).then(pl.col("row").first().over(PEERS))).to_series()
-
-    return pl.lit(seen.study.remember("peer groups", number)).gather(pl.col("row"))
+def _peer_groups(launches: pl.DataFrame) -> pl.Series:
+    """The row of the first launch of each one's group. Kernel names are long, so they are hashed only once."""
+    first = launches.select(pl.col("row").first().over(PEERS)).to_series()
+    leaders = launches.filter(pl.col("row") == first)
+    varying = leaders.filter(pl.col("kernel").is_null() | pl.col("kernel").str.contains(_VARY_BY_NATURE))["row"]
+    return first.set(first.is_in(varying.implode()), None)
 
 
 def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     counted = list(filter(seen.has, _INSTRUCTIONS))[:1]
     duration, median = pl.col("duration_ns"), pl.col("median")
     dispatches = _with_peers(seen, ["duration_ns", *counted]).drop_nulls("duration_ns")
+    spans = dispatches.group_by("peers").agg(least=duration.min(), most=duration.max())
+    wide = pl.col("most") >= pl.max_horizontal(limits["ratio"] * pl.col("least"), limits["min_excess_ns"])
+    dispatches = dispatches.filter(pl.col("peers").is_in(spans.filter(wide)["peers"].implode()))
     # Even the second of two launches shows what the first one paid for warming up.
     later = duration.sort_by("dispatch_id").slice(1)
     groups = dispatches.group_by("peers").agg(
@@ -116,7 +117,7 @@ DURATION_OUTLIER = Rule(
     advice="The time is real. Go by the median, or exclude the launch, to see the steady state.",
     thresholds={"ratio": 3, "deviations": 10, "min_excess_ns": 20_000, "min_launches": 5},
     fault=False,
-    evidence=("duration_ns", "GRBM_GUI_ACTIVE", "SQ_INSTS_VALU", "grid_size"),
+    evidence=("duration_ns", CYCLES, "SQ_INSTS_VALU", "grid_size"),
 )
 UNSTABLE_COUNTER = Rule(
     "unstable-counter",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from tuiprof.analysis.rules.wording import rough, whole
 from tuiprof.catalog.definitions import Metric
 from tuiprof.expr.compile import column, divide, value
 from tuiprof.expr.tree import blockers
+from tuiprof.model.progress import checkpoint
 
 # Each whole, with parts that never overlap. Parts that were not collected are left out of the sum.
 _PARTS = (
@@ -34,6 +36,7 @@ _PARTS = (
 _PERCENTAGES = ("L2CacheHit", "VALUUtilization", "MemUnitBusy", "MemUnitStalled", "OccupancyPercent", "GPUBusy")
 # Checking every metric of every dispatch would delay each command. The metrics table flags the others.
 _SECTIONS = ("Headline", "System Speed-of-Light")
+_CELLS_AT_A_TIME = 8_000_000
 
 
 def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
@@ -45,14 +48,20 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
 
 
 def _negative_counts(seen: Inspection) -> Iterator[pl.DataFrame]:
-    """Streams over the counters, so that only those with a negative value stay in memory."""
-    totals = pl.selectors.by_name(*(name for name in seen.counters if "[" not in name))
-    for lowest in seen.study.profile.dispatches.select(totals.min()).collect():
-        if (lowest.item() or 0) < 0:
-            name = lowest.name
-            raw = name.isupper() or "_" in name  # the profiler's own derived metrics are differences, as in LDSInsts
-            message = pl.format("{} is {}, but a count cannot be negative", pl.lit(name), rough(column(name)))
-            yield flag(seen.dispatches([name]), column(name) < 0, "error" if raw else "warning", message, [name])
+    for name in _with_negative_values(seen):
+        raw = name.isupper() or "_" in name  # the profiler's own derived metrics are differences, as in LDSInsts
+        message = pl.format("{} is {}, but a count cannot be negative", pl.lit(name), rough(column(name)))
+        yield flag(seen.dispatches([name]), column(name) < 0, "error" if raw else "warning", message, [name])
+
+
+def _with_negative_values(seen: Inspection) -> Iterator[str]:
+    """Reads a few counters at a time, and keeps none in memory."""
+    step = max(_CELLS_AT_A_TIME // seen.study.dispatch_count, 1)
+    for start in range(0, len(seen.totals), step):
+        checkpoint("Checking the counters", start, len(seen.totals))
+        counters = pl.selectors.by_name(*seen.totals[start : start + step])
+        lowest = seen.study.profile.dispatches.select(counters.min()).collect(engine="in-memory")
+        yield from (name for name, least in lowest.row(0, named=True).items() if (least or 0) < 0)
 
 
 def _parts_above_wholes(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
@@ -61,8 +70,7 @@ def _parts_above_wholes(seen: Inspection, limits: Limits) -> Iterator[pl.DataFra
         if not parts or not seen.has(total):
             continue
         names, summed = [total, *parts], pl.sum_horizontal(parts)
-        excess = summed - pl.col(total)
-        offends = (pl.col(total) >= 0) & (excess > limits["part_tolerance"] * pl.col(total) + limits["slack"])
+        beyond = partial(_beyond, pl.col(total), limits)
         same_pass = seen.same_pass(names)
         message = pl.format(
             "{} is {}, more than its whole: {} is {}{}",
@@ -72,8 +80,14 @@ def _parts_above_wholes(seen: Inspection, limits: Limits) -> Iterator[pl.DataFra
             whole(pl.col(total)),
             pl.when(same_pass).then(pl.lit("")).otherwise(pl.lit(". They may come from passes that ran differently")),
         )
-        severity = pl.when(same_pass).then(pl.lit("error")).otherwise(pl.lit("warning"))
-        yield flag(seen.dispatches([*names, "merged"]), offends, severity, message, names)
+        # A sum of parts is a derived value. Only a single raw count above its whole is impossible.
+        impossible = same_pass & beyond(pl.max_horizontal(parts))
+        severity = pl.when(impossible).then(pl.lit("error")).otherwise(pl.lit("warning"))
+        yield flag(seen.dispatches([*names, "merged"]), beyond(summed), severity, message, names)
+
+
+def _beyond(total: pl.Expr, limits: Limits, part: pl.Expr) -> pl.Expr:
+    return (total >= 0) & (part > total * (1 + limits["part_tolerance"]) + limits["slack"])
 
 
 def _percentages(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:

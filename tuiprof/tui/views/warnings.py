@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
 from tuiprof.analysis.rules import RULES
+from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.warnings import warnings, warnings_by_rule
+from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.evidence import Explained
@@ -26,15 +29,19 @@ from tuiprof.tui.view import Context, Cursor, Move, View
 from tuiprof.tui.views.dispatches import DispatchesView
 
 _NOTHING_TO_EXCLUDE = Move(message="This concerns the whole profile, so there is no dispatch to exclude.", deeper=False)
+_ALREADY_EXCLUDED = Move(message="It is excluded already; u undoes that.", deeper=False)
 
 
 @dataclass(frozen=True)
 class _Warnings(View):
     pane = "Warnings"
+    excludes: ClassVar[str]  # the field that a row has if `x` can exclude it
+    hint: ClassVar[str]
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
         ignored = context.study.settings.ignore
-        return f"Ignoring {', '.join(ignored)}" if ignored else ""
+        hints = [self.hint] if table.get_column(self.excludes, default=pl.Series()).count() else []
+        return " · ".join([*hints, f"Ignoring {', '.join(ignored)}"] if ignored else hints)
 
     def empty(self, context: Context) -> str:
         return "No warnings here. u brings back what was excluded; Esc goes back." if context.selection else NO_WARNINGS
@@ -45,6 +52,9 @@ class _Warnings(View):
 
 @dataclass(frozen=True)
 class WarningsView(_Warnings):
+    excludes = "dispatches"
+    hint = "Enter lists a rule's dispatches; x excludes them all"
+
     def command(self, context: Context) -> list[str]:
         return ["warnings", "--by", "rule"]
 
@@ -77,6 +87,8 @@ class WarningsView(_Warnings):
 
 @dataclass(frozen=True)
 class OffendersView(_Warnings):
+    excludes = "dispatch_id"
+    hint = "Enter shows the raw values; x excludes the dispatch"
     rule: str = ""  # all of them if empty
 
     def title(self) -> str:
@@ -113,6 +125,7 @@ class OffendersView(_Warnings):
 @dataclass(frozen=True)
 class EvidenceView(OffendersView):
     layout = "text"
+    hint = "Enter opens all its counters; x excludes it"
     run: str | None = None
     rank: str | None = None
     dispatch_id: int | None = None
@@ -122,14 +135,33 @@ class EvidenceView(OffendersView):
         return self.rule if self.dispatch_id is None else f"{self.rule} in dispatch {self.dispatch_id}"
 
     def command(self, context: Context) -> list[str]:
-        place = {"run": self.run, "rank": self.rank, "dispatch_id": self.dispatch_id}
-        narrow = only_process if self.dispatch_id is None else only_dispatch
-        narrowed = narrow(context.study, Selection(), place) if self.run and self.rank else Selection()
-        return [*super().command(context), *narrowed.arguments()]
+        return [*super().command(context), *self._place(context).arguments()]
 
     def table(self, context: Context) -> pl.DataFrame:
+        """The evidence for a dispatch stays in sight after `x`."""
+        selection = context.selection if self.dispatch_id is None else self._place(context)
         fields = ("run", "rank", "dispatch_id", "message")
-        return super().table(context).filter(pl.col(field).eq_missing(pl.lit(getattr(self, field))) for field in fields)
+        listed = warnings(context.study, selection, [self.rule])
+        return listed.filter(pl.col(field).eq_missing(pl.lit(getattr(self, field))) for field in fields)
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        return (
+            "This dispatch is excluded; u brings it back" if self._excluded(context) else super().note(context, table)
+        )
+
+    def without(self, context: Context, row: Row) -> Move:
+        return _ALREADY_EXCLUDED if self._excluded(context) else super().without(context, row)
+
+    def _place(self, context: Context) -> Selection:
+        place = {"run": self.run, "rank": self.rank, "dispatch_id": self.dispatch_id}
+        narrow = only_process if self.dispatch_id is None else only_dispatch
+        return narrow(context.study, Selection(), place) if self.run and self.rank else Selection()
+
+    def _excluded(self, context: Context) -> bool:
+        if self.dispatch_id is None:
+            return False
+        chosen = selected(context.study, context.selection, DISPATCH_KEY)
+        return chosen.filter(run=self.run, rank=self.rank, dispatch_id=self.dispatch_id).is_empty()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return Explained(context.study, cursor.table) if cursor.row else None
@@ -139,7 +171,7 @@ class EvidenceView(OffendersView):
         from tuiprof.tui.views import PANES
 
         if row["dispatch_id"] is not None:
-            return Move(DispatchesView(), self.only(context, row))
+            return Move(DispatchesView(counters=bool(context.study.profile.counters)), self._place(context))
         narrowed = only_process(context.study, context.selection, row) if row["run"] and row["rank"] else None
         return Move(
             PANES["Metrics"] if row["rule"] in RULES and context.study.profile.counters else PANES["Kernels"], narrowed
