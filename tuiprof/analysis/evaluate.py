@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from tuiprof.expr.compile import finite, to_polars, value
-from tuiprof.expr.pool import pooled
+from tuiprof.expr.compile import finite, value
+from tuiprof.expr.pool import is_ratio, pooling
 from tuiprof.expr.reasons import REASON_COLUMNS, reason
-from tuiprof.expr.tree import Named, Node, blocked_reason, blockers, inputs
+from tuiprof.expr.tree import Input, Node, bare, blocked_reason, blockers, inputs
 from tuiprof.model.progress import checkpoint
 
 # Formulas go through Polars a batch at a time, which bounds memory and lets the work be cancelled.
-_BATCH = 48
+_BATCH = 64
 SUMMARY_SCHEMA = {
     "id": pl.String,
     **dict.fromkeys(("value", "mean", "min", "max"), pl.Float64),
     **dict.fromkeys(("valid", "excluded"), pl.Int64),
     "reason": pl.String,
 }
+Values = Mapping[Node, pl.Series]
 
 
 def needed(formulas: Iterable[Node]) -> list[str]:
@@ -34,92 +37,95 @@ def per_dispatch(formulas: Mapping[str, Node]) -> list[pl.Expr]:
 
 def pool(dispatches: pl.DataFrame, formulas: Mapping[str, Node], by: Sequence[str] = ()) -> pl.DataFrame:
     """A row for each group, in order of first appearance, and a column for each formula."""
-    nodes = _distinct(formulas.values())
-    groups = _aggregate(dispatches, nodes, by, statistics=False)
-    slots = {node: pl.col(f"value#{slot}") for slot, node in enumerate(nodes)}
-    values = (slots.get(_bare(node), pl.lit(None, pl.Float64)).alias(id) for id, node in formulas.items())
-    return groups.with_columns(values).select(pl.selectors.by_name(*by, *formulas))
+    if not by:
+        pooled = summarise(dispatches, formulas, reasons=False)["value"].to_list()
+        return pl.DataFrame([pooled], dict.fromkeys(formulas, pl.Float64), orient="row")
+    keys = dispatches.select(pl.selectors.by_name(*by))
+    groups = keys.unique(maintain_order=True)
+    results: dict[Node, pl.Series] = {}
+    for batch, values in _batches(dispatches, formulas.values()):
+        terms = [term.alias(name) for node in batch for name, term in _valid_terms(node, values)]
+        means = keys.hstack(terms).group_by(by, maintain_order=True).agg(finite(pl.exclude(by).mean()))
+        results |= zip(batch, _columns(means, [pooling(node).result for node in batch]), strict=True)
+    nothing = pl.repeat(None, groups.height, dtype=pl.Float64, eager=True)
+    return groups.hstack([results.get(bare(node), nothing).alias(id) for id, node in formulas.items()])
 
 
-def summarise(dispatches: pl.DataFrame, formulas: Mapping[str, Node]) -> pl.DataFrame:
-    """A row of `SUMMARY_SCHEMA` for each formula. `reason` is the commonest one among those left out."""
-    nodes = _distinct(formulas.values())
-    slots = {node: slot for slot, node in enumerate(nodes)}
-    totals = _aggregate(dispatches, nodes, (), statistics=True).row(0, named=True)
-    count = dispatches.height
-    incomplete = {slot: node for node, slot in slots.items() if totals[f"valid#{slot}"] < count}
-    reasons = _commonest_reasons(dispatches, incomplete)
+def summarise(dispatches: pl.DataFrame, formulas: Mapping[str, Node], reasons: bool = True) -> pl.DataFrame:
+    """A row of `SUMMARY_SCHEMA` for each formula. `reason` is that of the first dispatch left out."""
+    # Planning a query costs more than these reductions do, so they go straight to the series.
+    spreads: dict[Node, tuple[Any, ...]] = {}
+    means: dict[str, float | None] = {}
+    gaps: dict[Node, int] = {}
+    for batch, values in _batches(dispatches, formulas.values()):
+        for node in batch:
+            spreads[node] = _spread(values[node])
+            if is_ratio(node):
+                means |= {name: _mean(term) for name, term in _valid_terms(node, values)}
+            if reasons and values[node].has_nulls():
+                gaps[node] = values[node].is_null().arg_max() or 0
+    ratios, why = _ratios([node for node in spreads if is_ratio(node)], means), _reasons(dispatches, gaps)
     rows = []
-    for id, node in formulas.items():
-        slot = slots.get(_bare(node), -1)
-        figures = [totals.get(f"{name}#{slot}") for name in ("value", "mean", "min", "max")]
-        valid = totals.get(f"valid#{slot}", 0)
-        why = blocked_reason(node) or reasons.get(slot)
-        if figures[0] is None and why is None:
-            why = "the pooled value is undefined" if count else "no dispatches selected"
-        rows.append((id, *figures, valid, count - valid, why))
+    for id, formula in formulas.items():
+        node = bare(formula)
+        mean, least, most, valid = spreads.get(node, (None, None, None, 0))
+        pooled, lack = ratios.get(node, mean) if valid else None, blocked_reason(formula) or why.get(node)
+        if pooled is None and lack is None:
+            lack = "the pooled value is undefined" if dispatches.height else "no dispatches selected"
+        rows.append((id, pooled, mean, least, most, valid, dispatches.height - valid, lack))
     return pl.DataFrame(rows, SUMMARY_SCHEMA, orient="row")
 
 
-def _bare(node: Node) -> Node:
-    """Metrics that only rename another are computed once."""
-    return _bare(node.body) if isinstance(node, Named) else node
-
-
-def _distinct(formulas: Iterable[Node]) -> list[Node]:
-    return list(dict.fromkeys(_bare(node) for node in formulas if not blockers(node)))
-
-
-def _aggregate(dispatches: pl.DataFrame, nodes: list[Node], by: Sequence[str], statistics: bool) -> pl.DataFrame:
-    result = _reduce(dispatches.select(*by, REASON_COLUMNS[0]), by, [pl.len()])
+def _batches(dispatches: pl.DataFrame, formulas: Iterable[Node]) -> Iterator[tuple[list[Node], Values]]:
+    """Each distinct formula once, with its value and those of its terms for every dispatch."""
+    nodes = list(dict.fromkeys(bare(node) for node in formulas if not blockers(node)))
     for start in range(0, len(nodes), _BATCH):
         checkpoint("Computing metrics", start, len(nodes))
-        batch = dict(enumerate(nodes[start : start + _BATCH], start))
-        result = result.hstack(_aggregate_batch(dispatches, batch, by, statistics).get_columns())
-    return result
+        batch = nodes[start : start + _BATCH]
+        wanted = dict.fromkeys((*batch, *(t for node in batch if is_ratio(node) for t in pooling(node).terms.values())))
+        counters = (node for node in wanted if isinstance(node, Input) and node.origin == "counter")
+        values: dict[Node, pl.Series] = {node: dispatches.get_column(node.name) for node in counters}
+        computed = [node for node in wanted if node not in values]
+        values |= zip(computed, _columns(dispatches, list(map(value, computed))), strict=True)
+        yield batch, values
 
 
-def _aggregate_batch(
-    dispatches: pl.DataFrame, nodes: Mapping[int, Node], by: Sequence[str], statistics: bool
-) -> pl.DataFrame:
-    rows = dispatches.select(pl.selectors.by_name(*by, *[name for name in needed(nodes.values()) if name not in by]))
-    rows = rows.with_columns(value(node).alias(f"#{slot}") for slot, node in nodes.items())
-    means: dict[tuple[Node, int], pl.Expr] = {}
-    results = []
-    for slot, node in nodes.items():
-        # Terms are shared between the formulas that leave no dispatch out.
-        gaps = slot if rows[f"#{slot}"].has_nulls() else -1
-
-        def mean_of(term: Node, gaps: int = gaps) -> pl.Expr:
-            if (term, gaps) not in means:
-                values = (
-                    to_polars(term) if gaps < 0 else pl.when(pl.col(f"#{gaps}").is_not_null()).then(to_polars(term))
-                )
-                means[term, gaps] = values.cast(pl.Float64).alias(f"term#{len(means)}")
-            return pl.col(means[term, gaps].meta.output_name())
-
-        results.append(pooled(node, mean_of).alias(f"value#{slot}"))
-    rows = rows.with_columns(means.values())
-    aggregates = [pl.len(), pl.selectors.starts_with("term#").mean()]
-    if statistics:
-        values = pl.selectors.by_name([f"#{slot}" for slot in nodes]).as_expr()
-        figures = {"mean": values.mean(), "min": values.min(), "max": values.max(), "valid": values.count()}
-        aggregates += [figure.name.prefix(name) for name, figure in figures.items()]
-    totals = _reduce(rows, by, aggregates).with_columns(results)
-    if statistics:  # summing can overflow, and can round a mean to just outside its own range
-        totals = totals.with_columns(
-            finite(pl.col(f"mean#{slot}")).clip(f"min#{slot}", f"max#{slot}") for slot in nodes
-        )
-    return totals.drop("len", *by, pl.selectors.starts_with("term#"))
+def _columns(frame: pl.DataFrame, expressions: Sequence[pl.Expr]) -> list[pl.Series]:
+    """As long as the frame, even if they are constants."""
+    named = [expression.alias(f"#{slot}") for slot, expression in enumerate(expressions)]
+    return frame.select(pl.first(), *named).get_columns()[1:] if named else []
 
 
-def _reduce(rows: pl.DataFrame, by: Sequence[str], aggregates: list[pl.Expr]) -> pl.DataFrame:
-    return rows.group_by(by, maintain_order=True).agg(aggregates) if by else rows.select(aggregates)
+def _valid_terms(node: Node, values: Values) -> Iterator[tuple[str, pl.Series]]:
+    """A dispatch that has no value for a formula counts towards none of its terms."""
+    own = values[node]
+    if not inputs(node):
+        return
+    for name, term in pooling(node).terms.items():
+        yield name, values[term].zip_with(own.is_not_null(), own) if own.has_nulls() else values[term]
 
 
-def _commonest_reasons(dispatches: pl.DataFrame, nodes: Mapping[int, Node]) -> dict[int, str]:
-    reasons = {}
-    for slot, node in nodes.items():
-        left_out = dispatches.select(pl.selectors.by_name(*needed([node]))).filter(value(node).is_null())
-        reasons[slot] = left_out.select(reason(node).mode().min()).item()
-    return reasons
+def _mean(values: pl.Series) -> float | None:
+    mean = values.mean()
+    return mean if isinstance(mean, float) and math.isfinite(mean) else None
+
+
+def _spread(values: pl.Series) -> tuple[Any, ...]:
+    """Summing can round a mean to just outside its own range."""
+    mean, least, most = _mean(values), values.min(), values.max()
+    if mean is not None and isinstance(least, float) and isinstance(most, float):
+        mean = min(max(mean, least), most)
+    return mean, least, most, len(values) - values.null_count()
+
+
+def _ratios(nodes: Sequence[Node], means: Mapping[str, float | None]) -> dict[Node, float | None]:
+    row = pl.DataFrame([list(means.values())], dict.fromkeys(means, pl.Float64), orient="row")
+    results = _columns(row, [pooling(node).result for node in nodes])
+    return {node: result[0] for node, result in zip(nodes, results, strict=True)}
+
+
+def _reasons(dispatches: pl.DataFrame, gaps: Mapping[Node, int]) -> dict[Node, str]:
+    """From a row that each formula leaves out."""
+    rows = dispatches.select(pl.selectors.by_name(*needed(gaps)))[list(gaps.values())]
+    texts = _columns(rows, list(map(reason, gaps)))
+    return {node: texts[place][place] for place, node in enumerate(gaps)}

@@ -8,7 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from tuiprof.catalog.counters import spelled_for
 from tuiprof.catalog.definitions import Catalog, Metric, Variants, choose
+from tuiprof.catalog.user_files import blamed_on
 from tuiprof.expr import tree
 from tuiprof.expr.check import resolve
 from tuiprof.expr.parse import ExpressionError
@@ -33,6 +35,12 @@ class Scope:
         self.metrics = {id: metric for id, metric in catalog.metrics.items() if metric.applies_to(self.archs)}
         self._by_case = {name.casefold(): name for name in counters}
         self._named: dict[tuple[str, Archs], Node] = {}
+        self._peaks: dict[str, Node] = {}
+        for name, place in catalog.places.items():
+            with blamed_on(place):
+                self.named(name)
+                if name in self.metrics:
+                    self.peak(self.metrics[name])
 
     def names(self) -> list[str]:
         """Everything that a filter can mention."""
@@ -60,7 +68,9 @@ class Scope:
         return self._meaning(Name(name), name, self.archs, ())
 
     def peak(self, metric: Metric) -> Node | None:
-        return self._by_architecture(metric.peak, self.archs, ()) if metric.peak else None
+        if metric.peak and metric.id not in self._peaks:
+            self._peaks[metric.id] = self._by_architecture(metric.peak, self.archs, ())
+        return self._peaks.get(metric.id)
 
     def _resolve(self, text: str, archs: Archs, within: tuple[str, ...], wanted: Type) -> Node:
         return resolve(text, lambda name: self._meaning(name, text, archs, within), wanted)
@@ -72,7 +82,8 @@ class Scope:
                 cause = f"{name} is defined by itself, or through over {MAX_NESTED_NAMES} other names"
                 raise ExpressionError(text, node.position, cause, "Define it from counters.")
             if (name, archs) not in self._named:
-                self._named[name, archs] = Named(name, self._by_architecture(variants, archs, (*within, name)))
+                with blamed_on(self.catalog.places.get(name)):
+                    self._named[name, archs] = Named(name, self._by_architecture(variants, archs, (*within, name)))
             return self._named[name, archs]
         if name in FIELDS:
             return Input(name, "field", tree.NOT_RECORDED, _TYPES.get(FIELDS[name], "number"))
@@ -83,7 +94,7 @@ class Scope:
         if isinstance(counter, Missing) and not _COUNTER_LIKE.fullmatch(name):
             advice = suggestion(name, self.names(), "`tuiprof dispatches --counters` and `tuiprof metrics` list names.")
             raise ExpressionError(text, node.position, f"unknown name '{name}'", advice)
-        return counter
+        return Missing(counter.reason, spelled_for(counter.name, archs)) if isinstance(counter, Missing) else counter
 
     def _counter(self, name: str) -> Node:
         """NAME@PASS is the reading from that pass where there is one, and otherwise the first reading."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from tuiprof.model.device import UNKNOWN_AMD, lineage
 
@@ -25,16 +27,21 @@ class Metric:
     count: bool = False  # an amount, which --per may divide
     peak_is_soft: bool = False  # sound data can exceed the peak, as with dual issue
     same_as: str = ""  # the metric that this repeats in another section
-    file: str = ""
 
     def applies_to(self, archs: Iterable[str]) -> bool:
         return any(not set(self.on).isdisjoint(_candidates(arch)) for arch in archs)
+
+
+class Place(NamedTuple):
+    path: Path
+    line: int | None
 
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
     metrics: Mapping[str, Metric]
     quantities: Mapping[str, Variants]
+    places: Mapping[str, Place] = field(default_factory=dict)  # where the user's own names are defined
 
     def variants(self, name: str) -> Variants | None:
         return self.metrics[name].formula if name in self.metrics else self.quantities.get(name)

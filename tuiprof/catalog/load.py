@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -10,7 +11,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from tuiprof.catalog.definitions import Catalog, Metric, Variants
+from tuiprof.catalog.user_files import checked, line_of
 from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.files import settings_folder
 from tuiprof.model.settings import read_toml
 
 METRICS_VERSION = 1
@@ -45,44 +48,61 @@ class _File(Struct, forbid_unknown_fields=True):
     quantities: dict[str, Formula] = {}
     section: list[_Section] = []
     metric: dict[str, _Metric] = {}
-    extend: dict[str, Formula] = {}  # brings a metric of an earlier file to this file's architectures
+    extend: dict[str, Formula] = {}  # brings a metric or quantity of an earlier file to this file's architectures
 
 
 @cache
 def built_in() -> Catalog:
     """The files are numbered in the order in which their sections are shown."""
-    return _with_files(Catalog({}, {}), sorted((Path(__file__).parent / "data").glob("*.toml")))
+    catalog = Catalog({}, {})
+    for path in sorted((Path(__file__).parent / "data").glob("*.toml")):
+        catalog = _with_file(catalog, path)
+    return catalog
 
 
 def load_catalog(user_files: Iterable[Path] = ()) -> Catalog:
-    return _with_files(built_in(), user_files)
+    """The built-in metrics, then those in the settings folder, then those of `user_files`."""
+    catalog, kept = built_in(), sorted((settings_folder() / "metrics").glob("*.toml"))
+    for path in {os.path.realpath(path): path for path in (*kept, *user_files)}.values():
+        catalog = checked(catalog, _with_file(catalog, path), path)
+    return catalog
 
 
-def _with_files(catalog: Catalog, paths: Iterable[Path]) -> Catalog:
+def _with_file(catalog: Catalog, path: Path) -> Catalog:
+    file = read_toml(path, _File, METRICS_VERSION)
     metrics, quantities = dict(catalog.metrics), dict(catalog.quantities)
 
-    def claim(name: str, path: Path) -> str:
+    def refuse(name: str, cause: str, advice: str) -> TuiprofError:
+        return TuiprofError("read", cause, advice, path, line_of(path, name))
+
+    def claim(name: str) -> str:
         if name in metrics or name in quantities:
-            raise TuiprofError("read", f"'{name}' is already defined", "Give it another id.", path)
+            raise refuse(name, f"'{name}' is already defined", "Give it another id.")
         return name
 
-    for path in paths:
-        file = read_toml(path, _File, METRICS_VERSION)
-        for name, formula in file.quantities.items():
-            quantities[claim(name, path)] = _variants(formula, file.on)
-        for section in (*file.section, _Section("Custom", file.metric)):
-            for name, entry in section.metric.items():
-                metric = _metric(name, entry, section, entry.on or section.on or file.on, path)
-                metrics[claim(name, path)] = _repeat(metric, entry, metrics) if entry.same_as else metric
-        for name, formula in file.extend.items():
-            if name not in metrics:
-                raise TuiprofError("read", f"there is no metric '{name}' to extend", suggestion(name, metrics), path)
-            metric, added = metrics[name], _variants(formula, file.on)
-            metrics[name] = replace(metric, formula={**metric.formula, **added}, on=(*metric.on, *added))
-    return Catalog(metrics, quantities)
+    for name, formula in file.quantities.items():
+        quantities[claim(name)] = _variants(formula, file.on)
+    for section in (*file.section, _Section("Custom", file.metric)):
+        for name, entry in section.metric.items():
+            if entry.same_as and entry.same_as not in metrics:
+                raise refuse(name, f"there is no metric '{entry.same_as}'", suggestion(entry.same_as, metrics))
+            if not (entry.formula or entry.same_as):
+                raise refuse(name, f"'{name}' has no formula", 'Add one, such as formula = "SQ_INSTS / SQ_WAVES".')
+            metric = _metric(name, entry, section, entry.on or section.on or file.on)
+            metrics[claim(name)] = _repeat(metric, entry, metrics) if entry.same_as else metric
+    for name, formula in file.extend.items():
+        added = _variants(formula, file.on)
+        if name in quantities:
+            quantities[name] = {**quantities[name], **added}
+        elif metric_to_extend := metrics.get(name):
+            formulas, on = {**metric_to_extend.formula, **added}, (*metric_to_extend.on, *added)
+            metrics[name] = replace(metric_to_extend, formula=formulas, on=on)
+        else:
+            raise refuse(name, f"there is no metric '{name}' to extend", suggestion(name, metrics))
+    return Catalog(metrics, quantities, catalog.places)
 
 
-def _metric(name: str, entry: _Metric, section: _Section, on: tuple[str, ...], path: Path) -> Metric:
+def _metric(name: str, entry: _Metric, section: _Section, on: tuple[str, ...]) -> Metric:
     unit = section.unit if entry.unit is None else entry.unit
     # A percentage may pass 100 without fault, since its counters can come from different passes.
     peak, soft = ("100", True) if entry.peak is None and unit == "%" else (entry.peak, entry.peak_is_soft)
@@ -99,7 +119,6 @@ def _metric(name: str, entry: _Metric, section: _Section, on: tuple[str, ...], p
         count=unit != "%" and (entry.count or (entry.unit is None and section.count)),
         peak_is_soft=soft,
         same_as=entry.same_as,
-        file=str(path),
     )
 
 

@@ -9,6 +9,7 @@ from tuiprof.expr.parse import ExpressionError, parse
 from tuiprof.expr.tree import Apply, Input, Literal, Name, Named, Node, Type, children, unparse
 
 MAX_TERMS = 20_000
+MAX_EXPANDED_DEPTH = 150
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 # These compile to several copies of their operands.
@@ -29,6 +30,8 @@ def resolve(text: str, meaning: Callable[[Name], Node], wanted: Type) -> Node:
     if type_of(tree) != wanted:
         advice = "Compare it with something, as in duration_ns > 10us." if wanted == "condition" else "Use arithmetic."
         raise ExpressionError(text, None, f"it gives a {type_of(tree)} value, not a {wanted}", advice)
+    if _depth(tree) > MAX_EXPANDED_DEPTH:
+        raise ExpressionError(text, None, f"it expands to over {MAX_EXPANDED_DEPTH} levels", "Simplify it.")
     if _terms(tree) > MAX_TERMS:
         raise ExpressionError(text, None, f"it expands to over {MAX_TERMS:,} terms", "Simplify it.")
     return tree
@@ -77,3 +80,8 @@ def _label(node: Node) -> Node:
 def _terms(node: Node) -> int:
     copies = _COPIES.get(node.operation, 1) if isinstance(node, Apply) else 1
     return 1 + copies * sum(map(_terms, children(node)))
+
+
+@lru_cache(maxsize=8192)
+def _depth(node: Node) -> int:
+    return 1 + max(map(_depth, children(node)), default=0)

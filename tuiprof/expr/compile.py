@@ -77,6 +77,7 @@ def to_polars(node: Node) -> pl.Expr:
     raise ValueError(f"unresolved name in {node}")
 
 
+@lru_cache(maxsize=8192)
 def value(node: Node) -> pl.Expr:
     """A finite Float64, or null."""
     return finite(_real(to_polars(node)))

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
 import polars as pl
 
 from tuiprof.expr.compile import OPERATIONS, finite, to_polars
-from tuiprof.expr.tree import Apply, Named, Node, children, inputs
+from tuiprof.expr.tree import Apply, Node, bare, children, inputs
+
+_term_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """`result` reads a column of means for each of `terms`. No two formulas share a column."""
+
+    terms: Mapping[str, Node]
+    result: pl.Expr
 
 
 @lru_cache(maxsize=8192)
 def is_ratio(node: Node) -> bool:
     """Whether it divides by something measured. Alternatives are averaged whole, as they differ by dispatch."""
+    node = bare(node)
     if isinstance(node, Apply):
         if node.operation in ("if", "first"):
             return False
@@ -22,16 +35,18 @@ def is_ratio(node: Node) -> bool:
     return any(map(is_ratio, children(node)))
 
 
-def pooled(node: Node, mean_of: Callable[[Node], pl.Expr]) -> pl.Expr:
+@lru_cache(maxsize=8192)
+def pooling(node: Node) -> Pooling:
     """The formula over the means of its terms. Means keep the ratio of sums, and leave counts per dispatch."""
+    terms: dict[str, Node] = {}
 
     def pool(part: Node) -> pl.Expr:
+        part = bare(part)
         if not inputs(part):
             return to_polars(part)
-        if isinstance(part, Named) and is_ratio(part):
-            return pool(part.body)
         if isinstance(part, Apply) and is_ratio(part):
             return OPERATIONS[part.operation](*map(pool, part.operands))
-        return mean_of(part)
+        terms[name := f"term#{next(_term_numbers)}"] = part
+        return pl.col(name)
 
-    return finite(pool(node).cast(pl.Float64))
+    return Pooling(terms, finite(pool(node).cast(pl.Float64)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import polars as pl
 
@@ -19,20 +20,28 @@ from tuiprof.expr.tree import (
     blocked_reason,
     children,
     inputs,
+    is_choice,
     unparse,
+    used_children,
 )
 
 # `reason` reads this column besides the formula's inputs.
 REASON_COLUMNS = ("time_fault",)
 
 
+@lru_cache(maxsize=8192)
 def reason(node: Node) -> pl.Expr:
     """The reason in words. It means something only on rows whose value is null."""
     found = [pl.when(condition).then(text) for condition, text in _causes(node)]
     return pl.coalesce(*found, pl.lit(OVERFLOW))
 
 
-def _causes(node: Node) -> Iterator[tuple[pl.Expr, pl.Expr]]:
+@lru_cache(maxsize=8192)
+def _causes(node: Node) -> tuple[tuple[pl.Expr, pl.Expr], ...]:
+    return tuple(_find_causes(node))
+
+
+def _find_causes(node: Node) -> Iterator[tuple[pl.Expr, pl.Expr]]:
     if isinstance(node, Missing):
         yield pl.lit(True), pl.lit(blocked_reason(node))
     elif isinstance(node, Input):
@@ -45,8 +54,9 @@ def _causes(node: Node) -> Iterator[tuple[pl.Expr, pl.Expr]]:
         yield from _causes(test)
         for taken, branch in ((to_polars(test), yes), (~to_polars(test), no)):
             yield from ((taken & condition, text) for condition, text in _causes(branch))
-    elif isinstance(node, Apply) and node.operation == "first":
-        yield from ((to_polars(node).is_null() & condition, text) for condition, text in _causes(node.operands[-1]))
+    elif is_choice(node):
+        last = used_children(node)[-1]
+        yield from ((to_polars(node).is_null() & condition, text) for condition, text in _causes(last))
     else:
         for child in children(node):
             yield from _causes(child)

@@ -95,6 +95,31 @@ def blockers(node: Node) -> tuple[Missing, ...]:
     return tuple(dict.fromkeys(found for operand in operands for found in blockers(operand)))
 
 
+def bare(node: Node) -> Node:
+    """Without the names around it, and without a choice of which only one side can have a value."""
+    if isinstance(node, Named):
+        return bare(node.body)
+    return bare(parts[0]) if is_choice(node) and len(parts := used_children(node)) == 1 else node
+
+
+def is_choice(node: Node) -> bool:
+    return isinstance(node, Apply) and node.operation == "first"
+
+
+def used_children(node: Node) -> tuple[Node, ...]:
+    """Of alternatives, those that can have a value, or else the last."""
+    parts = children(node)
+    return tuple(part for part in parts if not blockers(part)) or parts[-1:] if is_choice(node) else parts
+
+
+def walk_used(node: Node) -> Iterator[Node]:
+    """Every node that bears on the value, outermost first."""
+    yield node
+    for child in used_children(node):
+        yield from walk_used(child)
+
+
+@lru_cache(maxsize=8192)
 def blocked_reason(node: Node) -> str | None:
     """The most basic of the blockers, in words."""
     found = blockers(node)
@@ -108,11 +133,11 @@ def blocked_reason(node: Node) -> str | None:
 def unparse(node: Node) -> str:
     """The formula as text, with shared quantities by name."""
     if isinstance(node, Literal):
-        return repr(node.value)
+        return repr(node.value).removesuffix(".0")
     if not isinstance(node, Apply):
         return node.name
-    if node.operation == "first":
-        return unparse(node.operands[-1])
+    if is_choice(node):
+        return unparse(used_children(node)[-1])
     if node.operation.isalpha() and node.operation not in ("and", "or"):
         return f"{node.operation}({', '.join(map(unparse, node.operands))})"
     loose = [isinstance(o, Apply) and not o.operation.isalpha() for o in node.operands]

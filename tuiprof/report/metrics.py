@@ -2,14 +2,142 @@
 
 from __future__ import annotations
 
-import polars as pl
+from collections.abc import Iterator
 
-from tuiprof.report.columns import Column, columns, share_column
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.metrics import NO_ARCHITECTURE
+from tuiprof.analysis.study import Study
+from tuiprof.catalog.collecting import collecting_command
+from tuiprof.model import units
+from tuiprof.report.columns import Column, Row, bar, column
+
+_SCALED = ("%", "ns", "bytes")
+_LONGEST_EXACT = 1e9
 
 
 def metric_columns(table: pl.DataFrame) -> list[Column]:
+    """For a listing that is headed by section and has room for notes."""
     return [
-        *columns(table, "name value unit:2"),
-        share_column("pct_of_peak", "Of peak"),
-        *columns(table, "min:5 max:5 peak:4 excluded:2 reason:3"),
+        column(table, "name", title="Metric", shrink_to=24),
+        *_value_columns(table),
+        *_spread_columns(table),
+        column(table, "id", priority=3, shrink_to=None),
+        *([Column("reason", "Note", _note, shrink_to=8)] if any(map(_note, table.iter_rows(named=True))) else []),
     ]
+
+
+def pane_columns(table: pl.DataFrame, pinned: tuple[str, ...] = ()) -> list[Column]:
+    def name(row: Row) -> str:
+        return f"{row['name']} ●" if row["id"] in pinned else str(row["name"])
+
+    def group(row: Row) -> Text:
+        return Text(units.plain(row["block"]), "muted")
+
+    return [
+        Column("block", "Block", group, shrink_to=9),
+        Column("name", "Metric", name, shrink_to=20, cut="middle"),
+        *_value_columns(table),
+        *_spread_columns(table),
+    ]
+
+
+def amount(value: float | None, unit: str) -> str:
+    """With its unit."""
+    return units.quantity(value, unit) if unit in _SCALED or value is None else f"{figure(value)} {unit}".rstrip()
+
+
+def figure(value: float | None) -> str:
+    return units.compact(value) if value is not None and abs(value) >= _LONGEST_EXACT else units.number(value)
+
+
+def doubts(row: Row) -> Iterator[tuple[str, str]]:
+    """What a reader should know before trusting a row, each with its style."""
+    if row["suspect"]:
+        yield f"suspect: {row['suspect']}", "warning"
+    if row.get("base_suspect"):
+        yield f"baseline is suspect: {row['base_suspect']}", "warning"
+    if row["above_peak"]:
+        yield "above peak", "warning"
+    if row["value"] is None:
+        yield row["reason"], "muted"
+    elif row["excluded"]:
+        yield f"{row['excluded']:,} left out of {row['excluded'] + row['valid']:,}, {row['reason']}", "info"
+
+
+def folded_note(table: pl.DataFrame) -> str:
+    """Says how many metrics are not shown; empty if none."""
+    folded = table.filter(~pl.col("collected"))
+    if (folded["reason"] == NO_ARCHITECTURE).any():
+        return f"{units.counted(folded.height, 'metric')} need counters, or --spec gpu_arch=gfxNNN"
+    return f"{units.counted(folded.height, 'metric')} not collected" if folded.height else ""
+
+
+def how_to_collect(study: Study, lead: str) -> str:
+    return lead + collecting_command(study.scope.archs[0])
+
+
+def _value_columns(table: pl.DataFrame) -> list[Column]:
+    value = Column("value", "Value", lambda row: _split(row["value"], row["unit"])[0], right=True)
+    unit = Column("unit", "Unit", lambda row: _split(row["value"], row["unit"])[1], shrink_to=8)
+    if "base_value" in table.columns:
+        change = Column("change_pct", "Change", _change, right=True)
+        return [
+            value,
+            unit,
+            _beside("base_value", "Baseline", 1),
+            change,
+            Column("pct_of_peak", "Of peak", _of_peak, priority=2),
+        ]
+    return [value, unit, *([Column("pct_of_peak", "Of peak", _of_peak)] if table["pct_of_peak"].count() else [])]
+
+
+def _spread_columns(table: pl.DataFrame) -> list[Column]:
+    spread = [_beside("min", "Min", 5), _beside("max", "Max", 5)] if (table["valid"] > 1).any() else []
+    return [*([_beside("peak", "Peak", 4)] if table["peak"].count() else []), *spread]
+
+
+def _beside(field: str, title: str, priority: int) -> Column:
+    """A figure in the row's unit. Times and sizes are scaled one by one, so they name their own."""
+
+    def draw(row: Row) -> str:
+        return units.quantity(row[field], row["unit"]) if row["unit"] in _SCALED else units.compact(row[field])
+
+    return Column(field, title, lambda row: "" if row[field] is None else draw(row), right=True, priority=priority)
+
+
+def _split(value: float | None, unit: str) -> tuple[str, str]:
+    if value is None or unit not in ("ns", "bytes"):
+        return figure(value), unit
+    number, _, scaled = units.quantity(value, unit).partition(" ")
+    return number, scaled
+
+
+def _of_peak(row: Row) -> Text:
+    share = row["pct_of_peak"]
+    if share is None:
+        return Text()
+    shown = units.percent(share) if abs(share) < 100 else f"{share:.0f}%" if 0 < share < 9999 else "≥9999%"
+    if row["above_peak"]:
+        return Text.assemble(bar(share, 6, "warning"), (f"▲{shown:>6}", "warning"))
+    return Text.assemble(bar(share, 6), f" {shown if share >= -99 else 'below':>6}")
+
+
+def _change(row: Row) -> Text:
+    share = row["change_pct"]
+    if share is None:
+        return Text(
+            units.MISSING if row["change"] is None else "from 0", "muted" if row["change"] is None else "accent"
+        )
+    if share >= 900 and row["base_value"] > 0:
+        return Text(f"×{units.compact(1 + share / 100)}", "accent")
+    return (
+        Text(f"{share:+.1f}%" if abs(share) < 1000 else f"{share:+.0e}%", "accent")
+        if abs(share) >= 0.05
+        else Text("same", "muted")
+    )
+
+
+def _note(row: Row) -> Text:
+    return Text("; ").join(Text(units.plain(words), style) for words, style in doubts(row))

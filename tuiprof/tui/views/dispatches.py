@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import polars as pl
 from rich.console import RenderableType
-from rich.text import Text
 
 from tuiprof.analysis.dispatches import dispatches
 from tuiprof.analysis.narrowing import only_dispatch, without_dispatch
 from tuiprof.model.selection import Selection
-from tuiprof.model.units import plain
 from tuiprof.report.columns import Column, Row
+from tuiprof.report.kernel_summary import kernel_summary
 from tuiprof.report.tables import dispatch_columns
-from tuiprof.tui.view import Context, Cursor, Move, View
+from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.views.metrics import MetricsView
 
 NO_DISPATCHES = "This profile lists no dispatches. Record them with\n\n  rocprofv3 --kernel-trace -- ./your_program"
 
@@ -49,7 +49,7 @@ class DispatchesView(View):
         return "error" if row["suspect"] else "warning" if row["warnings"] else None
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return Text(plain(cursor.row["kernel"])) if cursor.row else None
+        return kernel_summary(context.study, self.only(context, cursor.row), width, height) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
         from tuiprof.tui.views import PANES
@@ -66,3 +66,8 @@ class DispatchesView(View):
 
     def without(self, context: Context, row: Row) -> Move:
         return Move(selection=without_dispatch(context.study, context.selection, row))
+
+    @action("r", "raw")
+    def counters_of_dispatch(self, context: Context, cursor: Cursor) -> Move | None:
+        """List the raw counters of this dispatch."""
+        return Move(MetricsView(counters=True), self.only(context, cursor.row)) if cursor.row else None

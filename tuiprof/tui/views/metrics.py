@@ -3,24 +3,158 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import polars as pl
+from rich.console import RenderableType
 
-from tuiprof.analysis.metrics import metrics
-from tuiprof.report.columns import Column, columns
-from tuiprof.tui.view import Context, View
+from tuiprof.analysis.explain import explain
+from tuiprof.analysis.listing import find_metric
+from tuiprof.analysis.metrics import DIVISORS, against_baseline, metrics
+from tuiprof.report.columns import Column, Row
+from tuiprof.report.explanation import explanation, metric_summary
+from tuiprof.report.metrics import folded_note, how_to_collect, pane_columns
+from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.views.charts import CHART_VIEWS
+
+_ROOM_TO_EXPLAIN = 18  # lines
 
 
 @dataclass(frozen=True)
-class MetricsView(View):
+class _MetricView(View):
     pane = "Metrics"
+    per: str = "kernel"
+    focus: str = field(default="", compare=False)  # the id of the metric that the cursor keeps to
+
+    def per_option(self) -> list[str]:
+        return ["--per", self.per] if DIVISORS[self.per] else []
+
+    def current(self, cursor: Cursor) -> str:
+        raise NotImplementedError
+
+    @action("p", "pin")
+    def pin_metric(self, context: Context, cursor: Cursor) -> Move | None:
+        """Make this metric a column of Kernels and Dispatches, or take it away again."""
+        if not (id := self.current(cursor)):
+            return None
+        if id in context.metric_columns:
+            return Move(metric_columns=tuple(one for one in context.metric_columns if one != id), message="Unpinned.")
+        return Move(metric_columns=(*context.metric_columns, id), message=f"{id} is a column of panes 1 and 2.")
+
+    @action("w", "per")
+    def next_divisor(self, context: Context, cursor: Cursor) -> Move:
+        """Show counts per kernel, wave, cycle or second."""
+        cycle = list(DIVISORS)
+        per = cycle[(cycle.index(self.per) + 1) % len(cycle)]
+        return Move(replace(self, per=per, focus=self.current(cursor)), deeper=False)
+
+
+@dataclass(frozen=True)
+class MetricsView(_MetricView):
+    unfolded: bool = False
+    counters: bool = False
+
+    def title(self) -> str:
+        return ", ".join(filter(None, ("raw counters" * self.counters, f"per {self.per}" * bool(self.per_option()))))
 
     def command(self, context: Context) -> list[str]:
-        return ["metrics"]
+        shown = "--all" if self.unfolded else "--collected"
+        return ["metrics", *["--counters"] * self.counters, *self.per_option(), shown]
 
     def table(self, context: Context) -> pl.DataFrame:
-        return metrics(context.study, context.selection)
+        table = self._everything(context)
+        if base := context.baseline:
+            table = against_baseline(table, metrics(base.study, base.selection, self.per, self.counters))
+        return table if self.unfolded else table.filter("collected")
 
     def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return columns(table, *table.columns[:6])
+        return pane_columns(table, context.metric_columns)
+
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        if not context.study.profile.counters:
+            return how_to_collect(context.study, "No counters. Run ")
+        doubted = table["suspect"].count()
+        folded = "" if self.unfolded else folded_note(self._everything(context))
+        return " · ".join([f"{doubted:,} suspect (?)"] * bool(doubted) + [f"{folded} (z shows)"] * bool(folded))
+
+    def empty(self, context: Context) -> str:
+        if not context.study.profile.counters:
+            return how_to_collect(context.study, "This profile has no counters. Collect them with\n\n  ")
+        return super().empty(context)
+
+    def marked(self, row: Row) -> str | None:
+        if row["suspect"] or row["above_peak"] or row.get("base_suspect"):
+            return "warning"
+        return "info" if row["valid"] and row["excluded"] else None
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        if not (row := cursor.row):
+            return None
+        if height >= _ROOM_TO_EXPLAIN and not context.baseline:
+            return explanation(explain(context.study, context.selection, row["id"], self.per))
+        return metric_summary(row, find_metric(context.study, row["id"]).description)
+
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        return table["id"].index_of(self.focus) or 0
+
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(ExplanationView(self.per, id=row["id"]))
+
+    def next_view(self, context: Context) -> View:
+        return CHART_VIEWS[0]
+
+    def current(self, cursor: Cursor) -> str:
+        return str(cursor.row["id"]) if cursor.row else ""
+
+    @action("r", "raw")
+    def raw_counters(self, context: Context, cursor: Cursor) -> Move:
+        """Show every raw counter, or the metrics again."""
+        return Move(replace(self, counters=not self.counters, focus=""), deeper=False)
+
+    @action("z", "")
+    def unfold(self, context: Context, cursor: Cursor) -> Move:
+        """Show the metrics that were not collected, or fold them away."""
+        return Move(replace(self, unfolded=not self.unfolded, focus=self.current(cursor)), deeper=False)
+
+    @action("right_square_bracket", "block")
+    def next_block(self, context: Context, cursor: Cursor) -> Move:
+        """Go to the next hardware block."""
+        return Move(cursor=next((row for row in _block_starts(cursor) if row > cursor.index), 0))
+
+    @action("left_square_bracket", "")
+    def previous_block(self, context: Context, cursor: Cursor) -> Move:
+        """Go to the start of this hardware block, or of the one before."""
+        starts = _block_starts(cursor)
+        return Move(cursor=max([row for row in starts if row < cursor.index] or starts, default=0))
+
+    def _everything(self, context: Context) -> pl.DataFrame:
+        return metrics(context.study, context.selection, self.per, self.counters)
+
+
+@dataclass(frozen=True)
+class ExplanationView(_MetricView):
+    layout = "text"
+    id: str = ""
+
+    def title(self) -> str:
+        return "explanation"
+
+    def command(self, context: Context) -> list[str]:
+        return ["metrics", "--explain", self.id, *self.per_option()]
+
+    def table(self, context: Context) -> pl.DataFrame:
+        return explain(context.study, context.selection, self.id, self.per)
+
+    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
+        return ()
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType:
+        return explanation(self.table(context))
+
+    def current(self, cursor: Cursor) -> str:
+        return self.id
+
+
+def _block_starts(cursor: Cursor) -> list[int]:
+    blocks = cursor.table["block"]
+    return blocks.ne_missing(blocks.shift()).arg_true().to_list()
