@@ -12,6 +12,7 @@ from tuiprof.catalog.counters import RAW_BLOCK, as_metric
 from tuiprof.catalog.definitions import Catalog, Metric, Variants
 from tuiprof.expr.tree import Missing, blockers, inputs, walk_used
 from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.profile import Counter
 
 HAND_PICKED = 64  # so few counters were chosen one by one, and the user will look for each
 _CHANNEL = re.compile(r"\[\d+\]$")
@@ -70,7 +71,13 @@ def _text(variants: Variants | None) -> str | None:
 
 
 def _counters(study: Study) -> list[Metric]:
-    return [as_metric(counter) for name, counter in study.profile.counters.items() if not study.catalog.variants(name)]
+    """By name, with channels in the order of their numbers, unless the profiler gave them sections."""
+
+    def order(counter: Counter) -> str:
+        return "" if counter.section else _CHANNEL.sub(lambda channel: channel[0].zfill(9), counter.name)
+
+    counters = (counter for name, counter in study.profile.counters.items() if not study.catalog.variants(name))
+    return list(map(as_metric, sorted(counters, key=order)))
 
 
 def _usual(study: Study) -> list[Metric]:

@@ -13,7 +13,7 @@ from tuiprof.catalog.collecting import collecting_command
 from tuiprof.model import units
 from tuiprof.report.columns import Column, Row, bar, column
 
-_SCALED = ("%", "ns", "bytes")
+_SCALED = ("ns", "bytes")
 _LONGEST_EXACT = 1e9
 
 
@@ -45,7 +45,7 @@ def pane_columns(table: pl.DataFrame, pinned: tuple[str, ...] = ()) -> list[Colu
 
 def amount(value: float | None, unit: str) -> str:
     """With its unit."""
-    return units.quantity(value, unit) if unit in _SCALED or value is None else f"{figure(value)} {unit}".rstrip()
+    return units.quantity(value, unit) if unit in (*_SCALED, "%") or value is None else f"{figure(value)} {unit}".rstrip()
 
 
 def figure(value: float | None) -> str:
@@ -102,13 +102,14 @@ def _beside(field: str, title: str, priority: int) -> Column:
     """A figure in the row's unit. Times and sizes are scaled one by one, so they name their own."""
 
     def draw(row: Row) -> str:
-        return units.quantity(row[field], row["unit"]) if row["unit"] in _SCALED else units.compact(row[field])
+        show = figure if field == "base_value" else units.compact
+        return units.quantity(row[field], row["unit"]) if row["unit"] in _SCALED else show(row[field])
 
     return Column(field, title, lambda row: "" if row[field] is None else draw(row), right=True, priority=priority)
 
 
 def _split(value: float | None, unit: str) -> tuple[str, str]:
-    if value is None or unit not in ("ns", "bytes"):
+    if value is None or unit not in _SCALED:
         return figure(value), unit
     number, _, scaled = units.quantity(value, unit).partition(" ")
     return number, scaled
