@@ -54,7 +54,7 @@ def placed(table: pl.DataFrame) -> pl.DataFrame:
 
 def no_roofline(study: Study, selection: Selection, precision: str, level: str) -> str:
     table = roofline(study, selection, precision, level)
-    if table.height and (table["operations"] == 0).all():
+    if table.height and table["operations"].eq_missing(0).all():
         return f"No roofline: these kernels do no {precision} operations. Try another precision."
     cause = table["reason"].drop_nulls().mode().min() if study.profile.counters else None
     if cause == NOT_ON_ARCHITECTURE:

@@ -56,6 +56,8 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
         ]
         return Group(*[line for part in parts if part for line in (Text(), *part)][1:])
 
+    while facts and len(GAP.join([name[: width // 3], *facts])) > width:
+        facts.pop()
     name = elide(name, max(width // 3, width - len(GAP.join(["", *facts]))))
     lines = [Text.assemble((name, "heading"), *(GAP + fact for fact in facts))]
     lines += gauge_line(gauges_of(study, _first(reading), headline=True), width)

@@ -1,0 +1,42 @@
+import pytest
+
+from tests.builders import launch, write_workload
+from tests.loaded import DURATION, channel_requests, dispatch
+
+
+@pytest.fixture
+def workload(tmp_path):
+    counters = {name: value for name, value in dispatch(hbm=75).items() if name[0].isupper()}
+    row = launch(0, duration=DURATION, Grid_Size=256_000, **counters, **channel_requests(1000, 3000))
+    return write_workload(tmp_path / "workload", [row])
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "field", "value"),
+    [
+        ("findings", "memory-bound: Device memory at 75% of peak", "metric", "hbm_load_pct"),
+        ("roofline", "HBM 1,600 GB/s, theoretical", "under", "HBM"),
+        ("memory", "Fabric", "level", "LDS"),
+        ("channels", "Uneven: channel 1 has 1.50×", "vs_mean", 0.5),
+    ],
+)
+def test_each_command_serves_people_and_scripts(run, rows, workload, command, text, field, value):
+    assert text in run(command, workload).stdout
+    assert rows(command, workload)[0][field] == value
+
+
+@pytest.mark.parametrize("command", ["findings", "roofline", "memory", "channels"])
+def test_without_counters_each_says_how_to_collect_them(run, tmp_path, command):
+    result = run(command, write_workload(tmp_path, [launch(0)]))
+    assert (result.exit_code, result.stdout.strip()) == (0, "")
+    assert "rocprof-compute profile" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["findings", "roofline", "memory", "channels"])
+def test_an_empty_selection_is_blamed_before_the_counters(run, workload, command):
+    assert "no dispatch is selected" in run(command, workload, "--kernel", "absent").stderr
+
+
+def test_a_wrong_level_is_refused(run, workload):
+    result = run("roofline", workload, "--level", "l3")
+    assert result.exit_code == 2 and "'l3' is no level" in result.stderr
