@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from tuiprof.analysis.rules import suspect_rows
+from tuiprof.analysis.rules import faults, suspect_rows
+from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import concerning, marked_metrics
+from tuiprof.analysis.warnings import marked_metrics
 from tuiprof.expr.tree import Missing, Node
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted
@@ -38,10 +39,10 @@ def included_doubts(study: Study, selection: Selection, ids: Iterable[str] = ())
 
 
 def _caveat(lead: str, study: Study, selection: Selection, ids: Iterable[str]) -> str:
-    faults = concerning(study, selection).filter("fault", pl.col("row").is_not_null())
+    suspect = faults(study).filter(pl.col("row").is_in(selected(study, selection, ["row"])["row"].implode()))
     doubts = marked_metrics(study, sound(study, selection))
     rules = {
-        counted(faults["row"].n_unique(), "suspect dispatch"): set(faults["rule"]),
+        counted(suspect["row"].n_unique(), "suspect dispatch"): set(suspect["rule"]),
         "metrics in doubt": {doubts[id] for id in ids if id in doubts},
     }
     parts = [f"{what} ({', '.join(sorted(names))})" for what, names in rules.items() if names]
