@@ -41,7 +41,7 @@ def warnings(study: Study, selection: Selection, rules: Sequence[str] = ()) -> p
 def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
     """A row for each rule, worst first. `message` is that of its gravest warning."""
     total = selected(study, selection, ["row"]).height
-    found = _concerning(study, selection, all_warnings(study))
+    found = _within(study, selection, all_warnings(study))
     concerned = dict(found.group_by("rule").agg(pl.col("row").drop_nulls().n_unique()).rows())
     groups = warnings(study, selection, rules).group_by("rule", maintain_order=True)
     rows = []
@@ -65,7 +65,12 @@ def marked_metrics(study: Study, selection: Selection) -> dict[str, str]:
     return study.remember(("marked metrics", selection), lambda: _marked(study, selection))
 
 
-def _concerning(study: Study, selection: Selection, found: pl.DataFrame) -> pl.DataFrame:
+def concerning(study: Study, selection: Selection) -> pl.DataFrame:
+    """The faults of measurement that concern a selection."""
+    return _within(study, selection, faults(study))
+
+
+def _within(study: Study, selection: Selection, found: pl.DataFrame) -> pl.DataFrame:
     """The warnings about selected dispatches, or about a process that has some."""
     if not selection or found.is_empty():
         return found
@@ -79,7 +84,7 @@ def _concerning(study: Study, selection: Selection, found: pl.DataFrame) -> pl.D
 
 
 def _listed(study: Study, selection: Selection) -> pl.DataFrame:
-    found = _concerning(study, selection, all_warnings(study)).with_columns(pl.col("doubts").list.join(", "))
+    found = _within(study, selection, all_warnings(study)).with_columns(pl.col("doubts").list.join(", "))
     found = _once_for_each_process(study, found)
     overall = _once_for_all_processes(study, found.filter(pl.col("dispatch_id").is_null()))
     found = pl.concat([overall, found.drop_nulls("dispatch_id")], how="diagonal")
@@ -128,7 +133,7 @@ def _tally(rule: str, count: int, total: int) -> str:
 
 def _marked(study: Study, selection: Selection) -> dict[str, str]:
     skewing = [id for id, rule in RULES.items() if not rule.drops_out]
-    found = _concerning(study, selection, faults(study)).filter(pl.col("rule").is_in(skewing))
+    found = concerning(study, selection).filter(pl.col("rule").is_in(skewing))
     if found.is_empty():
         return {}
     dispatches = selected(study, selection, ["row", "duration_ns"])

@@ -28,13 +28,14 @@ def test_sound_dispatches_raise_nothing(tmp_path, rows):
 def test_every_planted_fault_is_found_and_nothing_else(tmp_path, rows):
     launches = [launch | {"TA_TA_BUSY_sum": 0} for launch in sound_launches(COUNT)]
     start = {id: launch["Start_Timestamp"] for id, launch in enumerate(launches)}
+    late = start[600] + 10**12
     faults = {
         ("zero-active-cycles", 100): {"GRBM_GUI_ACTIVE": 0},
         ("zero-active-cycles", 2999): {"GRBM_GUI_ACTIVE": 0},
         ("bad-timestamps", 300): {"End_Timestamp": start[300]},
         ("bad-timestamps", 401): {"End_Timestamp": start[401] - 700},
         ("bad-timestamps", 501): {"Start_Timestamp": 5, "End_Timestamp": 200_005},
-        ("bad-timestamps", 600): {"Start_Timestamp": start[600] + 10**12, "End_Timestamp": start[600] + 10**12 + 200_000},
+        ("bad-timestamps", 600): {"Start_Timestamp": late, "End_Timestamp": late + 200_000},
         ("clock-mismatch", 702): {"GRBM_GUI_ACTIVE": 4_000_000},
         ("clock-mismatch", 801): {"GRBM_GUI_ACTIVE": 4000},
         ("wave-count-mismatch", 900): {"SQ_WAVES": 2000},
