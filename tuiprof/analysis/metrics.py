@@ -8,9 +8,10 @@ import polars as pl
 
 from tuiprof.analysis.evaluate import needed, summarise
 from tuiprof.analysis.listing import find_metric, offered
+from tuiprof.analysis.rules import faults
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import concerning, marked_metrics
+from tuiprof.analysis.warnings import marked_metrics
 from tuiprof.catalog.definitions import Metric
 from tuiprof.expr import tree
 from tuiprof.expr.compile import divide, finite
@@ -101,8 +102,13 @@ def unit_of(metric: Metric, per: str) -> str:
 
 def _doubted_counters(study: Study, selection: Selection) -> dict[str, str]:
     """A raw counter has no formula that would leave its faulty readings out."""
-    faults = concerning(study, selection).filter("fault").select("doubts", "rule").explode("doubts").unique()
-    return {name: rule for name, rule in faults.sort("rule").rows() if name in study.profile.counters}
+    row, chosen = pl.col("row"), selected(study, selection, ["row"])["row"]
+    found = faults(study).filter(row.is_null() | row.is_in(chosen.implode())).select("doubts", "rule")
+    return {
+        name: rule
+        for name, rule in found.explode("doubts").unique().sort("rule").rows()
+        if name in study.profile.counters
+    }
 
 
 def _divided(study: Study, node: Node, metric: Metric, per: str) -> Node:
