@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from tuiprof.analysis.jobs import in_outline
 from tuiprof.analysis.selecting import names_only, selected, selected_rows
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.expr.compile import divide
-from tuiprof.model.profile import Diagnostic
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
@@ -26,7 +26,7 @@ _FIELDS = (
 
 
 def has_several_ranks(study: Study) -> bool:
-    processes = {(device.run, device.rank) for device in study.profile.devices}
+    processes = {(device.run, device.rank) for device in study.whole.profile.devices}
     return len(processes) > len({run for run, _ in processes})
 
 
@@ -51,17 +51,13 @@ def rank_totals(study: Study, selection: Selection, by_gpu: bool = False) -> pl.
     return study.remember(("rank totals", selection, by_gpu), compute)
 
 
-def absent_ranks(study: Study) -> list[Diagnostic]:
-    """Ranks that are missing from a job, or could not be read."""
-    return [one for one in study.profile.diagnostics if one.rule == "missing-rank"]
-
-
 def ranks(study: Study, selection: Selection) -> pl.DataFrame:
     """Stragglers first. Medians are over all the ranks of a run, even where only some are selected.
 
     `lag_ns` is how far a rank is behind: its computing above the median or, if more, its communication below the
     median, which is time that the others spent waiting for it. `kernel` is where it loses most."""
-    table = study.remember(("ranks", replace(selection, ranks=())), lambda: _ranks(study, replace(selection, ranks=())))
+    everywhere = replace(selection, ranks=())
+    table = study.whole.remember(("ranks", everywhere), lambda: _ranks(study, everywhere))
     return table.filter(pl.col("rank").is_in(selection.ranks)) if selection.ranks else table
 
 
@@ -78,6 +74,7 @@ def rank_kernels(study: Study, selection: Selection) -> pl.DataFrame:
     """`rank_totals` with each kernel's `median_ns` over the ranks that ran it, and each rank's `excess_ns`."""
     median, everywhere = pl.col("total_ns").median().over("run", "kernel"), replace(selection, ranks=())
     figures = {"median_ns": median, "excess_ns": pl.col("total_ns") - median, "communication": is_communication(study)}
+    study = in_outline(study.whole, everywhere)
     return study.remember(("rank kernels", everywhere), lambda: rank_totals(study, everywhere).with_columns(**figures))
 
 

@@ -17,7 +17,7 @@ from tuiprof.model import units
 from tuiprof.model.selection import Span
 from tuiprof.report.columns import Row
 
-LEGEND = "▏name█ one event  ▂▅▇ busy share of a cell  ░ not selected  ▓ cursor"
+LEGEND = "▏name█ one event  ▂▅▇ how busy  ░ not selected  ▓ cursor"
 _HEIGHTS = "▁▂▃▄▅▆▇"
 _SERIES = 5  # the sixth is red, which would look like an error
 _LEAST_LABEL = 4
@@ -33,6 +33,11 @@ class _Run:
     first: int
     busy: list[float]
     event: Row
+
+
+def name_style(name: str) -> str:
+    """A name keeps its colour from window to window."""
+    return f"series{zlib.crc32(name.encode()) % _SERIES + 1}"
 
 
 def gutter_width(lanes: Sequence[Lane]) -> int:
@@ -71,11 +76,11 @@ def draw_lanes(
 def _fitting(
     binned: Sequence[tuple[Lane, pl.DataFrame]], rows: int, cursor: Row | None
 ) -> list[tuple[Lane, pl.DataFrame]]:
-    """Empty lanes go first, then the host's from the bottom up. The cursor's lane always stays."""
+    """Empty lanes go first, then the host's deeper ranges and quieter threads. The cursor's lane always stays."""
 
-    def need(index: int) -> tuple[bool, bool, int]:
+    def need(index: int) -> tuple[bool, bool, int, int]:
         lane, cells = binned[index]
-        return cursor is None or cursor["lane"] != lane.label, not cells["busy"].sum(), index
+        return cursor is None or cursor["lane"] != lane.label, not cells["busy"].sum(), lane.place, index
 
     return [binned[index] for index in sorted(sorted(range(len(binned)), key=need)[: max(rows, 1)])]
 
@@ -169,5 +174,4 @@ def _cut(name: str, width: int) -> str:
 
 
 def _style(event: Row) -> str:
-    """A name keeps its colour from window to window."""
-    return f"series{zlib.crc32(event['short_name'].encode()) % _SERIES + 1}" if event["chosen"] else "muted"
+    return name_style(event["short_name"]) if event["chosen"] else "muted"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.ranks import absent_ranks, has_several_ranks, rank_kernels, ranks
+from tuiprof.analysis.absent_ranks import absence_notes
+from tuiprof.analysis.ranks import has_several_ranks, rank_kernels, ranks
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
@@ -54,7 +55,7 @@ def job_note(study: Study, selection: Selection) -> str:
         return ""
     lagging = ranks(study, selection).filter("straggler")["rank"]
     notes = [f"Rank {lagging[0]} lags" if len(lagging) == 1 else f"{len(lagging):,} ranks lag"] if len(lagging) else []
-    return ". ".join([*notes, *(["Some ranks are missing"] if absent_ranks(study) else [])])
+    return ". ".join([*notes, *(["Some ranks are missing or damaged"] if absence_notes(study.profile) else [])])
 
 
 def rank_detail(study: Study, selection: Selection, row: Row, width: int, height: int) -> Text:
@@ -62,7 +63,11 @@ def rank_detail(study: Study, selection: Selection, row: Row, width: int, height
     kernels = rank_kernels(study, selection).filter(run=row["run"], rank=row["rank"]).drop_nulls("excess_ns")
     kernels = kernels.sort(pl.col("excess_ns").abs(), descending=True, maintain_order=True).head(max(height - 2, 1))
     kernels = kernels.with_columns(study.short_name())
-    lag = f" is {units.duration(row['lag_ns'])} behind: {row['cause']}" if row["straggler"] else " is no straggler"
+    lag = (
+        f" is {units.duration(row['lag_ns'])} behind the median: {row['cause']}"
+        if row["straggler"]
+        else " is no straggler"
+    )
     heading = Text(units.plain(f"Rank {row['rank']}{lag}"), "warning" if row["straggler"] else "heading")
     if kernels.is_empty():
         return heading

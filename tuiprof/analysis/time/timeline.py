@@ -31,6 +31,7 @@ class Lane:
     label: str
     kind: str  # kernel, copy, marker, operator or api
     events: pl.DataFrame  # in order of start
+    place: int = 0  # among the host's lanes of its kind, of which the first tell most
 
 
 def processes(study: Study, selection: Selection) -> list[Process]:
@@ -114,15 +115,14 @@ def _within(events: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
 
 
 def _lanes(study: Study, process: Process) -> Iterator[Lane]:
-    for label, kind, found in (*_gpu_lanes(study, process), *_host_lanes(study, process)):
-        name = pl.col("name").fill_null("")
-        found = found.with_columns(
-            lane=pl.lit(label), short_name=name.replace(study.short_names) if kind == "kernel" else name
-        )
-        yield Lane(label, kind, schema.conform(found, _LANE_EVENTS).rechunk())
+    name = pl.col("name").fill_null("")
+    for lane in (*_gpu_lanes(study, process), *_host_lanes(study, process)):
+        short_name = name.replace(study.short_names) if lane.kind == "kernel" else name
+        named = lane.events.with_columns(lane=pl.lit(lane.label), short_name=short_name)
+        yield replace(lane, events=schema.conform(named, _LANE_EVENTS).rechunk())
 
 
-def _gpu_lanes(study: Study, process: Process) -> Iterator[tuple[str, str, pl.DataFrame]]:
+def _gpu_lanes(study: Study, process: Process) -> Iterator[Lane]:
     work = gpu_work(study).filter(run=process[0], rank=process[1])
     copies = pl.col("category") == "copy"
     work = work.with_columns(copies=copies, track=pl.when(~copies).then("queue"))
@@ -130,17 +130,17 @@ def _gpu_lanes(study: Study, process: Process) -> Iterator[tuple[str, str, pl.Da
     for gpu, copying, queue in work.select("gpu", "copies", "track").unique().sort(pl.all()).rows():
         device = "GPU" if gpu is None else f"GPU{gpu}"
         track = " copy" if copying else "" if queue is None else f" q{queue}"
-        yield device + track, "copy" if copying else "kernel", parts[gpu, copying, queue]
+        yield Lane(device + track, "copy" if copying else "kernel", parts[gpu, copying, queue])
 
 
-def _host_lanes(study: Study, process: Process) -> Iterator[tuple[str, str, pl.DataFrame]]:
+def _host_lanes(study: Study, process: Process) -> Iterator[Lane]:
     """A lane for each thread, the busiest first, and for each level of its ranges."""
     for category, word in (("marker", "range"), ("operator", "op"), ("api", "host")):
         parts = sorted(host_events(study, category, process).partition_by("thread"), key=len, reverse=True)
         if category == "marker":
             parts = [level for thread in parts for level in _levels(thread)]
         for number, part in enumerate(parts, 1):
-            yield word if len(parts) == 1 else f"{word} {number}", category, part
+            yield Lane(word if len(parts) == 1 else f"{word} {number}", category, part, number)
 
 
 def _levels(ranges: pl.DataFrame) -> list[pl.DataFrame]:

@@ -64,7 +64,8 @@ def timeline(
     from tuiprof.analysis.time.timeline import events, find_process, processes
     from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_study, selection_of
-    from tuiprof.report.time import Charts, event_columns
+    from tuiprof.report.time import event_columns
+    from tuiprof.report.timeline import Charts
 
     window = _window(between) if between else None
     if chart and output != Output():
@@ -83,6 +84,7 @@ def timeline(
 @with_option_groups
 def ranks(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Set each rank's kernel time against the median, and name the stragglers."""
+    from tuiprof.analysis.absent_ranks import absence_notes
     from tuiprof.analysis.ranks import ranks
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
@@ -90,6 +92,7 @@ def ranks(paths: Paths, reading: Reading, selecting: Selecting, output: Output) 
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     answer("ranks", ranks(study, selection), rank_columns, study, selection, output)
+    _say_all([f"warning: {note}." for note in absence_notes(study.whole.profile)])
 
 
 def _window(text: str) -> tuple[int, int]:

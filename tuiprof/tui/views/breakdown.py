@@ -38,9 +38,12 @@ class BreakdownView(TimeView):
     def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
         return breakdown_columns(table)
 
+    def note(self, context: Context, table: pl.DataFrame) -> str:
+        return next(iter(caveats(context.study, context.selection)), "")
+
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType:
-        notes = [*caveats(context.study, context.selection), *unrecorded(context.study, context.selection)]
-        return Text("\n".join([*notes, "", COLLECT_TRACE] if notes else []), "muted")
+        noted, lacking = caveats(context.study, context.selection), unrecorded(context.study, context.selection)
+        return Text("\n".join([*noted[1:], *lacking, COLLECT_TRACE] if noted or lacking else []), "muted")
 
     def open(self, context: Context, row: Row) -> Move:
         from tuiprof.tui.views import PANES

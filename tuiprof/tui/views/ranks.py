@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.console import RenderableType
 
+from tuiprof.analysis.absent_ranks import absence_notes
 from tuiprof.analysis.narrowing import matching, only_process
-from tuiprof.analysis.ranks import absent_ranks, ranks, typical_rank
+from tuiprof.analysis.ranks import ranks, typical_rank
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
@@ -35,8 +36,7 @@ class RanksView(View):
         return rank_columns(table)
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
-        missing = [one.message for one in absent_ranks(context.study)]
-        return "" if not missing else missing[0] + (f" Warnings lists {len(missing) - 1} more." if missing[1:] else "")
+        return ". ".join(absence_notes(context.study.whole.profile))
 
     def marked(self, row: Row) -> str | None:
         return "warning" if row["straggler"] else None

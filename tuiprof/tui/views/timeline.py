@@ -12,16 +12,15 @@ from tuiprof.analysis.narrowing import only_dispatch, only_process, without_disp
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import COLLECT_TRACE, caveats, no_timeline
 from tuiprof.analysis.time.timeline import events, extent, process_label, processes
+from tuiprof.analysis.time.window import around, burst_around, panned, placed
 from tuiprof.model.selection import Selection, Span
 from tuiprof.report.columns import Column, Row
-from tuiprof.report.time import event_columns, timeline_chart
+from tuiprof.report.time import event_columns
+from tuiprof.report.timeline import timeline_chart
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.dispatches import DispatchesView
 
 ZOOM = 2
-PAN_STEPS = 3  # to a window
-NARROWEST_NS = 100
-SURROUNDINGS = 4  # the window around an event, in lengths of it
 
 
 @dataclass(frozen=True)
@@ -107,34 +106,41 @@ class TimelineView(TimeView):
 
     def around(self, context: Context, row: Row) -> TimelineView:
         """With an event or a gap in the middle."""
-        start, end = row["start_ns"], row["end_ns"]
-        length = end - start if row.get("category") == "marker" else (end - start) * SURROUNDINGS
-        return self._placed(context, (row["run"], row["rank"]), (start + end) // 2, length, row)
+        process = (row["run"], row["rank"])
+        window = around(row["start_ns"], row["end_ns"], tight=row.get("category") == "marker")
+        return self._at(context, process, window, row)
 
-    @action("plus,equals_sign", "in")
+    @action("plus,equals_sign", "zoom")
     def zoom_in(self, context: Context, cursor: Cursor) -> Move | None:
         """Zoom in on the cursor."""
-        return self._changed(context, cursor, scale=1 / ZOOM)
+        return self._zoomed(context, cursor, 1 / ZOOM)
 
-    @action("minus", "out")
+    @action("minus", "")
     def zoom_out(self, context: Context, cursor: Cursor) -> Move | None:
         """Zoom out."""
-        return self._changed(context, cursor, scale=ZOOM)
+        return self._zoomed(context, cursor, ZOOM)
 
-    @action("left_square_bracket,H", "earlier")
+    @action("left_square_bracket,H", "")
     def pan_earlier(self, context: Context, cursor: Cursor) -> Move | None:
-        """Pan to earlier times."""
-        return self._changed(context, cursor, steps=-1)
+        """Pan to earlier times, skipping those when nothing ran."""
+        return self._panned(context, cursor, -1)
 
-    @action("right_square_bracket,L", "later")
+    @action("right_square_bracket,L", "pan")
     def pan_later(self, context: Context, cursor: Cursor) -> Move | None:
-        """Pan to later times."""
-        return self._changed(context, cursor, steps=1)
+        """Pan to later times, skipping those when nothing ran."""
+        return self._panned(context, cursor, 1)
 
-    @action("z", "")
+    @action("z", "focus")
     def zoom_to_event(self, context: Context, cursor: Cursor) -> Move | None:
-        """Zoom to the event under the cursor."""
-        return Move(self.around(context, cursor.row), deeper=False) if cursor.row else None
+        """Zoom to the burst of work at the cursor, and then to its event."""
+        if not (row := cursor.row) or not (shown := self._shown(context)):
+            return None
+        burst = (
+            None
+            if row["category"] == "marker"
+            else burst_around(context.study, context.selection, *shown, row["start_ns"])
+        )
+        return Move(self._at(context, shown[0], burst, row) if burst else self.around(context, row), deeper=False)
 
     @action("0", "")
     def zoom_reset(self, context: Context, cursor: Cursor) -> Move:
@@ -174,22 +180,24 @@ class TimelineView(TimeView):
         window = self.window if process == self.process else None
         return process, window if window and window[0] < end and start < window[1] else (start, end)
 
-    def _changed(self, context: Context, cursor: Cursor, scale: float = 1, steps: int = 0) -> Move | None:
+    def _zoomed(self, context: Context, cursor: Cursor, scale: float) -> Move | None:
         if not (shown := self._shown(context)):
             return None
         process, (start, end) = shown
-        middle = (start + end) // 2 + steps * (end - start) // PAN_STEPS
+        middle, half = (start + end) // 2, round((end - start) * scale / 2)
         if scale < 1 and (row := cursor.row):
             middle = (max(row["start_ns"], start) + min(row["end_ns"], end)) // 2
-        return Move(self._placed(context, process, middle, round((end - start) * scale), cursor.row), deeper=False)
+        return Move(self._at(context, process, (middle - half, middle + half), cursor.row), deeper=False)
 
-    def _placed(self, context: Context, process: Process, middle: int, length: int, row: Row | None) -> TimelineView:
-        """The window stays within the process's GPU work, and in touch with the selected time."""
-        first, last = extent(context.study, Selection(), process)
-        selected_start, selected_end = extent(context.study, context.selection, process)
-        length = min(max(length, NARROWEST_NS), last - first)
-        start = min(max(middle - length // 2, first, selected_start - length + 1), last - length, selected_end - 1)
-        return replace(self, process=process, window=(start, start + length), focus=_focus(row))
+    def _panned(self, context: Context, cursor: Cursor, direction: int) -> Move | None:
+        if not (shown := self._shown(context)):
+            return None
+        window = panned(context.study, context.selection, *shown, direction)
+        return Move(self._at(context, shown[0], window, cursor.row), deeper=False)
+
+    def _at(self, context: Context, process: Process, window: Span, row: Row | None) -> TimelineView:
+        window = placed(context.study, context.selection, process, window)
+        return replace(self, process=process, window=window, focus=_focus(row))
 
     def _other_process(self, context: Context, step: int) -> Move:
         known, shown = processes(context.study, context.selection), self._shown(context)

@@ -1,0 +1,92 @@
+"""A window on one process's timeline: what it holds, and where it may move."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import Process
+from tuiprof.analysis.time.focus import gpu_times
+from tuiprof.analysis.time.spans import Spans
+from tuiprof.analysis.time.timeline import extent
+from tuiprof.model.selection import Selection, Span
+
+NARROWEST_NS = 100
+PAN_STEPS = 3  # to a window
+SURROUNDINGS = 4  # the window around an event, in lengths of it
+BURST_GAPS = 200  # a pause of more than this part of the window ends a burst
+
+
+def busy_pct(study: Study, selection: Selection, process: Process, window: Span) -> float:
+    """The share of the window in which any of the process's selected GPUs ran anything."""
+    busy = _busy(study, selection, process, chosen_only=False) & Spans.between([window])
+    return 100 * busy.length / (window[1] - window[0])
+
+
+def longest_work(study: Study, selection: Selection, process: Process, window: Span) -> pl.DataFrame:
+    """The selected kernels and copies by name, with their `calls` and `total_ns` within the window."""
+
+    def compute() -> pl.DataFrame:
+        inside = pl.col("end_ns").clip(*window) - pl.col("start_ns").clip(*window)
+        work = _work(study, selection, process).lazy().filter("chosen", inside > 0)
+        sums = work.group_by(pl.col("name").fill_null("")).agg(calls=pl.len(), total_ns=inside.sum()).collect()
+        named = sums.select("calls", "total_ns", short_name=pl.col("name").replace(study.short_names))
+        return named.sort(-pl.col("total_ns"), "short_name")
+
+    return study.remember(("longest work", selection, process, window), compute)
+
+
+def placed(study: Study, selection: Selection, process: Process, window: Span) -> Span:
+    """Moved and cut so that it stays within the process's GPU work, and in touch with the selected time."""
+    first, last = extent(study, Selection(), process)
+    selected_start, selected_end = extent(study, selection, process)
+    length = min(max(window[1] - window[0], NARROWEST_NS), last - first)
+    start = min(max((sum(window) - length) // 2, first, selected_start - length + 1), last - length, selected_end - 1)
+    return start, start + length
+
+
+def panned(study: Study, selection: Selection, process: Process, window: Span, direction: int) -> Span:
+    """A step later (1) or earlier (-1). Where that would show nothing, as far as the next selected work."""
+    length = window[1] - window[0]
+    step = max(length // PAN_STEPS, 1)
+    start = window[0] + direction * step
+    busy = _busy(study, selection, process, chosen_only=True)
+    following = int(np.searchsorted(busy.ends, start, "right"))
+    if following == len(busy) or busy.starts[following] >= start + length:
+        if direction > 0 and following < len(busy):
+            start = int(busy.starts[following]) - step // 2
+        elif direction < 0 and following > 0:
+            start = int(busy.ends[following - 1]) + step // 2 - length
+    return start, start + length
+
+
+def around(start: int, end: int, tight: bool) -> Span:
+    margin = 0 if tight else (end - start) * (SURROUNDINGS - 1) // 2
+    return start - margin, end + margin
+
+
+def burst_around(study: Study, selection: Selection, process: Process, window: Span, instant: int) -> Span | None:
+    """The work around an instant that no long pause interrupts, if that is a good deal less than the window."""
+    length, busy = window[1] - window[0], _busy(study, selection, process, chosen_only=False)
+    pause = length // BURST_GAPS
+    bursts = Spans.of(pl.DataFrame({"start_ns": busy.starts, "end_ns": busy.ends + pause}))
+    index = int(np.searchsorted(bursts.starts, instant, "right")) - 1
+    if index < 0 or instant >= bursts.ends[index]:
+        return None
+    start, end = int(bursts.starts[index]), int(bursts.ends[index]) - pause
+    margin = (end - start) // 10
+    return (start - margin, end + margin) if 2 * (end - start) < length else None
+
+
+def _work(study: Study, selection: Selection, process: Process) -> pl.DataFrame:
+    times = [one for one in gpu_times(study, selection) if one.process == process]
+    return pl.concat([one.work.select("name", "start_ns", "end_ns", "chosen") for one in times])
+
+
+def _busy(study: Study, selection: Selection, process: Process, chosen_only: bool) -> Spans:
+    def compute() -> Spans:
+        work = _work(study, selection, process)
+        return Spans.of(work.filter("chosen") if chosen_only else work)
+
+    return study.remember(("busy", selection, process, chosen_only), compute)
