@@ -61,6 +61,8 @@ def kernels(
     table = table.with_columns(total, mean_ns=divide(total, pl.col("timed")), pct=100 * divide(total, whole))
     names = [pl.col(keys[0]), *([study.short_name()] if keys[0] == "kernel" else []), *map(pl.col, keys[1:])]
     table = table.select(*names, pl.selectors.by_name(*_FIGURES, *formulas))
+    if study.is_outline:  # its dispatches were not checked
+        table = table.with_columns(warnings=pl.lit(None, pl.Int64), suspect=pl.lit(None, pl.Int64))
     if bound and "kernel" in keys:
         table = table.join(bounds(study, selection, keys), keys, "left", nulls_equal=True, maintain_order="left")
     if by == "kernel" and has_several_ranks(study):
@@ -101,7 +103,8 @@ def _members(study: Study, selection: Selection, keys: Sequence[str], columns: I
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Adds the kernels that are known only from a summary file."""
     rows = study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
-    totals = selected_rows(study, selection, rows).with_columns(timed="calls", warnings=0, suspect=0).collect()
+    rows = rows.with_columns(timed=pl.col("calls") * pl.col("total_ns").is_not_null(), warnings=0, suspect=0)
+    totals = selected_rows(study, selection, rows).collect()
     if totals.is_empty():
         return table
     both = pl.concat([table, totals], how="diagonal_relaxed").select(pl.selectors.by_name(*table.columns))

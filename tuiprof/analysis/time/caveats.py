@@ -16,6 +16,7 @@ COLLECT_TRACE = (
     "Trace one run without counters: `rocprofv3 --kernel-trace --memory-copy-trace --hip-trace --marker-trace -- APP`"
     " or `nsys profile APP`."
 )
+_SERIALISED = "Idle is overstated: collecting counters serialises kernels and may skip some."
 _REASONS = {
     activity.MERGED: "merged counter passes have no real timeline",
     activity.UNTIMED: "no start times were recorded",
@@ -39,8 +40,10 @@ def caveats(study: Study, selection: Selection, advise: bool = False) -> list[st
     if reason := no_timeline(study, selection):
         return [reason, COLLECT_TRACE] if advise else [reason]
     notes = []
-    if {one.process for one in gpu_times(study, selection)} & counted_processes(study):
-        notes.append("Counter collection serialises kernels and may skip some, so idle is overstated.")
+    processes = {one.process for one in gpu_times(study, selection)}
+    if slowed := processes & counted_processes(study):
+        some = f"Idle is overstated in {len(slowed):,} of {len(processes):,} processes, which collected counters."
+        notes.append(_SERIALISED if slowed == processes else some)
     for why, count in _left_out(study, selection):
         effect = "" if why == activity.MERGED else " Their time may show as idle."
         notes.append(f"{counted(count, 'GPU event')} left out: {_REASONS[why]}.{effect}")

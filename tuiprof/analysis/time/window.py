@@ -66,17 +66,17 @@ def around(start: int, end: int, tight: bool) -> Span:
     return start - margin, end + margin
 
 
-def burst_around(study: Study, selection: Selection, process: Process, window: Span, instant: int) -> Span | None:
-    """The work around an instant that no long pause interrupts, if that is a good deal less than the window."""
+def burst_around(study: Study, selection: Selection, process: Process, window: Span, event: Span) -> Span | None:
+    """The work around an event that no long pause interrupts, if well less than the window and more than the event."""
     length, busy = window[1] - window[0], _busy(study, selection, process, chosen_only=False)
     pause = length // BURST_GAPS
     bursts = Spans.of(pl.DataFrame({"start_ns": busy.starts, "end_ns": busy.ends + pause}))
-    index = int(np.searchsorted(bursts.starts, instant, "right")) - 1
-    if index < 0 or instant >= bursts.ends[index]:
+    index = int(np.searchsorted(bursts.starts, event[0], "right")) - 1
+    if index < 0 or event[0] >= bursts.ends[index]:
         return None
     start, end = int(bursts.starts[index]), int(bursts.ends[index]) - pause
     margin = (end - start) // 10
-    return (start - margin, end + margin) if 2 * (end - start) < length else None
+    return (start - margin, end + margin) if SURROUNDINGS * (event[1] - event[0]) < end - start < length / 2 else None
 
 
 def _work(study: Study, selection: Selection, process: Process) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tuiprof.cli.options import Output, Paths, Reading, Selecting, Texts, with_option_groups
+from tuiprof.cli.terminal import say
 
 commands = typer.Typer()
 MetricIds = Annotated[Texts, typer.Option("--metric", "-m", metavar="ID", help="Add a metric as a column, or `all`.")]
@@ -49,6 +50,7 @@ def print_kernels(
     ids: Sequence[str] = (),
     bound: bool = False,
 ) -> None:
+    from tuiprof.analysis.jobs import in_detail, in_outline
     from tuiprof.analysis.kernels import kernels
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
@@ -56,8 +58,13 @@ def print_kernels(
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     named = {output.sort, *map(str.strip, output.columns.split(","))}
-    table = kernels(study, selection, by, ids, bound or "bound" in named)
+    bound = bound or "bound" in named
+    sums_will_do = by in ("kernel", "rank") and not ids and not bound
+    study = (in_outline if sums_will_do else in_detail)(study, selection)
+    table = kernels(study, selection, by, ids, bound)
     answer("kernels", table, lambda shown: kernel_columns(study, shown, ids), study, selection, output)
+    if study.is_outline:
+        say("This is from the ranks' summaries, which have no medians or warnings. --rank R reads a rank in full.")
 
 
 @commands.command(epilog="Example: tuiprof dispatches out/ --kernel gemm --counters -o gemm.parquet")
@@ -74,11 +81,13 @@ def dispatches(
 ) -> None:
     """List every kernel launch."""
     from tuiprof.analysis.dispatches import dispatches
+    from tuiprof.analysis.jobs import in_detail
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.report.tables import dispatch_columns
 
     study, selection = open_study(paths, reading), selection_of(selecting)
+    study = in_detail(study, selection)
     table = dispatches(study, selection, counters, metric or ())
     extras = list(dict.fromkeys([*(metric or ()), *(study.profile.counters if counters else ())]))
     answer("dispatches", table, lambda shown: dispatch_columns(study, shown, extras), study, selection, output)

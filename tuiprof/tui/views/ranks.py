@@ -9,6 +9,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.absent_ranks import absence_notes
+from tuiprof.analysis.jobs import in_detail
 from tuiprof.analysis.narrowing import matching, only_process
 from tuiprof.analysis.ranks import ranks, typical_rank
 from tuiprof.model.schema import PROCESS_KEY
@@ -16,6 +17,7 @@ from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.ranks import rank_columns, rank_detail
 from tuiprof.tui.view import Baseline, Context, Cursor, Move, View
+from tuiprof.tui.views.compare import CompareView
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,15 @@ class RanksView(View):
         typical = typical_rank(context.study, context.selection, row["run"], unlike=row["rank"])
         if typical is None:
             return Move(message="This run has no other rank to compare with.")
-        baseline = Baseline(context.study, self.only(context, {**row, "rank": typical}), f"rank {typical} (typical)")
-        return Move(view=None, selection=self.only(context, row), baseline=baseline)
+        usual = self.only(context, {**row, "rank": typical})
+        baseline = Baseline(in_detail(context.study, usual), usual, f"typical rank {typical}")
+        return Move(CompareView(), self.only(context, row), baseline)
 
     def next_view(self, context: Context) -> View:
         return self.then
 
     def only(self, context: Context, row: Row) -> Selection:
-        return only_process(context.study, context.selection, row)
+        return only_process(context.study.whole, context.selection, row)
 
     def without(self, context: Context, row: Row) -> Move:
         selection = context.selection

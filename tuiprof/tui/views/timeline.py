@@ -135,11 +135,7 @@ class TimelineView(TimeView):
         """Zoom to the burst of work at the cursor, and then to its event."""
         if not (row := cursor.row) or not (shown := self._shown(context)):
             return None
-        burst = (
-            None
-            if row["category"] == "marker"
-            else burst_around(context.study, context.selection, *shown, row["start_ns"])
-        )
+        burst = burst_around(context.study, context.selection, *shown, (row["start_ns"], row["end_ns"]))
         return Move(self._at(context, shown[0], burst, row) if burst else self.around(context, row), deeper=False)
 
     @action("0", "")

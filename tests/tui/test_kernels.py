@@ -1,0 +1,103 @@
+import shlex
+
+import polars as pl
+import pytest
+
+from tests.builders import launch, make_study, write_workload
+from tests.traces import event, job, kernel, trace
+from tests.tui.driver import explore
+
+
+def phases():
+    launches = [kernel(10, 20, "warm"), kernel(110, 150, "gemm"), kernel(160, 170, "norm"), kernel(300, 305, "tail")]
+    return trace(launches, event("marker", 0, 100, "warmup"), event("marker", 100, 200, "step"))
+
+
+async def titles(user):
+    """Of the views through which `v` leads back to the first."""
+    seen = []
+    while await user.press("v") and user.sheet.view.title():
+        seen.append(user.sheet.view.title())
+    return seen
+
+
+async def test_the_detail_summarises_the_kernel_under_the_cursor(tmp_path):
+    launches = [launch(0, "gemm()", 9000), launch(1, "copy()", 2000, Grid_Size=512)]
+    async with explore(write_workload(tmp_path, launches)) as user:
+        assert "grid 6,400" in user.screen
+        assert "grid 512" in await user.press("j")
+        assert "Bound" not in user.screen
+
+
+async def test_the_bound_shows_at_80_columns_and_the_copied_command_gives_it_too(shared, rows):
+    async with explore(shared / "amd/mixbench-mi200") as user:
+        assert "Bound" in user.screen
+        assert {"vector", "HBM"} <= set(user.sheet.shown["bound"])
+        command = shlex.split(user.sheet.command(user.app.launch.arguments))
+        assert rows(*command[1:]) == user.sheet.shown.to_dicts()
+
+
+async def test_kernels_with_a_faulty_dispatch_are_marked():
+    async with explore(make_study([kernel(0, 50, "good"), kernel(60, 70, "bad"), kernel(80, 80, "bad")])) as user:
+        marks = {line[3:].split()[0]: line[1] for line in user.screen.splitlines() if " ns " in line and "%" in line}
+        assert (marks["good"], marks["bad"]) == (" ", "!")
+
+
+@pytest.mark.parametrize(
+    ("study", "expected"),
+    [
+        (lambda: make_study([kernel(0, 10, grid_size=64)]), ["by shape"]),
+        (lambda: make_study([kernel(0, 10, operator="aten::mm"), kernel(0, 10, gpu=1)]), ["by operator", "by gpu"]),
+        (phases, ["by range"]),
+        (job, ["ranks", "by rank"]),
+    ],
+)
+async def test_v_offers_the_groupings_that_the_data_has(study, expected):
+    async with explore(study()) as user:
+        assert await titles(user) == expected
+
+
+async def test_a_range_opens_its_kernels_and_can_be_skipped():
+    async with explore(phases()) as user:
+        assert "2 kernels" in await user.press("v")
+        assert user.sheet.shown["range"].to_list() == ["step", "warmup", None]
+        await user.press("enter")
+        assert user.sheet.shown["kernel"].to_list() == ["gemm", "norm"]
+        await user.press("escape", "G", "enter")
+        assert user.sheet.shown["kernel"].to_list() == ["tail"]
+        assert "not in warmup" in await user.press("escape", "k", "x", "v")
+        assert user.sheet.shown["kernel"].to_list() == ["gemm", "norm", "tail"]
+
+
+async def test_which_rank_lags_and_export_that_view(tmp_path):
+    async with explore(job(slow=11)) as user:
+        assert "Rank 11 lags; v lists the ranks" in user.screen
+        assert "× on 11" in user.screen
+        screen = await user.press("v")
+        assert (user.row["rank"], screen.count("computes longer")) == ("11", 2)
+        await user.press("e", "ctrl+u")
+        await user.type(str(tmp_path / "ranks.parquet"), "enter")
+    exported = pl.read_parquet(tmp_path / "ranks.parquet")
+    assert (exported.height, exported.filter("straggler")["rank"].to_list()) == (16, ["11"])
+
+
+async def test_enter_compares_a_rank_with_a_typical_one():
+    async with explore(job(slow=11, collective=False)) as user:
+        screen = await user.press("r", "enter")
+        assert "[7 Compare]" in screen
+        assert "vs typical rank" in screen
+        assert (user.row["kernel"], user.row["change_pct"]) == ("gemm", pytest.approx(30, abs=6))
+        await user.press("escape")
+        assert (user.row["rank"], user.sheet.shown.height) == ("11", 16)
+
+
+async def test_without_the_straggler_none_is_left():
+    async with explore(job(slow=11)) as user:
+        await user.press("v", "x")
+        assert user.sheet.shown["straggler"].to_list() == [False] * 15
+
+
+async def test_a_missing_rank_is_named():
+    async with explore(make_study([kernel(0, 10, rank=rank) for rank in "0134"])) as user:
+        assert "Some ranks are missing" in user.screen
+        assert "No profile was found for rank 2" in await user.press("v")
