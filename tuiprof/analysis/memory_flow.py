@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, summarise
+from tuiprof.analysis.findings.loads import is_nvidia
 from tuiprof.analysis.findings.sound import included_doubts
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
@@ -36,6 +37,7 @@ _LEVELS = (
     _Level("Fabric", "L2", "beyond_l2_bytes_read", "beyond_l2_bytes_written", latency="fabric_read_latency"),
     _Level("HBM", "Fabric", "dram_bound_bytes_read", "dram_bound_bytes_written", load="hbm_load_pct"),
 )
+_NVIDIA_NAMES = {"CUs": "SMs", "LDS": "Shared", "Fabric": "L2", "HBM": "DRAM"}  # memory hangs directly on L2
 _FIGURES = ("read_bytes", "write_bytes", "bytes", "gb_per_s", "hit_pct", "load_pct", "read_latency_cycles")
 _METRICS = tuple(id for level in _LEVELS for id in (level.hit, level.load, level.latency) if id)
 
@@ -59,16 +61,19 @@ def _memory_flow(study: Study, selection: Selection) -> pl.DataFrame:
     summary = summarise(selected(study, selection, needed(formulas.values())), formulas)
     values, reasons = (dict(summary.select("id", field).rows()) for field in ("value", "reason"))
     doubts = marked_metrics(study, selection)
+    names = _NVIDIA_NAMES if is_nvidia(study) else {}
     rows = [
         (
-            level.name,
-            level.source,
+            names.get(level.name, level.name),
+            names.get(level.source, level.source),
             *(values.get(f"{level.name} {figure}") for figure in _FIGURES),
             reasons[f"{level.name} bytes"] if values[f"{level.name} bytes"] is None else None,
             doubts.get(level.load),
+            level.load or level.latency,
         )
         for level in _LEVELS
+        if not (names and level.name == "Fabric")
     ]
-    texts = dict.fromkeys(("reason", "load_doubt"), pl.String)
+    texts = dict.fromkeys(("reason", "load_doubt", "metric"), pl.String)
     schema = {"level": pl.String, "from": pl.String, **dict.fromkeys(_FIGURES, pl.Float64), **texts}
     return pl.DataFrame(rows, schema, orient="row")

@@ -13,7 +13,6 @@ from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row, bar, column, columns, share_column
 from tuiprof.report.findings import nothing_to_show
 
-_MAIN_PATH = ("L1", "L2", "Fabric", "HBM")
 Cell = str | Text
 
 
@@ -41,20 +40,19 @@ def no_traffic(study: Study, selection: Selection) -> str:
 
 def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
     """13 rows. The chosen level has a heavy frame."""
-    levels = {row["level"]: row for row in table.iter_rows(named=True)}
+    lds, *main_path = table.to_dicts()
     inner = max(6, min((width - 46) // 5, 12))
     gap = max(9, min((width - 5 * (inner + 2)) // 4, 17))
-    lds = levels["LDS"]
     upper = [
         _centred(["", _size(lds["bytes"]), _arrow("◀", "▶", gap), _rate(lds)], gap),
-        _box(["LDS", _load(lds)], inner, chosen == "LDS"),
+        _box([lds["level"], _load(lds)], inner, chosen == lds["level"]),
     ]
     lower = []
-    for name in _MAIN_PATH:
-        lower += [_link(levels[name], gap), _box(_contents(levels[name], inner), inner, chosen == name)]
+    for level in main_path:
+        lower += [_link(level, gap), _box(_contents(level, inner), inner, chosen == level["level"])]
     rows = [Text.assemble(*parts) for parts in zip(*upper, strict=True)]
     rows += [Text.assemble(*parts) for parts in zip(*lower, strict=True)]
-    units_box = _box([*[""] * 4, "CUs", *[""] * (len(rows) - 7)], inner, chosen=False)
+    units_box = _box([*[""] * 4, lds["from"], *[""] * (len(rows) - 7)], inner, chosen=False)
     lines = [Text.assemble(left, right) for left, right in zip(units_box, rows, strict=True)]
     doubt = "; ? is in doubt" if table["load_doubt"].count() else ""
     lines.append(Text(f"Bytes of a mean dispatch: ◀ read, ▶ written. Load is of peak{doubt}.", "muted"))
@@ -69,7 +67,8 @@ def _contents(level: Row, inner: int) -> list[Cell]:
         latency = level["read_latency_cycles"]
         wait = [Text("read", "muted"), units.number(latency), Text("cycles", "muted")] if latency else [""] * 3
         return ["Fabric", "", *wait, ""]
-    hits: list[Cell] = ["", ""] if level["level"] == "HBM" else [Text("hits", "muted"), units.percent(level["hit_pct"])]
+    is_cache = level["level"] in ("L1", "L2")
+    hits: list[Cell] = [Text("hits", "muted"), units.percent(level["hit_pct"])] if is_cache else ["", ""]
     return [level["level"], *hits, Text("load", "muted"), _load(level), bar(level["load_pct"], inner)]
 
 

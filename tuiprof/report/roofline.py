@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.text import Span, Text
 
+from tuiprof.analysis.findings.loads import is_nvidia
 from tuiprof.analysis.roofline import roofline
 from tuiprof.analysis.study import Study
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE
@@ -57,8 +58,8 @@ def no_roofline(study: Study, selection: Selection, precision: str, level: str) 
     if table.height and table["operations"].eq_missing(0).all():
         return f"No roofline: these kernels do no {precision} operations. Try another precision."
     cause = table["reason"].drop_nulls().mode().min() if study.profile.counters else None
-    if cause == NOT_ON_ARCHITECTURE:
-        return f"No roofline: this GPU does not count its {precision} operations or {level.upper()} bytes as needed."
+    if cause == NOT_ON_ARCHITECTURE or is_nvidia(study):
+        return f"No roofline: it needs counts of {precision} operations, which tuiprof reads from MI200 and later."
     return nothing_to_show(study, selection, "No roofline", str(cause or "the profile has no counters"))
 
 

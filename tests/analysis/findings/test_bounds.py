@@ -38,7 +38,7 @@ def test_device_memory_is_judged_by_what_it_can_sustain():
 
 def test_a_kernel_that_loads_nothing_is_latency_bound():
     (row,) = findings(loaded(dispatch(l1=30)), ALL).to_dicts()
-    assert (row["finding"], row["evidence"]) == ("latency-bound", "Nothing is busier than L1 at 30% of peak")
+    assert (row["finding"], row["evidence"]) == ("latency-bound", "The highest load is L1 at 30% of peak")
 
 
 def test_latency_is_not_blamed_while_a_unit_is_unmeasured():

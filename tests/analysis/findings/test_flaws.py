@@ -106,7 +106,7 @@ def test_nvidia_kernels_are_described_in_nvidia_words_and_its_rules_are_credited
     study = make_study({**launch, "vgprs": [255]}, arch="sm_90", advice=[{**rule, "credit": "Nsight Compute"}])
     ours, theirs = found(study).values()
     assert "limited by registers: 255 for each thread" in ours["evidence"]
-    assert (theirs["evidence"], theirs["advice"]) == ("Warps stall (estimated speedup 12%)", "Try less.")
+    assert (theirs["evidence"], theirs["advice"]) == ("Estimated speedup 12%. Warps stall", "Try less.")
     assert (ours["credit"], theirs["credit"]) == ("tuiprof", "Nsight Compute")
 
 

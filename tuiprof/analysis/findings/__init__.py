@@ -80,12 +80,13 @@ def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
     advice = advice.sort("duration_ns", "speedup_pct", descending=True, nulls_last=True, maintain_order=True)
     advice = advice.unique(["kernel", "rule"], keep="first", maintain_order=True)
     advice = advice.sort("speedup_pct", descending=True, nulls_last=True, maintain_order=True)
-    parts = pl.col("text").str.extract_groups(r"(?s)^(?P<lead>.*?)(?:\.\s+(?P<rest>[A-Z].*)|\.?)$").struct
-    gain = pl.format(" (estimated speedup {}%)", pl.col("speedup_pct").round().cast(pl.Int64, strict=False))
+    # The evidence runs to the first sentence with a figure, since a rule may open with a definition.
+    parts = pl.col("text").str.extract_groups(r"(?s)^(?P<lead>(?:\D*\d)?.*?)(?:\.\s+(?P<rest>[A-Z].*)|\.?)$").struct
+    gain = pl.format("Estimated speedup {}%. ", pl.col("speedup_pct").round().cast(pl.Int64, strict=False))
     return advice.select(
         finding="rule",
         kernel="kernel",
-        evidence=parts["lead"] + gain.fill_null(""),
+        evidence=gain.fill_null("") + parts["lead"],
         advice=parts["rest"].fill_null(""),
         credit="credit",
         tier=pl.lit(_BORROWED, pl.Int32),

@@ -19,6 +19,7 @@ from tuiprof.model.selection import Selection
 BUSY = 60
 SATURATED = 80  # no other unit could be much busier, so it need not have been measured
 IMPOSSIBLE = 210  # beyond dual issue and any cache: a device figure or a counter is wrong
+SUSTAINED_HBM = 5 / 6  # the share of its nominal bandwidth that a benchmark gets on AMD's GPUs
 LATENCY, MIXED = "latency", "mixed"
 
 
@@ -26,12 +27,11 @@ LATENCY, MIXED = "latency", "mixed"
 class Unit:
     metric: str
     memory: bool
-    sustained: float = 1  # the share of its nominal peak that a benchmark reaches
     summary: bool = False  # stands for the busiest of several units
 
 
 UNITS = {
-    "HBM": Unit("hbm_load_pct", memory=True, sustained=5 / 6),
+    "HBM": Unit("hbm_load_pct", memory=True),
     "L2": Unit("l2_load_pct", memory=True),
     "L1": Unit("l1_load_pct", memory=True),
     "LDS": Unit("lds_load_pct", memory=True),
@@ -83,16 +83,17 @@ def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Seq
         .when(complete)
         .then(pl.lit(LATENCY))
     )
-    table = _with_busiest(pool(dispatches, formulas, by)).with_columns(bound=bound)
+    table = _with_busiest(study, pool(dispatches, formulas, by)).with_columns(bound=bound)
     if table.height == dispatches.height or LATENCY not in table["bound"]:
         return table
-    busy = _busy_units(dispatches, by, {id: formulas[id] for id in LOADS})
+    busy = _busy_units(study, dispatches, by, {id: formulas[id] for id in LOADS})
     same = pl.lit(busy) == pl.concat_list("busiest")
     revised = pl.when(same).then("busiest").when(busy.list.len() > 0).then(pl.lit(MIXED)).otherwise("bound")
     return table.with_columns(bound=pl.when(pl.col("bound") == LATENCY).then(revised).otherwise("bound"))
 
 
-def _with_busiest(loads: pl.DataFrame) -> pl.DataFrame:
+def _with_busiest(study: Study, loads: pl.DataFrame) -> pl.DataFrame:
+    loads = loads.with_columns(hbm_sustained=pl.col("hbm_load_pct") / (1 if is_nvidia(study) else SUSTAINED_HBM))
     ranks = {name: _load(unit) - (_NEARLY_AS_BUSY if unit.summary else 0) for name, unit in UNITS.items()}
     busiest = pl.coalesce(pl.when(rank == pl.col("best")).then(pl.lit(name)) for name, rank in ranks.items())
     loads = loads.with_columns(
@@ -102,7 +103,7 @@ def _with_busiest(loads: pl.DataFrame) -> pl.DataFrame:
 
 
 def _load(unit: Unit) -> pl.Expr:
-    return pl.col(unit.metric) / unit.sustained
+    return pl.col("hbm_sustained" if unit is UNITS["HBM"] else unit.metric)
 
 
 def _loads_that_cover_all(study: Study) -> list[str]:
@@ -113,9 +114,9 @@ def _loads_that_cover_all(study: Study) -> list[str]:
     return [id for id in named if blocked_reason(study.scope.named(id)) != NOT_ON_ARCHITECTURE] or named
 
 
-def _busy_units(dispatches: pl.DataFrame, by: Sequence[str], loads: Mapping[str, Node]) -> pl.Series:
+def _busy_units(study: Study, dispatches: pl.DataFrame, by: Sequence[str], loads: Mapping[str, Node]) -> pl.Series:
     """The units that limit single dispatches, where those take most of a group's time. Pooling can hide them."""
-    dispatches = _with_busiest(dispatches.with_columns(per_dispatch(loads)))
+    dispatches = _with_busiest(study, dispatches.with_columns(per_dispatch(loads)))
     time, busy = pl.col("duration_ns").fill_null(1), pl.col("load") >= BUSY
     units = pl.col("busiest").filter(busy & (time.filter(busy).sum() > time.sum() / 2)).unique()
     groups = dispatches.group_by(by, maintain_order=True).agg(units) if by else dispatches.select(units.implode())

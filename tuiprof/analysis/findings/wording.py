@@ -27,8 +27,8 @@ _UNIT_NAMES = {
     "matrix": "matrix cores",
     "vector": "vector units",
     "scalar": "scalar unit",
-    "memory": "busiest memory unit",
-    "compute": "busiest compute pipe",
+    "memory": "memory throughput",
+    "compute": "compute throughput",
 }
 _RELIEF = {
     "HBM": "Move fewer bytes: fuse kernels, reuse loaded data, or use narrower types.",
@@ -69,15 +69,15 @@ def unit_bound(row: Row) -> Words:
     name = row["bound"]
     unit, evidence = UNITS[name], _load(row, name)
     other, other_load = _busiest_of_side(row, memory=not unit.memory)
-    if unit.sustained < 1 and row[unit.metric] < max(BUSY, other_load):  # the figure alone would not convince
-        evidence += f" ({_pct(row[unit.metric] / unit.sustained)} of what it can sustain)"
+    if name == "HBM" and row[unit.metric] < min(max(BUSY, other_load), row["hbm_sustained"]):  # alone it would puzzle
+        evidence += f" ({_pct(row['hbm_sustained'])} of what it can sustain)"
     evidence += f", {_UNIT_NAMES.get(other, other)} at {_pct(other_load)}" if other else ""
     return Words(unit.metric, sentence(evidence), _RELIEF[name])
 
 
 def latency_bound(row: Row) -> Words:
     metric = UNITS[row["busiest"]].metric if row["wave_wait_pct"] is None else "wave_wait_pct"
-    evidence = f"Nothing is busier than {_load(row, row['busiest'])}"
+    evidence = f"The highest load is {_load(row, row['busiest'])}"
     evidence += _also(row, "wave_wait_pct", "; waves wait {} of the time")
     if _is_short(row):
         advice = "Fuse it or give each launch more work: it ends before the GPU is up to speed."

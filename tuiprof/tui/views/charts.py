@@ -9,7 +9,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.channels import channels
-from tuiprof.analysis.findings import findings, findings_left_out
+from tuiprof.analysis.findings import OURS, findings, findings_left_out
 from tuiprof.analysis.findings.sound import included_doubts
 from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
@@ -56,6 +56,14 @@ class FindingsView(_Interpretation):
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return finding_in_full(cursor.row) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        from tuiprof.tui.views import PANES
+
+        kernel = self.only(context, row)
+        if row["metric"]:
+            return Move(_explanation(row["metric"]), kernel)
+        return Move(PANES["Hotspots" if row["credit"] == OURS else self.pane], kernel)
 
     def only(self, context: Context, row: Row) -> Selection:
         return only_group(context.study, context.selection, row)
@@ -150,6 +158,9 @@ class MemoryView(_Interpretation):
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return memory_chart(self.table(context), cursor.row["level"], width) if cursor.row else None
 
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(_explanation(row["metric"]))
+
 
 @dataclass(frozen=True)
 class ChannelsView(_Interpretation):
@@ -179,6 +190,12 @@ class ChannelsView(_Interpretation):
 
 # `v` leads from each to the next, and from the last back to the pane's first view.
 CHART_VIEWS: tuple[View, ...] = (FindingsView(), RooflineView(), MemoryView(), ChannelsView())
+
+
+def _explanation(metric: str) -> View:
+    from tuiprof.tui.views.metrics import ExplanationView
+
+    return ExplanationView(id=metric)
 
 
 def _after(current: str, cycle: Sequence[str]) -> str:
