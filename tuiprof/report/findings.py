@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,7 +70,9 @@ def findings_in_brief(found: Sequence[Row], width: int, height: int) -> list[Tex
         return []
     evidence, others = finding_line(found[0]), [finding_line(row) for row in found[1:]]
     advice = [Text.assemble("  ", advice_line(found[0]))] if found[0]["advice"] else []
-    names = ", ".join(plain(row["finding"]) for row in found[1:])
+    borrowed = Counter(plain(row["credit"]) for row in found[1:] if row["credit"] != OURS)
+    ours = [row["finding"] for row in found[1:] if row["credit"] == OURS]
+    names = ", ".join([*dict.fromkeys(ours), *(f"{count} from {credit}" for credit, count in borrowed.items())])
     also = [Text.assemble(("also ", "muted"), (names, "warning"))] if names else []
     wrapped = _Hanging(evidence, 0).lines(width) if evidence.cell_len > width else [evidence]
     too_long = advice and advice[0].cell_len > width

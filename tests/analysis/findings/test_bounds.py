@@ -16,7 +16,7 @@ def bound(study, selection=ALL):
     ("loads", "unit", "finding", "metric"),
     [
         ({"hbm": 75}, "HBM", "memory-bound", "hbm_load_pct"),
-        ({"l2": 75}, "L2", "memory-bound", "l2_load_pct"),
+        ({"l2": 75, "TCC_REQ_sum": None}, "L2", "memory-bound", "l2_load_pct"),
         ({"l1": 75}, "L1", "memory-bound", "l1_load_pct"),
         ({"lds": 75}, "LDS", "memory-bound", "lds_load_pct"),
         ({"vector": 75}, "vector", "compute-bound", "vector_load_pct"),

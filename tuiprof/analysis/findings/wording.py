@@ -72,6 +72,7 @@ def unit_bound(row: Row) -> Words:
     if name == "HBM" and row[unit.metric] < min(max(BUSY, other_load), row["hbm_sustained"]):  # alone it would puzzle
         evidence += f" ({_pct(row['hbm_sustained'])} of what it can sustain)"
     evidence += f", {_UNIT_NAMES.get(other, other)} at {_pct(other_load)}" if other else ""
+    evidence += f"; most of its time goes to dispatches with a load above {BUSY}%" if row["load"] < BUSY else ""
     return Words(unit.metric, sentence(evidence), _RELIEF[name])
 
 
