@@ -44,7 +44,7 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
         "No addresses: equal text is merged.": unplaced and by in ("instruction", "lanes", "address"),
         "The order is unknown; --output-format json records it.": unplaced and by == "address",
         "Lists sampled instructions only.": by == "address" and partial and not unplaced,
-        "--source-map OLD=NEW finds sources.": in_source and not no_lines and table["code"].is_null().all(),
+        "No source: use --source-map OLD=NEW.": in_source and not no_lines and table["code"].is_null().all(),
         "Shares are of the samples, not of the thread trace; --run selects either.": (
             "thread-trace" in methods and heat.field == "samples" and heat.total > 0
         ),

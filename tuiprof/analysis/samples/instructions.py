@@ -26,7 +26,7 @@ def with_likely_waits(study: Study, table: pl.DataFrame) -> pl.DataFrame:
     """Explains the hottest waits of a table that has its hottest rows first."""
     waits = table.filter(WAITS, pl.col("pct") > 0).head(EXPLAINED_WAITS)
     causes = {
-        row["site"]: f"{found[0].address:#x} {found[0].text}"
+        row["site"]: f"{found[0].address:#x} {found[0].text.strip()}"
         for row in waits.iter_rows(named=True)
         if (found := awaited(study, row))
     }
