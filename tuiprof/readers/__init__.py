@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from tuiprof.readers import amd, containers, export, nvidia, pytorch, sampling
+from tuiprof.readers import amd, containers, export, mgpusim, nvidia, pytorch, sampling
 from tuiprof.readers.base import Format
 from tuiprof.readers.probe import Probe
 
 # The first format that recognises a file reads it.
-_FAMILIES = (containers, pytorch, nvidia, sampling, amd)
+_FAMILIES = (containers, pytorch, nvidia, mgpusim, sampling, amd)
 FORMATS: dict[str, Format] = {
     format.name: format for format in (export.FORMAT, *(one for family in _FAMILIES for one in family.FORMATS))
 }

@@ -1,0 +1,43 @@
+"""Columns whose unit varies by file. `nsys stats` puts it in the column's name, and nvprof in a row of its own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.readers.probe import column_key
+from tuiprof.readers.table import Columns, Table
+
+TIMES = {"ns": 1.0, "nsec": 1.0, "us": 1e3, "μs": 1e3, "usec": 1e3, "ms": 1e6, "msec": 1e6, "s": 1e9, "sec": 1e9}
+DECIMAL = {"b": 1.0, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2.0**10, "mib": 2.0**20, "gib": 2.0**30}
+NVPROF = {"b": 1.0, "kb": 2.0**10, "mb": 2.0**20, "gb": 2.0**30}
+
+Scaled = tuple[int, float]  # a column's position, and the factor that gives nanoseconds or bytes
+
+
+def unit_in_name(name: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.*?)\s*\((.*)\)", name)
+    return (match[1], match[2]) if match else (name, "")
+
+
+@dataclass
+class Quantities:
+    table: Table
+    units: Sequence[tuple[str, str]]  # each column's bare name and its unit
+
+    def find(self, names: Sequence[str], factors: Mapping[str, float]) -> Scaled | None:
+        """None for a column that is absent, or whose unit is unknown."""
+        for position, (name, unit) in enumerate(self.units):
+            if column_key(name) in map(column_key, names) and column_key(unit) in factors:
+                return position, factors[column_key(unit)]
+        return None
+
+    def read(self, plain: Columns, scaled: Mapping[str, Scaled | None]) -> pl.DataFrame:
+        rows = self.table.read({**plain, **{name: (found[0], pl.Float64) for name, found in scaled.items() if found}})
+        return rows.with_columns(
+            (pl.col(name) * found[1] if found else pl.lit(None, pl.Float64)).alias(name)
+            for name, found in scaled.items()
+        )

@@ -1,0 +1,75 @@
+"""Files that tuiprof knows but cannot read. Each gets the command that gives one that it can."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from tuiprof.model.errors import TuiprofError
+from tuiprof.readers.base import Format, Recording
+from tuiprof.readers.nvidia.console import complaints, find_header, has_banner, read_lines
+from tuiprof.readers.probe import Probe
+
+_NSYS_MAGIC = b"NVIDIA Tegra Profiler Report"
+
+
+def _refusal(name: str, recognise: Callable[[Probe], object], cause: str, advice: Callable[[Path], str]) -> Format:
+    def read(probe: Probe) -> Recording:
+        raise TuiprofError("read", cause, advice(probe.path), probe.path)
+
+    return Format(name, "whole", lambda probe: bool(recognise(probe)), read)
+
+
+def _word(path: Path, suffix: str = "") -> str:
+    """As a shell must get it."""
+    text = str(path.with_name(path.stem + suffix) if suffix else path)
+    return shlex.quote(f"./{text}" if text.startswith("-") else text)
+
+
+def _is_named(probe: Probe, *suffixes: str) -> bool:
+    return probe.path.suffix.lower() in suffixes
+
+
+def _read_log(probe: Probe) -> Recording:
+    said = " ".join(one.message.partition(": the ")[2] for one in complaints(probe, read_lines(probe))[:1])
+    cause = f"it holds a profiler's messages but no table that tuiprof reads{said and '; the '}{said}"
+    advice = "Profile with `ncu --csv --log-file ncu.csv` or `nvprof --csv --print-gpu-trace --log-file trace.csv`."
+    raise TuiprofError("read", cause, advice, probe.path)
+
+
+REPORTS = (
+    _refusal(
+        "Nsight Compute report",
+        lambda probe: probe.head.startswith(b"NVR\0") or _is_named(probe, ".ncu-rep", ".ncu-repz"),
+        "Nsight Compute's reports are in a closed format",
+        lambda path: (
+            f"Export it with `ncu --import {_word(path)} --csv --page raw > {_word(path, '.csv')}`. "
+            "`--page details` gives NVIDIA's advice, and `--page source` hotspots."
+        ),
+    ),
+    _refusal(
+        "Nsight Systems report",
+        lambda probe: probe.head.startswith(_NSYS_MAGIC) or _is_named(probe, ".nsys-rep", ".qdrep"),
+        "Nsight Systems' reports are in a closed format",
+        lambda path: f"Export it with `nsys export --type sqlite --output {_word(path, '.sqlite')} {_word(path)}`.",
+    ),
+    _refusal(
+        "Perfetto trace",
+        lambda probe: _is_named(probe, ".pftrace", ".perfetto-trace"),
+        "Perfetto traces are made for viewing, and are not read",
+        lambda path: (
+            "Open the .db file that it was converted from, or record again with "
+            "`rocprofv3 --kernel-trace --memory-copy-trace --output-format csv -- ./app`."
+        ),
+    ),
+)
+OTHER_TABLES = (
+    _refusal(
+        "Nsight Compute summary",
+        lambda probe: find_header(probe, "Kernel Name", "Invocations", "Process ID"),
+        "it summarises launches and lists none",
+        lambda path: "Export the report again without `--print-summary`.",
+    ),
+    Format("NVIDIA profiler's log", "whole", has_banner, _read_log),
+)
