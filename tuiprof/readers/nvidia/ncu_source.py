@@ -110,7 +110,7 @@ def _unplaced(probe: Probe, lines: pl.DataFrame, first: int) -> list[Diagnostic]
 
 
 def _once_each(rows: pl.DataFrame) -> pl.DataFrame:
-    """An inlined instruction is listed under each of its lines, in no telling order. Callees tend to be defined first."""
+    """An inlined instruction is listed under each of its lines. The callee's is taken to be the one defined first."""
     in_header = pl.col("file").str.contains(r"(?i)\.(h|hh|hpp|hxx|cuh|inl)$")
     place = pl.concat_str("file", "number", separator=":")
     rows = rows.sort(~in_header, pl.col("number").cast(pl.Int64, strict=False), maintain_order=True)

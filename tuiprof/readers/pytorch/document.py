@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import pairwise
 
 import msgspec
 from msgspec import Raw, Struct, field
 
-from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic
-from tuiprof.model.units import counted
+from tuiprof.readers.json_file import JsonFile, unpacked_chunks
 from tuiprof.readers.probe import Probe
+from tuiprof.readers.table import TRUNCATED
 
 # Versions differ in whether an id is a number or text.
 Loose = int | float | str | None
 Shape = list[Loose] | str | None
 
 _NULL = Raw(b"null")
-_EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[')
-_FIRST_KEY = re.compile(rb'\s*\{\s*("\w+")')
-_BASE_TIME = re.compile(rb'"baseTimeNanoseconds"\s*:\s*(\d{1,19})\s*[,}]')
-_DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_EVENT_DEPTH = 3
+_FIRST_KEY = re.compile(rb'"traceEvents"\s*:\s*\[\s*(\{)\s*("\w+")')
+_EVENT_END = re.compile(r"(?<=\})\s*(?:\]|,\s*$)")
 
 
 class Args(Struct, gc=False, frozen=True):
@@ -59,45 +59,45 @@ class Properties(Struct, rename="camel"):
     max_threads_per_multiprocessor: int | None = None
 
 
-class Document(Struct, rename="camel"):
-    trace_events: list[Event]
-    device_properties: list[Properties] | None = None
-    base_time_nanoseconds: int = 0
+class _Outline(Struct, rename="camel"):
+    trace_events: list[Raw] = []
+    device_properties: list[Raw] | None = None
+    base_time_nanoseconds: int | float | None = None
 
 
-_event = msgspec.json.Decoder(Event).decode
+@dataclass(frozen=True)
+class Document:
+    batches: Iterator[list[Event]]
+    devices: list[Properties]
+    base_ns: int
 
 
-def read_document(probe: Probe) -> tuple[Document, list[Diagnostic]]:
-    with probe.open() as file:
-        content = file.read().removeprefix(b"\xef\xbb\xbf")
-    try:
-        return msgspec.json.decode(content, type=Document), []
-    except _DAMAGE as error:
-        return _salvage(probe, content, str(error))
+def read_document(file: JsonFile) -> Document:
+    """The file's diagnostics are complete once the batches have been read."""
+    outline = file.decode(_Outline, _EVENT_DEPTH)
+    records = outline.trace_events
+    # Kernels come last, so one name with an unescaped quote would otherwise cost them all.
+    if any(one.rule == TRUNCATED for one in file.diagnostics):
+        found = _split_events(file.probe)
+        if len(found) > len(records) + 1:
+            records, file.diagnostics = found, [one for one in file.diagnostics if one.rule != TRUNCATED]
+    devices = [one for batch in file.batches(outline.device_properties or [], Properties, "device") for one in batch]
+    return Document(file.batches(records, Event, "event"), devices, int(outline.base_time_nanoseconds or 0))
 
 
-def _salvage(probe: Probe, content: bytes, cause: str) -> tuple[Document, list[Diagnostic]]:
-    """Decodes the events one by one. They all open with the same key, which tells where each begins."""
-    opening = _EVENTS.search(content)
-    first_key = opening and _FIRST_KEY.match(content, opening.end())
-    if not opening or not first_key:
-        raise TuiprofError("read", f"no event can be decoded ({cause})", "Copy or record it again.", probe.path)
-    document = Document([])
-    with suppress(*_DAMAGE):
-        document = msgspec.json.decode(content[: opening.end()] + b"]}", type=Document)
-    if base_time := _BASE_TIME.search(content):
-        document.base_time_nanoseconds = int(base_time[1])
-    starts = re.compile(rb"\{\s*" + first_key[1]).finditer(content, opening.end())
-    lost = 0
-    for start, end in pairwise([*(found.start() for found in starts), len(content)]):
-        text = content[start:end].decode(errors="replace")
-        try:
-            document.trace_events.append(_event(re.split(r"(?<=\})\s*(?:\]|,\s*$)", text, maxsplit=1)[0]))
-        except _DAMAGE:
-            lost += 1
-    message = (
-        f"{probe.path} is cut short or damaged ({cause}). {counted(len(document.trace_events), 'sound event')} were "
-        f"read and {lost:,} left out, so totals may be too low. Copy or record it again."
-    )
-    return document, [Diagnostic("damaged-file", "warning", message)]
+def _split_events(probe: Probe) -> list[Raw]:
+    """All events open with the same key, which tells where each begins whatever lies between."""
+    content = b"".join(unpacked_chunks(probe))
+    first = _FIRST_KEY.search(content)
+    if not first:
+        return []
+    starts = [found.start() for found in re.compile(rb"\{\s*" + first[2]).finditer(content, first.start(1))]
+    texts = (content[start:end].decode(errors="replace") for start, end in pairwise([*starts, len(content)]))
+    return [_shallow(_EVENT_END.split(text, maxsplit=1)[0]) for text in texts]
+
+
+def _shallow(text: str) -> Raw:
+    """An empty record, which is reported as unreadable, for one that is broken or nested without end."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(text, type=Raw)
+    return Raw(b"")

@@ -9,13 +9,14 @@ from collections.abc import Iterable
 import polars as pl
 
 from tuiprof.model.profile import Diagnostic
-from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
 from tuiprof.readers.attribution import with_operators
 from tuiprof.readers.base import Format, Pass, Recording
+from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.pytorch.devices import devices_of
-from tuiprof.readers.pytorch.document import Args, Document, Loose, Shape, read_document
+from tuiprof.readers.pytorch.document import Args, Event, Loose, Shape, read_document
+from tuiprof.readers.table import BAD_CELL
 
 UNRESOLVED = "shorter than the trace's 1 µs resolution"
 
@@ -48,27 +49,28 @@ def _rank(probe: Probe) -> str | None:
 
 
 def _read(probe: Probe) -> Recording:
-    document, diagnostics = read_document(probe)
-    checkpoint(f"Reading {probe.path.name}")
-    timed = _timed(document)
+    file = JsonFile(probe)
+    document = read_document(file)
+    timed = _timed(pl.concat(map(_columns, document.batches)), document.base_ns)
+    diagnostics = file.diagnostics
     untimed = pl.col("start_ns").is_null() | pl.col("end_ns").is_null()
     is_kernel = pl.col("category") == "kernel"
     if lost := timed.filter(untimed).height:
         message = f"{probe.path}: ts or dur is not a usable number in {counted(lost, 'event')}, left without times."
-        diagnostics.append(Diagnostic("bad-cell", "warning", message))
+        diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
     events = timed.filter(~is_kernel, ~untimed)
     dispatches = _dispatches(timed.filter(is_kernel), events)
     used = timed["gpu"].drop_nulls().unique().sort().to_list()
     calls = events.filter(pl.col("category") == "api")["name"].unique()
-    devices = devices_of(document.device_properties or [], used or [None], calls)
+    devices = devices_of(document.devices, used or [None], calls)
     return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=tuple(diagnostics))
 
 
-def _timed(document: Document) -> pl.DataFrame:
-    events = [event for event in document.trace_events if event.ph == "X" and event.cat in _CATEGORIES]
+def _columns(batch: list[Event]) -> pl.DataFrame:
+    events = [event for event in batch if event.ph == "X" and event.cat in _CATEGORIES]
     blank = Args()
     args = [event.args or blank for event in events]
-    frame = pl.DataFrame(
+    return pl.DataFrame(
         {
             "category": pl.Series([_CATEGORIES[event.cat or ""] for event in events], dtype=pl.String),
             "name": _text(event.name for event in events),
@@ -87,12 +89,14 @@ def _timed(document: Document) -> pl.DataFrame:
             "lds_bytes": _whole(one.shared for one in args),
         }
     )
+
+
+def _timed(frame: pl.DataFrame, base: int) -> pl.DataFrame:
     on_gpu = pl.col("category").is_in(["kernel", "copy"])
     # An old trace's thread can read "stream 7".
     process, thread = (
         pl.col(name).str.extract(r"(-?\d+)").cast(pl.Int64, strict=False) for name in ("process", "thread")
     )
-    base = document.base_time_nanoseconds
     start = _nanoseconds("ts") + (base if 0 < base < _LONGEST_NS else 0)
     return frame.with_columns(
         start_ns=start,
