@@ -1,14 +1,22 @@
-"""The last line of a check."""
+"""The outcome of a check, for a terminal or a pull request."""
 
 from __future__ import annotations
+
+import re
+from dataclasses import dataclass
 
 import polars as pl
 from rich.text import Text
 
+from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.model.profile import SEVERITIES
-from tuiprof.model.units import counted, plain
+from tuiprof.model.units import counted, duration, plain
+from tuiprof.report.columns import Row
+from tuiprof.report.compare import GUESS, calls, interval, signed_percent, summary
 
 _NOUNS = {"info": "note", "warning": "warning", "error": "error"}
+_HEADINGS = ("Kernel", "Calls", "Base", "New", "Per call", "Within", "Verdict", "Note")
+_RULE = ("---", *["---:"] * 5, "---", "---")
 
 
 def verdict(results: pl.DataFrame, warnings: pl.DataFrame, dispatches: int, fail_on: str) -> Text:
@@ -20,3 +28,58 @@ def verdict(results: pl.DataFrame, warnings: pl.DataFrame, dispatches: int, fail
         return Text.assemble(("Failed", "error"), plain(f" on {', '.join(failed)}: {tally}."))
     stricter = " --fail-on warning would fail." if "warning" in counts and fail_on == "error" else ""
     return Text.assemble(("Passed", "good"), f": {tally}.{stricter}")
+
+
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """A check against a baseline. `table` comes from `slowdowns`, and `soundness` is the `verdict` on the warnings."""
+
+    comparison: Comparison
+    table: pl.DataFrame
+    max_slowdown: float
+    min_share: float
+    soundness: Text | None = None
+    unsound: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return self.unsound or bool(self.table["failed"].any())
+
+    def outcome(self) -> Text:
+        slower, limit = int(self.table["failed"].sum()), f"slower by more than {self.max_slowdown:g}%"
+        finding = f"{counted(slower, 'kernel')} significantly {limit}" if slower else f"no kernel significantly {limit}"
+        unsure = self.table.filter(verdict="unsure").height
+        finding += f"; {unsure:,} of {self.table.height:,} could not be judged" * bool(unsure)
+        finding += "; the measurements are doubtful" * self.unsound
+        return Text.assemble(("Failed", "error") if self.failed else ("Passed", "good"), f": {finding}.")
+
+    def remarks(self) -> list[str]:
+        minor = self.comparison.table.height - self.table.height
+        doubtful, guessed = int(self.table["doubtful"].sum()), self.table["guessed"].any()
+        lines = (
+            f"{summary(self.comparison.table)}.",
+            f"Not checked: {counted(minor, 'kernel')} with under {self.min_share:g}% of the time." * bool(minor),
+            f"Worth a look: {counted(doubtful, 'kernel')} added, or over the limit without proof." * bool(doubtful),
+            f"{GUESS} marks a guessed pair." * guessed,
+            *self.comparison.caveats,
+            f"Measurements: {self.soundness.plain}" if self.soundness else "",
+        )
+        return list(filter(None, lines))
+
+    def markdown(self) -> str:
+        rows = [_HEADINGS, _RULE, *map(_cells, self.table.iter_rows(named=True))] if self.table.height else []
+        table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+        remarks = "".join(f"- {_escaped(remark)}\n" for remark in self.remarks())
+        return f"### {self.outcome().plain}\n\n{table}\n{remarks}"
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    """A name in a code span can neither format text nor mention a person or an issue."""
+    name = plain(row["short_name"]).replace("`", "'").replace("\\", "/").replace("|", "\\|")
+    verdict = f"**{row['verdict']}, over the limit**" if row["failed"] else row["verdict"]
+    times = (duration(row["base_ns"]), duration(row["new_ns"]), signed_percent(row["change_pct"]))
+    return (f"`{name}`" + f" {GUESS}" * row["guessed"], calls(row), *times, interval(row), verdict, row["note"] or "")
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([][\\`*_<>&~#@])", r"\\\1", plain(text))

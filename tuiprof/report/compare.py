@@ -73,7 +73,7 @@ def summary(table: pl.DataFrame) -> str:
 
 def guesses(table: pl.DataFrame) -> str:
     count = int(table["guessed"].sum())
-    return f"{GUESS} marks {units.counted(count, 'guessed pair')}." if count else ""
+    return f"{GUESS} marks {units.counted(count, 'guessed pair')}; --match OLD=NEW overrules a guess." if count else ""
 
 
 def pairing(comparison: Comparison, row: Row, width: int) -> str:

@@ -31,17 +31,12 @@ def changes(comparison: Comparison, label: str) -> pl.DataFrame:
     """The resources, then the metrics with those that moved most first, then the stalls. Each is for one launch.
 
     `within_spread` marks a metric whose two values both lie within the range of either side's launches."""
-    base, new = pair_sides(comparison, label)
+    pair = comparison.pairs[label]
+    base, new = _narrowed(comparison.base, pair.base), _narrowed(comparison.new, pair.new)
     parts = {RESOURCE: _resources(base, new), METRIC: _metrics(base, new), STALL: _stalls(base, new)}
     table = pl.concat([part.with_columns(kind=pl.lit(kind)) for kind, part in parts.items()], how="diagonal")
     change = pl.when(_BASE == _NEW).then(0).otherwise(100 * divide(_NEW - _BASE, _BASE.abs()))
-    kernel = comparison.table.filter(short_name=label)["kernel"][0]
-    return table.with_columns(kernel=pl.lit(kernel), change_pct=change).select(FIELDS)
-
-
-def pair_sides(comparison: Comparison, label: str) -> tuple[Side, Side]:
-    pair = comparison.pairs[label]
-    return _narrowed(comparison.base, pair.base), _narrowed(comparison.new, pair.new)
+    return table.with_columns(kernel=pl.lit(comparison.row(label)["kernel"]), change_pct=change).select(FIELDS)
 
 
 def _narrowed(side: Side, sources: Sequence[Source]) -> Side:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -36,6 +37,9 @@ class Comparison:
     table: pl.DataFrame  # has FIELDS, with the most time gained or lost first
     pairs: dict[str, Pair]  # by the table's `short_name`
     caveats: list[str]
+
+    def row(self, label: str) -> dict[str, Any]:
+        return self.table.filter(short_name=label).row(0, named=True)
 
 
 def compare(base: Side, new: Side, matches: Sequence[tuple[str, str]] = (), by: str = "kernel") -> Comparison:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -11,7 +12,9 @@ from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.tally import known_sum, tally
 from tuiprof.analysis.selecting import selected, selected_rows
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.caveats import counted_processes
 from tuiprof.model.device import lineage
+from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
 SOURCE_KEY = ("kernel", "operator")
@@ -26,10 +29,12 @@ class Side:
     def hardware(self) -> str:
         return " and ".join(sorted({device.label for device in self.study.devices_in_use}))
 
-    @property
+    @cached_property
     def counted(self) -> bool:
         """Whether its times were taken while counters were collected."""
-        return bool(self.study.profile.counters)
+        if not (counted := counted_processes(self.study)):
+            return False
+        return not counted.isdisjoint(selected(self.study, self.selection, PROCESS_KEY).unique().rows())
 
     def sources(self) -> pl.DataFrame:
         """`calls`, `timed` and `total_ns` of each kernel under each operator, also where no launches are listed."""

@@ -1,26 +1,21 @@
 """The `compare` command."""
 
 import shlex
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuiprof.cli.options import Output, OutputFormat, Reading, Selecting, Texts, with_option_groups
+from tuiprof.cli.options import Output, Reading, Selecting, Texts, with_option_groups
 from tuiprof.model.errors import TuiprofError, suggestion
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tuiprof.analysis.compare.comparison import Comparison
-    from tuiprof.report.columns import Column
 
 commands = typer.Typer()
 Matches = Annotated[
     Texts, typer.Option("--match", metavar="OLD=NEW", help="Pair a renamed kernel. OLD= or =NEW leaves one unpaired.")
 ]
-_METRICS_SHOWN = 20
 
 
 @commands.command(epilog="Example: tuiprof compare before/ after/ --match gemm=gemm_tiled --metrics")
@@ -48,6 +43,7 @@ def compare(
         raise TuiprofError("compare", "only one profile is given", "Give BASE and NEW, or use --against.")
     from tuiprof.analysis.compare.comparison import compare
     from tuiprof.analysis.compare.sides import Side
+    from tuiprof.cli.compare_answers import print_changes, print_kernels
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.model.selection import Selection
 
@@ -60,9 +56,9 @@ def compare(
     if comparison.table.is_empty():
         raise TuiprofError("compare", "neither side has a kernel that is selected", "Check the paths and selection.")
     if metrics or pair:
-        _print_changes(comparison, _chosen(comparison, pair), output)
+        print_changes(comparison, _chosen(comparison, pair), output)
     else:
-        _print_kernels(comparison, output)
+        print_kernels(comparison, output)
 
 
 def matches_of(texts: Texts) -> list[tuple[str, str]]:
@@ -98,60 +94,3 @@ def _chosen(comparison: "Comparison", name: str | None) -> str:
         advice = suggestion(name or "", dict(rows), "Without --metrics, the pairs are listed.")
         raise TuiprofError("compare metrics", f"there is no pair '{name}'", advice)
     return str(found[0])
-
-
-def _print_kernels(comparison: "Comparison", output: Output) -> None:
-    from tuiprof.cli.terminal import say
-    from tuiprof.report.compare import comparison_columns, guesses, summary
-
-    table = comparison.table
-    answer_for(comparison, "compare", table, comparison_columns, output)
-    guessed = guesses(table) and f"{guesses(table)} --match OLD=NEW overrules a guess."
-    for line in filter(None, (summary(table), guessed, *comparison.caveats)):
-        say(line)
-
-
-def _print_changes(comparison: "Comparison", label: str, output: Output) -> None:
-    from tuiprof.analysis.compare.changes import changes
-    from tuiprof.analysis.compare.sides import other_hardware
-    from tuiprof.cli.terminal import say
-    from tuiprof.report.compare import judgement, pairing
-    from tuiprof.report.compare_changes import change_columns, highlights, metric_note
-
-    row, table = comparison.table.filter(short_name=label).row(0, named=True), changes(comparison, label)
-    brief = output == Output(format=OutputFormat.table)
-    shown = highlights(table, _METRICS_SHOWN) if brief else table
-    answer_for(comparison, "compare metrics", shown, change_columns, output)
-    others = comparison.table["paired_by"].count() > 1
-    lines = (
-        f"{label}. {judgement(row)}." + " --pair NAME shows another pair." * others,
-        pairing(comparison, row, 60),
-        metric_note(table, other_hardware(comparison.base, comparison.new)),
-        *comparison.caveats,
-        f"Left out: {table.height - shown.height:,} metrics that moved less. --top N or --format csv lists them."
-        * (shown.height < table.height),
-    )
-    for line in filter(None, lines):
-        say(line)
-
-
-def answer_for(
-    comparison: "Comparison",
-    view: str,
-    table: "pl.DataFrame",
-    columns: "Callable[[pl.DataFrame], Sequence[Column]]",
-    output: Output,
-) -> None:
-    """As `answer`, which knows of only one profile."""
-    from tuiprof.cli.answer import answer
-    from tuiprof.cli.terminal import say
-
-    base, new = comparison.base.study.profile, comparison.new.study.profile
-    if output.file and output.file.exists() and base is not new:
-        inputs = (Path(file.path) for file in base.files if file.used)
-        if any(path.exists() and output.file.samefile(path) for path in inputs):
-            raise TuiprofError("write", "it is part of the baseline", "Choose another name.", output.file)
-    answer(view, table, columns, comparison.new.study, comparison.new.selection, output)
-    serious = [one for one in base.diagnostics if one.severity != "info"]
-    if serious and base is not new:
-        say(f"{serious[0].severity} in the baseline: {serious[0].message}")

@@ -140,7 +140,7 @@ class PairView(View):
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         found, table = self.parent.comparison(context), self.table(context)
-        pair = found.table.filter(short_name=self.label).row(0, named=True)
+        pair = found.row(self.label)
         metric = context.study.scope.metrics.get(cursor.row["id"]) if cursor.row else None
         return Group(
             Text.assemble((plain(self.label), "accent"), "  ", judgement(pair)),

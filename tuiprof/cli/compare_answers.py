@@ -1,0 +1,88 @@
+"""Prints or writes a comparison. Tables go to standard output, and what is said about them to standard error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tuiprof.analysis.compare.changes import changes
+from tuiprof.analysis.compare.comparison import Comparison
+from tuiprof.analysis.compare.sides import other_hardware, same_profile
+from tuiprof.cli.answer import answer, show
+from tuiprof.cli.options import Output, OutputFormat
+from tuiprof.cli.terminal import say, write
+from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.files import atomically
+from tuiprof.report.check import Gate
+from tuiprof.report.columns import Column
+from tuiprof.report.compare import comparison_columns, guesses, judgement, pairing, summary
+from tuiprof.report.compare_changes import change_columns, highlights, metric_note
+
+_METRICS_SHOWN = 20
+
+
+def print_kernels(comparison: Comparison, output: Output) -> None:
+    table = comparison.table
+    _answer(comparison, "compare", table, comparison_columns, output)
+    _say_all(summary(table), guesses(table), *comparison.caveats)
+
+
+def print_changes(comparison: Comparison, label: str, output: Output) -> None:
+    row, table = comparison.row(label), changes(comparison, label)
+    shown = highlights(table, _METRICS_SHOWN) if output == Output() else table
+    _answer(comparison, "compare metrics", shown, change_columns, output)
+    _say_all(
+        f"{label} · {judgement(row)}",
+        pairing(comparison, row, 60),
+        metric_note(table, other_hardware(comparison.base, comparison.new)),
+        *comparison.caveats,
+        "--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1),
+        "--top N or --format csv also lists the metrics that moved less." * (shown.height < table.height),
+    )
+
+
+def print_gate(gate: Gate, output: Output) -> None:
+    """Markdown is a report for people, unless rows or columns were arranged."""
+    plain = replace(output, format=OutputFormat.table, file=None) == Output()
+    if plain and output.file and output.file.suffix.lower() == ".md":
+        _refuse_inputs(output.file, gate.comparison)
+        with os_errors("write", output.file), atomically(output.file) as scratch:
+            scratch.write_text(gate.markdown(), "utf-8")
+    elif plain and not output.file and output.format == OutputFormat.markdown:
+        write(gate.markdown())
+    else:
+        _answer(gate.comparison, "check", gate.table, comparison_columns, output)
+        _say_all(*gate.remarks())
+    if output == Output():
+        show(gate.outcome())
+    else:
+        say(gate.outcome().plain)
+
+
+def _answer(
+    comparison: Comparison,
+    view: str,
+    table: pl.DataFrame,
+    columns: Callable[[pl.DataFrame], Sequence[Column]],
+    output: Output,
+) -> None:
+    if output.file:
+        _refuse_inputs(output.file, comparison)
+    answer(view, table, columns, comparison.new.study, comparison.new.selection, output)
+    serious = [one for one in comparison.base.study.profile.diagnostics if one.severity != "info"]
+    if serious and not same_profile(comparison.base, comparison.new):
+        say(f"{serious[0].severity} in the baseline: {serious[0].message}")
+
+
+def _refuse_inputs(path: Path, comparison: Comparison) -> None:
+    files = (file for side in (comparison.base, comparison.new) for file in side.study.profile.files if file.used)
+    if path.resolve() in {Path(file.path).resolve() for file in files}:
+        raise TuiprofError("write", "it is part of a profile that is compared", "Choose another name.", path)
+
+
+def _say_all(*lines: str) -> None:
+    for line in filter(None, lines):
+        say(line)
