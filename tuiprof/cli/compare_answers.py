@@ -19,7 +19,7 @@ from tuiprof.model.files import atomically
 from tuiprof.report.check import Gate
 from tuiprof.report.columns import Column
 from tuiprof.report.compare import comparison_columns, guesses, judgement, pairing, summary
-from tuiprof.report.compare_changes import change_columns, highlights, metric_note
+from tuiprof.report.compare_changes import WITHIN_SPREAD, change_columns, highlights, metric_note
 
 _METRICS_SHOWN = 20
 
@@ -39,6 +39,7 @@ def print_changes(comparison: Comparison, label: str, output: Output) -> None:
         pairing(comparison, row, 60),
         metric_note(table, other_hardware(comparison.base, comparison.new)),
         *comparison.caveats,
+        WITHIN_SPREAD * (output == Output() and shown["within_spread"].any()),
         "--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1),
         "--top N or --format csv also lists the metrics that moved less." * (shown.height < table.height),
     )

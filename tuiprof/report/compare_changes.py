@@ -14,6 +14,7 @@ _SCALED_UNITS = ("%", "ns", "bytes")
 _MOVED = pl.col("base") != pl.col("new")
 _STALLS_SHOWN = 3
 _TIMES_FROM_PCT = 900
+WITHIN_SPREAD = "A change in parentheses is no larger than that between launches of one side."
 NO_METRICS = "No metric has a value on both sides. Collect counters with `rocprof-compute profile` or `ncu --set full`."
 
 
@@ -49,8 +50,9 @@ def metric_note(table: pl.DataFrame, comparable_only: bool) -> str:
 
 
 def highlights(table: pl.DataFrame, count: int) -> pl.DataFrame:
-    """Every resource and stall, but only the metrics that moved most."""
-    return table.filter((pl.col("kind") != METRIC) | (_MOVED & (pl.int_range(pl.len()).over("kind") < count)))
+    """The resources, the metrics that moved most without those that repeat another, and the stalls."""
+    moved = table.filter(_MOVED, kind=METRIC).unique(["base", "new"], keep="first", maintain_order=True)
+    return pl.concat([table.filter(kind=RESOURCE), moved.head(count), table.filter(kind=STALL)])
 
 
 def _listed(rows: pl.DataFrame) -> str:
@@ -65,12 +67,12 @@ def _amount(row: Row, side: str) -> str:
 
 
 def _change(row: Row) -> Text:
-    """Shares change by points. Parentheses mark a move that the launches of either side span anyway."""
+    """Shares change by points."""
     change = row["change_pct"]
     if row["base"] == row["new"]:
         return Text("none", "muted")
     if row["unit"] == "%":
-        text = signed(row["new"] - row["base"], lambda points: f"{points:,.1f} pt")
+        text = signed(round(row["new"] - row["base"], 1), lambda points: f"{points:,.1f} pt")
     elif change is None:
         text = "from 0"
     else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tuiprof.analysis.compare.sides import Side, other_hardware, same_profile
+from tuiprof.analysis.overview import overview
 from tuiprof.analysis.selecting import selected
 from tuiprof.model.units import counted
 
@@ -27,4 +28,6 @@ def caveats(base: Side, new: Side) -> list[str]:
         rows = selected(side.study, side.selection, ["duration_ns"])
         if untimed := rows["duration_ns"].null_count():
             found.append(f"Times leave out {counted(untimed, f'{name} dispatch')} without a usable duration.")
+        if suspect := overview(side.study, side.selection).suspect:
+            found.append(f"Measurement faults affect {counted(suspect, f'{name} dispatch')}; see the warnings.")
     return found

@@ -22,20 +22,29 @@ RESOURCE, METRIC, STALL = "resource", "metric", "stall"
 _REGISTERS = {"vgprs": "Vector registers", "agprs": "Accumulator registers", "sgprs": "Scalar registers"}
 _RESOURCES = {"lds_bytes": "LDS", "scratch_bytes": "Scratch", "grid_size": "Grid", "workgroup_size": "Workgroup"}
 _SCHEMA = {**dict.fromkeys(("id", "section", "name", "unit"), pl.String), "base": pl.Float64, "new": pl.Float64}
-_SMALLEST_STALL_PCT = 0.5
+_SMALLEST_STALL_PCT, _LARGE_SHIFT_PCT = 0.5, 5
+_AMOUNT_WEIGHT = 0.75  # rates and shares explain more than the amounts behind them
 _WAVE = 64
 _BASE, _NEW = pl.col("base"), pl.col("new")
 
 
 def changes(comparison: Comparison, label: str) -> pl.DataFrame:
-    """The resources, then the metrics with those that moved most first, then the stalls. Each is for one launch.
+    """For one launch: changed resources and large shifts in stalls, then the metrics that moved most, then the rest.
 
     `within_spread` marks a metric whose two values both lie within the range of either side's launches."""
+    key = ("changes", comparison.base, comparison.new.selection, comparison.pairs[label])
+    return comparison.new.study.remember(key, lambda: _changes(comparison, label))
+
+
+def _changes(comparison: Comparison, label: str) -> pl.DataFrame:
     pair = comparison.pairs[label]
     base, new = _narrowed(comparison.base, pair.base), _narrowed(comparison.new, pair.new)
     parts = {RESOURCE: _resources(base, new), METRIC: _metrics(base, new), STALL: _stalls(base, new)}
     table = pl.concat([part.with_columns(kind=pl.lit(kind)) for kind, part in parts.items()], how="diagonal")
     change = pl.when(_BASE == _NEW).then(0).otherwise(100 * divide(_NEW - _BASE, _BASE.abs()))
+    kind, shift = pl.col("kind"), (_NEW - _BASE).abs()
+    news = ((kind == RESOURCE) & (shift > 0)) | ((kind == STALL) & (shift >= _LARGE_SHIFT_PCT))
+    table = table.sort(~news, ~news & (kind != METRIC), maintain_order=True)
     return table.with_columns(kernel=pl.lit(comparison.row(label)["kernel"]), change_pct=change).select(FIELDS)
 
 
@@ -77,14 +86,16 @@ def _metrics(base: Side, new: Side) -> pl.DataFrame:
     elif other_hardware(base, new):  # cycles, requests and rates belong to their hardware; shares of it carry over
         table = table.filter(unit="%")
     waves = selected(new.study, new.selection, ["grid_size"]).select(pl.mean("grid_size") / _WAVE).item()
+    is_amount = pl.col("id").is_in([metric.id for metric in known if metric.count])
     negligible = pl.coalesce(
         pl.when(pl.col("unit") == "%").then(2),
         pl.col("peak") / 50,
-        pl.when(pl.col("id").is_in([metric.id for metric in known if metric.count])).then(waves or 1),
+        pl.when(is_amount).then(waves or 1),
         0.1,
     )
     within = _BASE.is_between("min", "max") & _NEW.is_between("min_base", "max_base") & (_BASE != _NEW)
     move = divide((_NEW - _BASE).abs(), pl.max_horizontal(_BASE.abs(), _NEW.abs()) + negligible)
+    move *= pl.when(is_amount).then(_AMOUNT_WEIGHT).otherwise(1)
     table = table.with_columns(within_spread=within, move=pl.when(within).then(move / 2).otherwise(move))
     return table.sort("move", descending=True, nulls_last=True, maintain_order=True).select(*_SCHEMA, "within_spread")
 

@@ -10,9 +10,10 @@ import polars as pl
 
 from tuiprof.analysis.compare.caveats import caveats
 from tuiprof.analysis.compare.names import find_kernel
+from tuiprof.analysis.compare.noise import DRIFT
 from tuiprof.analysis.compare.pairing import Match, Pair, Source, kernels_of, pair_up
 from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, carried_over, names_pass, same_profile, without_names
-from tuiprof.analysis.compare.verdicts import DRIFT, judge
+from tuiprof.analysis.compare.verdicts import judge
 from tuiprof.analysis.samples.tally import known_sum
 from tuiprof.analysis.selecting import selected
 from tuiprof.expr.compile import divide

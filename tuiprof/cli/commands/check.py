@@ -65,7 +65,10 @@ def check(
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     if baseline:
-        limits = (_MAX_SLOWDOWN if max_slowdown is None else max_slowdown, _MIN_SHARE if min_share is None else min_share)
+        limits = (
+            _MAX_SLOWDOWN if max_slowdown is None else max_slowdown,
+            _MIN_SHARE if min_share is None else min_share,
+        )
         failed = _check_speed(open_study([baseline], reading), study, selection, match, limits, fail_on, output)
     elif study.dispatch_count and selected(study, selection, ["row"]).is_empty():  # or a typo would pass for ever
         raise TuiprofError("check", f"no dispatch matches {selection.describe()}", "Widen the selection.")

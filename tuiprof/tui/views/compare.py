@@ -19,7 +19,7 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import plain
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.compare import comparison_columns, judgement, pair_detail, summary
-from tuiprof.report.compare_changes import change_columns, metric_note, resource_line, stall_line
+from tuiprof.report.compare_changes import WITHIN_SPREAD, change_columns, metric_note, resource_line, stall_line
 from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action
 
 NO_BASELINE = """There is no baseline to compare with yet.
@@ -145,5 +145,6 @@ class PairView(View):
         return Group(
             Text.assemble((plain(self.label), "accent"), "  ", judgement(pair)),
             *map(Text, filter(None, (resource_line(table), stall_line(table)))),
-            Text(plain(metric.description if metric else ""), "muted"),
+            *([Text(WITHIN_SPREAD, "muted")] if cursor.row and cursor.row["within_spread"] else []),
+            Text(plain(f"{metric.section} · {metric.name}: {metric.description}" if metric else ""), "muted"),
         )
