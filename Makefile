@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(VENV)/.runtime
 	$(BIN)/tuiprof demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# make bench CASES="wide json" ROCPROF_COMPUTE=/opt/rocm/bin/rocprof-compute
+bench: $(VENV)/.cluster
+	$(BIN)/python -m benchmarks $(CASES) $(if $(ROCPROF_COMPUTE),--rocprof-compute $(ROCPROF_COMPUTE))
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -22,6 +26,6 @@ $(VENV)/.runtime: pyproject.toml
 	$(BIN)/pip install -q -e .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.runtime
+$(VENV)/.test $(VENV)/.lint $(VENV)/.cluster: $(VENV)/.%: $(VENV)/.runtime
 	$(BIN)/pip install -q -e '.[$*]'
 	@touch $@

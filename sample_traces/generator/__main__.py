@@ -28,7 +28,7 @@ class Run:
 
     def __init__(self, seed: int, faulty: bool) -> None:
         self.chance, self.faulty, self.now = random.Random(seed), faulty, _BOOT
-        self.tables: dict[str, list[Row]] = defaultdict(list, {"agent_info.csv": [rocprofv3.MI210]})
+        self.tables: dict[str, list[Row]] = defaultdict(list, {"agent_info.csv": [rocprofv3.MI300X]})
         self.dispatch_ids, self.other_ids = itertools.count(1), itertools.count(1001)
 
     def copy(self, to_device: bool, duration: int) -> None:
@@ -97,7 +97,7 @@ def write_job(folder: Path) -> None:
             trace.append(rocprofv3.trace_row(_ALL_REDUCE, len(trace) + 1, start, now))
     for rank, trace in enumerate(traces):
         rocprofv3.write(folder / str(rank) / "solver_kernel_trace.csv.gz", trace)
-        rocprofv3.write(folder / str(rank) / "solver_agent_info.csv", [rocprofv3.MI210])
+        rocprofv3.write(folder / str(rank) / "solver_agent_info.csv", [rocprofv3.MI300X])
 
 
 def write_all(folder: Path) -> None:

@@ -1,10 +1,10 @@
-"""The made-up kernels, and the counters that an MI210 would plausibly report for them."""
+"""The made-up kernels, and the counters that an MI300X would plausibly report for them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-CLOCK_GHZ, COMPUTE_UNITS, ENGINES, CHANNELS, LANES = 1.7, 104, 8, 32, 64
+CLOCK_GHZ, DIES, COMPUTE_UNITS, ENGINES, CHANNELS, LANES = 2.1, 8, 304, 32, 128, 64
 _OVERHEAD_CYCLES = 6000
 
 
@@ -42,29 +42,29 @@ class Kernel:
 
 
 # fmt: off
-GEMM = Kernel("void gemm_tile<_Float16, 128>(_Float16 const*, _Float16 const*, float*, int)", 920, 4096, 0.24, 0.12,
-              valu=1500, loads=512, stores=16, l2_reads=4096, l2_writes=256, l2_hit_rate=0.82, mfma=2048, lds=3072,
+GEMM = Kernel("void gemm_tile<_Float16, 128>(_Float16 const*, _Float16 const*, float*, int)", 920, 16384, 0.24, 0.12,
+              valu=1500, loads=512, stores=16, l2_reads=2048, l2_writes=256, l2_hit_rate=0.82, mfma=3712, lds=3072,
               vgprs=128, lds_bytes=32768)
-AXPY = Kernel("void axpy<double>(double, double const*, double*)", 305, 262144, 0.88, 0.71,
-              valu=9, loads=2, stores=1, l2_reads=16, l2_writes=8, l2_hit_rate=0.33, fma_f64=1, vgprs=8)
-TRANSPOSE = Kernel("void transpose<float>(float const*, float*, int)", 450, 131072, 0.83, 0.58,
-                   valu=46, loads=4, stores=4, l2_reads=16, l2_writes=16, l2_hit_rate=0.5, lds=16,
+AXPY = Kernel("void axpy<double>(double, double const*, double*)", 305, 786432, 0.88, 0.71,
+              valu=9, loads=2, stores=1, l2_reads=8, l2_writes=8, l2_hit_rate=0.27, fma_f64=1, vgprs=8)
+TRANSPOSE = Kernel("void transpose<float>(float const*, float*, int)", 450, 458752, 0.83, 0.58,
+                   valu=46, loads=4, stores=4, l2_reads=8, l2_writes=16, l2_hit_rate=0.33, lds=16,
                    lds_conflict_cycles=496, lds_bytes=4096)
-GATHER = Kernel("gather_faces(int const*, double const*, double*)", 420, 65536, 0.91, 0.89,
-                valu=22, loads=3, stores=1, l2_reads=124, l2_writes=8, l2_hit_rate=0.14, lookups=40, fma_f64=1)
-REDUCE = Kernel("reduce_norm(double const*, double*, unsigned long)", 380, 256, 0.075, 0.93,
-                valu=1300, loads=256, stores=0, l2_reads=2048, l2_writes=0, l2_hit_rate=0.88, fma_f64=256, atomics=256,
+GATHER = Kernel("gather_faces(int const*, double const*, double*)", 420, 196608, 0.91, 0.89,
+                valu=22, loads=3, stores=1, l2_reads=68, l2_writes=8, l2_hit_rate=0.14, lookups=40, fma_f64=1)
+REDUCE = Kernel("reduce_norm(double const*, double*, unsigned long)", 380, 512, 0.052, 0.93,
+                valu=1300, loads=256, stores=0, l2_reads=1024, l2_writes=0, l2_hit_rate=0.88, fma_f64=256, atomics=256,
                 hot_channel=0.85, vgprs=12)
-ADVANCE = Kernel("advance_particles(Particle*, float)", 260, 16384, 0.47, 0.09,
-                 valu=2400, loads=14, stores=10, l2_reads=24, l2_writes=20, l2_hit_rate=0.61, fma_f32=1350, lanes=23,
+ADVANCE = Kernel("advance_particles(Particle*, float)", 260, 57344, 0.47, 0.09,
+                 valu=2400, loads=14, stores=10, l2_reads=12, l2_writes=20, l2_hit_rate=0.61, fma_f32=1350, lanes=23,
                  vgprs=128, scratch_bytes=96)
 # fmt: on
 STEP = (GATHER, GEMM, TRANSPOSE, AXPY, ADVANCE, REDUCE)
 TUNED = {
-    TRANSPOSE: replace(TRANSPOSE, micros=212, lds_conflict_cycles=0, lds_bytes=4608),
+    TRANSPOSE: replace(TRANSPOSE, micros=236, lds_conflict_cycles=0, lds_bytes=4608),
     REDUCE: replace(
-        REDUCE, micros=34, waves=4096, occupancy=0.8, valu=110, loads=16, l2_reads=128, fma_f64=16, atomics=1,
-        l2_hit_rate=0.5, hot_channel=0.01,
+        REDUCE, micros=24, waves=8192, occupancy=0.8, valu=110, loads=16, l2_reads=64, fma_f64=16, atomics=1,
+        l2_hit_rate=0.3, hot_channel=0.01,
     ),
 }  # fmt: skip
 
@@ -73,8 +73,8 @@ def counters(kernel: Kernel, duration_ns: float) -> dict[str, int]:
     cycles = duration_ns * CLOCK_GHZ
     wave_cycles = kernel.occupancy * 32 * COMPUTE_UNITS * cycles / 4  # the hardware counts in fours
     timed = {
-        "GRBM_COUNT": cycles + _OVERHEAD_CYCLES,
-        "GRBM_GUI_ACTIVE": cycles + _OVERHEAD_CYCLES,
+        "GRBM_COUNT": DIES * (cycles + _OVERHEAD_CYCLES),
+        "GRBM_GUI_ACTIVE": DIES * (cycles + _OVERHEAD_CYCLES),
         "SQ_BUSY_CYCLES": cycles * ENGINES,
         "SQ_BUSY_CU_CYCLES": 0.97 * cycles * COMPUTE_UNITS,
         "SQ_WAVE_CYCLES": wave_cycles,
@@ -96,7 +96,7 @@ def _instructions(k: Kernel) -> dict[str, float]:
         k.valu // 40 + 1,
     )
     unused = [f"VALU_{op}_F{bits}" for op in ("ADD", "MUL", "TRANS", "FMA") for bits in (16, 32, 64)]
-    unused += [f"VALU_MFMA_MOPS_{type}" for type in ("BF16", "F32", "F64", "I8")]
+    unused += [f"VALU_MFMA_MOPS_{type}" for type in ("BF16", "F32", "F64", "I8", "F8")]
     counts = dict.fromkeys(unused, 0) | {
         "VALU": vector, "SALU": scalar, "SMEM": 3, "VMEM": memory, "FLAT": memory, "LDS": k.lds, "BRANCH": branches,
         "MFMA": k.mfma, "VALU_MFMA_F16": k.mfma, "VALU_MFMA_MOPS_F16": 32 * k.mfma, "VALU_FMA_F32": k.fma_f32,
@@ -111,7 +111,7 @@ def _instructions(k: Kernel) -> dict[str, float]:
         "SQ_ACTIVE_INST_VMEM": 0,
         "SQ_ACTIVE_INST_MISC": branches,
         "SQ_THREAD_CYCLES_VALU": vector * k.lanes,
-        "SQ_VALU_MFMA_BUSY_CYCLES": 64 * k.mfma,
+        "SQ_VALU_MFMA_BUSY_CYCLES": 32 * k.mfma,
         "SQ_LDS_IDX_ACTIVE": 2 * k.lds + k.lds_conflict_cycles,
         "SQ_LDS_BANK_CONFLICT": k.lds_conflict_cycles,
     }
@@ -135,14 +135,20 @@ def _memory(k: Kernel) -> dict[str, float]:
         "TCC_READ_sum": k.l2_reads,
         "TCC_WRITE_sum": k.l2_writes,
         "TCC_ATOMIC_sum": atomics,
-        "TCC_EA_RDREQ_sum": reads,
-        "TCC_EA_RDREQ_32B_sum": 0,
-        "TCC_EA_RDREQ_DRAM_sum": reads,
-        "TCC_EA_RDREQ_LEVEL_sum": reads * (260 + 380 * k.waiting),
-        "TCC_EA_WRREQ_sum": writes,
-        "TCC_EA_WRREQ_64B_sum": writes,
-        "TCC_EA_WRREQ_DRAM_sum": writes,
-        "TCC_EA_WRREQ_LEVEL_sum": writes * (150 + 120 * k.waiting),
+        "TCC_EA0_RDREQ_sum": reads,
+        "TCC_EA0_RDREQ_32B_sum": 0,
+        "TCC_BUBBLE_sum": reads,
+        "TCC_EA0_RDREQ_DRAM_sum": reads,
+        "TCC_EA0_RDREQ_LEVEL_sum": reads * (260 + 380 * k.waiting),
+        "TCC_EA0_WRREQ_sum": writes,
+        "TCC_EA0_WRREQ_64B_sum": writes,
+        "TCC_EA0_WRREQ_DRAM_sum": writes,
+        "TCC_EA0_WRREQ_LEVEL_sum": writes * (150 + 120 * k.waiting),
         **{f"TCC_{name}_sum": count for name, count in l2.items()},
-        **{f"TCC_{name}[{n}]": count * share for name, count in l2.items() for n, share in enumerate(shares)},
+        **{
+            f"TCC_{name}[{n}]": count * share
+            for name, count in l2.items()
+            if name != "REQ"
+            for n, share in enumerate(shares)
+        },
     }

@@ -8,17 +8,17 @@ import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sample_traces.generator.kernels import COMPUTE_UNITS, ENGINES, LANES, Kernel
+from sample_traces.generator.kernels import COMPUTE_UNITS, DIES, ENGINES, LANES, Kernel
 
 Row = Mapping[str, object]
 
 PID = 4200
-MI210: Row = {
+MI300X: Row = {
     "Node_Id": 1, "Logical_Node_Id": 1, "Agent_Type": "GPU", "Cpu_Cores_Count": 0, "Simd_Count": 4 * COMPUTE_UNITS,
-    "Max_Waves_Per_Simd": 8, "Lds_Size_In_Kb": 64, "Wave_Front_Size": LANES, "Num_Xcc": 1, "Cu_Count": COMPUTE_UNITS,
-    "Array_Count": ENGINES, "Num_Shader_Banks": ENGINES, "Simd_Per_Cu": 4, "Gfx_Target_Version": 90010,
-    "Vendor_Id": 4098, "Device_Id": 29711, "Max_Engine_Clk_Fcompute": 1700, "Max_Waves_Per_Cu": 32, "Name": "gfx90a",
-    "Vendor_Name": "AMD", "Product_Name": "AMD Instinct MI210", "Model_Name": "aldebaran",
+    "Max_Waves_Per_Simd": 8, "Lds_Size_In_Kb": 64, "Wave_Front_Size": LANES, "Num_Xcc": DIES, "Cu_Count": COMPUTE_UNITS,
+    "Array_Count": ENGINES, "Num_Shader_Banks": ENGINES, "Simd_Per_Cu": 4, "Gfx_Target_Version": 90402,
+    "Vendor_Id": 4098, "Device_Id": 29857, "Max_Engine_Clk_Fcompute": 2100, "Max_Waves_Per_Cu": 32, "Name": "gfx942",
+    "Vendor_Name": "AMD", "Product_Name": "AMD Instinct MI300X", "Model_Name": "ip discovery",
 }  # fmt: skip
 
 

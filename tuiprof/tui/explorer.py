@@ -10,6 +10,7 @@ from typing import ClassVar
 from textual import events, on
 from textual.binding import BindingType
 
+from tuiprof.analysis.moved import moved_figures
 from tuiprof.report.columns import Row
 from tuiprof.tui import keys, questions
 from tuiprof.tui.navigation import Navigation
@@ -213,5 +214,8 @@ class Explorer(Workbench):
             self.tell(outcome.message)
 
     async def _reselect(self, navigation: Navigation, *messages: str) -> None:
+        before = self.sheet.context
         await self.go(navigation)
-        self.tell(" ".join(filter(None, messages)))
+        after = self.sheet.context
+        moved = await self.background.run(lambda: moved_figures(after.study, before.selection, after.selection))
+        self.tell("\n".join(filter(None, (" ".join(filter(None, messages)), moved))))

@@ -1,0 +1,1 @@
+"""Times tuiprof against bare Polars. docs/performance.md gives the method and the figures."""

@@ -1,0 +1,41 @@
+"""`python -m benchmarks [CASE...]` prints a Markdown table."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import commands, explorer
+from benchmarks.bench import Bench
+
+CASES = {
+    case.__name__: case
+    for case in (
+        commands.wide, commands.long, commands.samples, commands.json, commands.imports,
+        explorer.first_screen, explorer.moving, explorer.selecting, commands.jobs,
+    )
+}  # fmt: skip
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all by default")
+    parser.add_argument("--folder", type=Path, help="keep the inputs (11 GB) here, to use them again")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rocprof-compute", type=Path, metavar="PATH", help="time this program too")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"there is no case {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory(prefix="tuiprof-bench-") as scratch:
+        theirs = options.rocprof_compute and options.rocprof_compute.absolute()
+        bench = Bench((options.folder or Path(scratch)).absolute(), options.repeats, theirs)
+        print("| Work | Measured | Target | Met |\n|---|---|---|---|")
+        for name in options.cases or CASES:
+            for result in CASES[name](bench):
+                met = ("yes" if result.met else "no") if result.target else ""
+                print(f"| {result.work} | {result.measured} | {result.target} | {met} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
