@@ -12,6 +12,7 @@ import polars as pl
 from tuiprof.analysis.evaluate import needed, per_dispatch
 from tuiprof.analysis.rules import RULES, all_warnings
 from tuiprof.analysis.rules.affected import metrics_needing, metrics_resting_on
+from tuiprof.analysis.rules.base import EVERY_COUNTER
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import column
 from tuiprof.expr.tree import inputs
@@ -53,7 +54,9 @@ def evidence(study: Study, warning: Mapping[str, Any]) -> Evidence:
     """For a row of `warnings`. The peers of a warning about a whole process are its dispatches."""
     rule = RULES.get(warning["rule"])
     doubts = [name for name in (warning["doubts"] or "").split(", ") if name]
-    wanted = _with_inputs(study, [*doubts, *(rule.evidence if rule else ())])
+    usual = rule.evidence if rule else ()
+    counters = study.profile.counters if EVERY_COUNTER in usual else ()
+    wanted = _with_inputs(study, [*doubts, *usual, *counters])
     formulas = {name: study.scope.named(name) for name in wanted if name not in _TIMES}
     dispatches = study.columns(["row", *DISPATCH_KEY, "kernel", *LAUNCH_SHAPE, *_TIMES, *needed(formulas.values())])
     dispatches = dispatches.filter(True, *(pl.col(key) == warning[key] for key in PROCESS_KEY if warning[key]))
@@ -112,10 +115,11 @@ def _origin(study: Study, name: str, warning: Mapping[str, Any]) -> tuple[str | 
 
 
 def _own_file(study: Study, counter: Counter, warning: Mapping[str, Any]) -> str | None:
-    """A counter names the file of the first process that has it. Those of the others differ by their labels."""
-    holders = study.columns([*PROCESS_KEY, counter.name]).filter(column(counter.name).is_not_null()).head(1)
-    name = PurePath(counter.file).name
-    for key in PROCESS_KEY:
-        if holders.height and warning[key] not in (None, first := holders[key][0]):
-            name = name.replace(PurePath(first).name, PurePath(warning[key]).name, 1)
-    return name if any(PurePath(file.path).name == name for file in study.profile.files) else None
+    """A counter names the file of only one process. Where that begins with its label, so do those of the others."""
+    name, files = PurePath(counter.file).name, {PurePath(file.path).name for file in study.profile.files}
+    for key in filter(warning.get, PROCESS_KEY):
+        labels = [PurePath(label).name for label in study.columns([key])[key].unique()]
+        if prefix := max((label for label in labels if name.startswith(f"{label}_")), key=len, default=""):
+            name = PurePath(warning[key]).name + name.removeprefix(prefix)
+            return name if name in files else None
+    return name or None

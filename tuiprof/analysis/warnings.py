@@ -72,7 +72,7 @@ def concerning(study: Study, selection: Selection) -> pl.DataFrame:
 
 def _within(study: Study, selection: Selection, found: pl.DataFrame) -> pl.DataFrame:
     """The warnings about selected dispatches, or about a process that has some."""
-    if not selection or found.is_empty():
+    if not selection:
         return found
     chosen = selected(study, selection, ["row", *PROCESS_KEY])
     left_out = set(study.columns(PROCESS_KEY).unique().rows()) - set(chosen.select(PROCESS_KEY).unique().rows())

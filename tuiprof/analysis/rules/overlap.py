@@ -82,5 +82,5 @@ OVERLAPPING_DISPATCHES = Rule(
     advice="Profile again with AMD_SERIALIZE_KERNEL=3, or from one stream. The times are left as recorded, and "
     "busy time counts an overlap once.",
     thresholds={"min_share": 0.05},
-    evidence=("start_ns", "end_ns", "duration_ns", "queue", "SQ_WAVES"),
+    evidence=("start_ns", "end_ns", "duration_ns", EVERY_COUNTER),
 )

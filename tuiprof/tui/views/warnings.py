@@ -27,9 +27,11 @@ from tuiprof.report.warnings import (
 )
 from tuiprof.tui.view import Context, Cursor, Move, View
 from tuiprof.tui.views.dispatches import DispatchesView
+from tuiprof.tui.views.kernels import KernelsView
+from tuiprof.tui.views.metrics import MetricsView
 
 _NOTHING_TO_EXCLUDE = Move(message="This concerns the whole profile, so there is no dispatch to exclude.", deeper=False)
-_ALREADY_EXCLUDED = Move(message="It is excluded already; u undoes that.", deeper=False)
+_EXCLUDED = Move(message="This dispatch is excluded; u brings it back.", deeper=False)
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class OffendersView(_Warnings):
 @dataclass(frozen=True)
 class EvidenceView(OffendersView):
     layout = "text"
-    hint = "Enter opens all its counters; x excludes it"
+    hint = "Enter opens the dispatch; x excludes it"
     run: str | None = None
     rank: str | None = None
     dispatch_id: int | None = None
@@ -150,7 +152,7 @@ class EvidenceView(OffendersView):
         )
 
     def without(self, context: Context, row: Row) -> Move:
-        return _ALREADY_EXCLUDED if self._excluded(context) else super().without(context, row)
+        return _EXCLUDED if self._excluded(context) else super().without(context, row)
 
     def _place(self, context: Context) -> Selection:
         place = {"run": self.run, "rank": self.rank, "dispatch_id": self.dispatch_id}
@@ -167,12 +169,11 @@ class EvidenceView(OffendersView):
         return Explained(context.study, cursor.table) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
-        """To the dispatch itself, or to what a fault of the whole profile touches."""
-        from tuiprof.tui.views import PANES
-
+        """To the dispatch's raw counters, or to what a fault of the whole profile touches."""
+        counted = bool(context.study.profile.counters)
+        if self._excluded(context):
+            return _EXCLUDED
         if row["dispatch_id"] is not None:
-            return Move(DispatchesView(counters=bool(context.study.profile.counters)), self._place(context))
+            return Move(MetricsView(counters=True) if counted else DispatchesView(), self.only(context, row))
         narrowed = only_process(context.study, context.selection, row) if row["run"] and row["rank"] else None
-        return Move(
-            PANES["Metrics"] if row["rule"] in RULES and context.study.profile.counters else PANES["Kernels"], narrowed
-        )
+        return Move(MetricsView() if counted and row["rule"] in RULES else KernelsView(), narrowed)
