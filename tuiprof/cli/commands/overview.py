@@ -52,6 +52,7 @@ def print_kernels(
 ) -> None:
     from tuiprof.analysis.jobs import in_detail, in_outline
     from tuiprof.analysis.kernels import kernels
+    from tuiprof.analysis.time.ranges import COLLECT_MARKERS, markers
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.report.kernels import kernel_columns
@@ -63,6 +64,8 @@ def print_kernels(
     study = (in_outline if sums_will_do else in_detail)(study, selection)
     table = kernels(study, selection, by, ids, bound)
     answer("kernels", table, lambda shown: kernel_columns(study, shown, ids), study, selection, output)
+    if by == "range" and markers(study).is_empty():
+        say(f"This profile has no marker ranges. {COLLECT_MARKERS}")
     if study.is_outline:
         say("This is from the ranks' summaries, which have no medians or warnings. --rank R reads a rank in full.")
 

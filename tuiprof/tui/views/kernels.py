@@ -43,10 +43,12 @@ class KernelsView(View):
     def note(self, context: Context, table: pl.DataFrame) -> str:
         if self.by == "kernel" and (job := job_note(context.study, context.selection)):
             return f"{job}; v lists the ranks"
-        if self.by == "range":
-            return "A dispatch counts in every range around it, so shares overlap" * (table["pct"].sum() > 100.5)
+        if self.by == "range" and round(table["pct"].sum()) > 100:
+            return "A dispatch counts in every range around it, so shares overlap"
         calls, timed = table.select("calls", "timed").sum().row(0)
-        return f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration" * (timed < calls)
+        if timed < calls and self.by != "range":
+            return f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration"
+        return ""
 
     def empty(self, context: Context) -> str:
         return super().empty(context) if context.selection else NO_DISPATCHES
