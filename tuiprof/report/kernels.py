@@ -21,12 +21,13 @@ def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = (
     """What explains a kernel's time stays on a narrow screen, unless the user has asked for metrics."""
     explaining = 2 if metrics else 1
     bound = "bound" in table and table["bound"].count() > 0
+    crowded = bound and ("imbalance" in table or "grid_size" in table)
     return [
         *columns(table, "short_name"),
         *(_group_column(table, field) for field in ("operator", "range") if field in table),
         *columns(table, "grid_size workgroup_size lds_bytes:3"),
         *process_columns(table),
-        *columns(table, "gpu", "calls:2" if bound and ("imbalance" in table or "grid_size" in table) else "calls", "total_ns"),
+        *columns(table, "gpu", "calls:2" if crowded else "calls", "total_ns"),
         share_column("pct", priority=2 if "grid_size" in table else explaining),
         *columns(table, "mean_ns:2 median_ns:4 min_ns:5 max_ns:5"),
         *([column(table, "bound", priority=explaining)] if bound else []),

@@ -63,7 +63,7 @@ class Spans:
         lengths = self.ends - self.starts
         latest = (np.searchsorted(self.starts, edges, "right") - 1).clip(0)
         before = (lengths.cumsum() - lengths)[latest] + (edges - self.starts[latest]).clip(0, lengths[latest])
-        return np.diff(before)
+        return np.asarray(np.diff(before), np.int64)
 
 
 def times(intervals: pl.DataFrame) -> tuple[Times, Times]:
