@@ -99,7 +99,7 @@ def _once_for_each_process(study: Study, found: pl.DataFrame) -> pl.DataFrame:
         return found
     sizes = study.columns(PROCESS_KEY).group_by(PROCESS_KEY).len("size")
     found = found.join(sizes, PROCESS_KEY, "left", maintain_order="left")
-    everywhere = (pl.col("row").n_unique().over(keys) == pl.col("size")) & (pl.col("size") >= THROUGHOUT)
+    everywhere = (pl.col("row").count().over(keys) == pl.col("size")) & (pl.col("size") >= THROUGHOUT)
     everywhere = (everywhere & pl.col("row").is_not_null()).fill_null(False)
     first = found.filter(everywhere).sort(SEVERITY, descending=True, maintain_order=True).unique(keys, keep="first")
     message = pl.format("All {} dispatches, such as {}: {}", whole(pl.col("size")), "dispatch_id", "message")

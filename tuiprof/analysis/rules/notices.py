@@ -14,16 +14,10 @@ from tuiprof.model.units import counted
 
 # Listed so that settings can name them even when a profile has none.
 NOTICES = (
-    "bad-cell",
-    "blank-column",
-    "missing-pass",
-    "missing-rank",
-    "truncated-file",
-    "unreadable-file",
-    "sample-inconsistent",
-    "unattributed-samples",
-    "unknown-opcode",
-)
+    "ambiguous-gpu", "bad-cell", "blank-column", "damaged-file", "idle-units", "missing-pass", "missing-rank",
+    "multiplexed", "no-samples", "sample-inconsistent", "truncated-file", "unattributed-samples", "unknown-opcode",
+    "unreadable-file", "whole-graphs",
+)  # fmt: skip
 
 
 def diagnostics(study: Study) -> tuple[Diagnostic, ...]:

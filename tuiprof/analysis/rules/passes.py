@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.rules.base import CYCLES, MIXED_PASSES, Limits, Rule, flag
+from tuiprof.analysis.rules.base import CYCLES, IDENTITY, MIXED_PASSES, Limits, Rule, flag
 from tuiprof.analysis.rules.inspection import Inspection
 from tuiprof.analysis.rules.wording import rough, time, whole
 from tuiprof.expr.compile import column
+from tuiprof.model.schema import PROCESS_KEY
 
 # A kernel that does the same work gives the same counts in every pass.
 _WORK = ("SQ_WAVES", "SQ_INSTS", "SQ_INSTS_VALU", "SQ_INSTS_SALU", "SQ_INSTS_VMEM", "SQ_INSTS_SMEM", "SQ_INSTS_LDS")
@@ -29,6 +30,18 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         yield from _readings_differ(seen, counter, 1 + limits["work_tolerance"], pl.lit(_SLACK))
     # The profiler's own cycles vary from pass to pass, as much as the time would take at about 2 GHz.
     yield from _readings_differ(seen, CYCLES, limits["time_ratio"], 2.5 * limits["min_excess_ns"] * pl.col("num_xcd"))
+    yield from _absent_from_a_pass(seen)
+
+
+def _absent_from_a_pass(seen: Inspection) -> Iterator[pl.DataFrame]:
+    """Reading warns that passes disagree on their launches. This says which, and they keep what they do have."""
+    if not any(one.rule == PASS_MISMATCH.id for one in seen.study.profile.diagnostics):
+        return
+    witnesses = {seen.counters[name].pass_name: name for name in reversed(seen.totals)}
+    for pass_name, name in sorted(witnesses.items()):
+        absent = pl.col("merged") & column(name).is_null() & column(name).is_not_null().any().over(PROCESS_KEY)
+        message = pl.lit(f"{pass_name or 'one pass'} has no such launch, so it lacks {name} and the rest of that pass")
+        yield flag(seen.study.columns([*IDENTITY, name, "merged"]), absent, "info", message, [name])
 
 
 def _readings_differ(seen: Inspection, counter: str, ratio: float, slack: pl.Expr) -> Iterator[pl.DataFrame]:

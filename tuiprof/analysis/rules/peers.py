@@ -66,7 +66,9 @@ def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     warm_up = (duration >= limits["ratio"] * pl.max_horizontal(median, "usual")) & (
         duration - median >= limits["min_excess_ns"]
     )
-    yield flag(dispatches, first & (far | warm_up), "info", "the first launch " + slower + " of later ones: warm-up")
+    yield flag(
+        dispatches, first & (far | warm_up), "info", "the first launch " + slower + " of later ones, likely to warm up"
+    )
     message = pl.format("{} that is usual in {} launches of this shape", slower, whole(pl.col("launches")))
     yield flag(dispatches, ~first & far & (pl.col("launches") >= limits["min_launches"]), "warning", message)
 
