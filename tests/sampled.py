@@ -61,5 +61,6 @@ SASS = (
     at(0x10, "      LDG.E R8, [R6.64]", 10, "LG_THROTTLE", **_WARP),
     at(0x20, "@!P0  FADD R0, R5, R1", 300, "LONG_SCOREBOARD", **_WARP),
     at(0x30, "      HMMA.16816.F32.BF16 R12, R0, R8, R12", 80, "MATH_PIPE_THROTTLE", **_WARP),
-    at(0x40, "      EXIT", **_WARP),
+    at(0x40, "@P1   BRA 0x10", **_WARP),
+    at(0x50, "      EXIT", **_WARP),
 )

@@ -155,3 +155,11 @@ def test_support_covers_the_disassembly_of_the_selected_kernels():
     assert table.filter(opcode="s_endpgm").select("supported", "samples").rows() == [(False, 0)]
     assert caveats(gemm(), ALL, "opcode", table) == []
     assert hotspots(gemm(), Selection(kernels=("copy",)), "opcode", supported={"s_nop"}).is_empty()
+
+
+def test_a_minor_kernel_has_hot_rows_of_its_own():
+    major = (at(4 * n, "s_nop 0", 1000) for n in range(6))
+    table = hotspots(
+        sampled(*major, at(0, "s_barrier", 1, dispatch_id=1), at(4, "s_endpgm", kernel="copy")), ALL, "address"
+    )
+    assert table.select("kernel", "hot").rows()[-2:] == [("copy", True), ("copy", False)]

@@ -91,6 +91,7 @@ async def test_sass_shows_its_own_reasons():
         assert "@!P0 FADD R0, R5, R1" in cursor_line(screen)
         assert "LONG_SCOREBOARD  Waiting for global, local or texture memory." in screen
         assert "Waits for (inferred): 0x0 LDG.E.64" in screen
+        assert "@P1 BRA ↑0x10" in await app.press("enter")
 
 
 async def test_without_samples_the_pane_names_the_profiler_command():

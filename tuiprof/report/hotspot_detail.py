@@ -92,7 +92,7 @@ def _counts(row: Row) -> list[str]:
     if row.get("latency_cycles") is not None:
         counts.append(f"{row['latency_cycles']:,} cycles, {units.number(row['stall_cycles'])} stalled")
     if row.get("hits") is not None:
-        counts.append(f"ran {counted(row['hits'], 'time')}")
+        counts.append(counted(row["hits"], "hit"))
     if row.get("active_lanes") is not None:
         of_wave = "" if row["lanes_pct"] is None else f" ({row['lanes_pct']:.0f}%)"
         counts.append(f"{units.number(row['active_lanes'])} lanes{of_wave}")

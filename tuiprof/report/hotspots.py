@@ -84,9 +84,11 @@ def tidy(instruction: str) -> str:
 
 
 def instruction_text(row: Row) -> str:
-    """With the place that a branch leads to, since its operand is only a distance."""
+    """With the place that a branch leads to, since AMD's operand is only a distance."""
     text, target = tidy(row["instruction"] or NO_INSTRUCTION), row.get("branch_target")
-    return text if target is None else f"{text} {'↑' if target <= row['address'] else '↓'}{target:#x}"
+    if target is None or row["address"] is None:
+        return text
+    return f"{text.removesuffix(f' {target:#x}')} {'↑' if target <= row['address'] else '↓'}{target:#x}"
 
 
 def share(row: Row) -> str:
@@ -118,9 +120,7 @@ def _look(table: pl.DataFrame, field: str, priority: int, by: str) -> dict[str, 
         return lambda row: Text(absent, "muted") if row[field] is None else show(row[field])
 
     if field == "pct":
-        # Bars are relative to the hottest row, since a single instruction seldom has over a few percent.
-        hottest = table.select(pl.col("pct").max()).item() or 1
-        return {"draw": lambda row: bar(100 * (row["pct"] or 0) / hottest, 4) + f"{share(row):>7}", "right": False}
+        return {"draw": _heat(table, within="kernel" if by == "address" else ""), "right": False}
     if field == "line":
         return {"draw": text()} if table["code"].count() else {"draw": _place, "right": False}
     looks: dict[str, dict[str, Any]] = {
@@ -136,6 +136,13 @@ def _look(table: pl.DataFrame, field: str, priority: int, by: str) -> dict[str, 
         "supported": {"draw": text(show=lambda yes: "yes" if yes else "NO")},
     }
     return looks.get(field, {})
+
+
+def _heat(table: pl.DataFrame, within: str) -> Callable[[Row], Text]:
+    """Bars are relative to the hottest row, since a single instruction seldom has over a few percent."""
+    parts = table.select(part=within or None, pct="pct")
+    hottest = dict(parts.group_by("part").max().iter_rows())
+    return lambda row: bar(100 * (row["pct"] or 0) / (hottest[row.get(within)] or 1), 4) + f"{share(row):>7}"
 
 
 def _instruction(row: Row) -> Text:

@@ -12,7 +12,10 @@ MNEMONIC = pl.col("instruction").str.extract(r"^\s*(?:@\S+\s+)?([^\s;]+)")
 
 # AMD gives a signed 16-bit count of 4-byte words from the next instruction.
 _WORDS = pl.col("instruction").str.extract(r"^\s*s_c?branch\w*\s+(-?\d{1,5})\s*$").cast(pl.Int64, strict=False)
-BRANCH_TARGET = (pl.col("address") + 4 + 4 * ((_WORDS + 2**15) % 2**16 - 2**15)).alias("branch_target")
+_OFFSET = pl.col("instruction").str.extract(r"\bBRA\b.*\s0x([0-9a-f]{1,9})[\s;]*$")  # in SASS
+BRANCH_TARGET = pl.coalesce(
+    pl.col("address") + 4 + 4 * ((_WORDS + 2**15) % 2**16 - 2**15), _OFFSET.str.to_integer(base=16, strict=False)
+).alias("branch_target")
 
 
 def has_samples(study: Study) -> bool:

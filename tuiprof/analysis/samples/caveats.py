@@ -35,23 +35,21 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
     in_source = by in SOURCE_VIEWS
     no_lines = in_source and table["file"].is_null().all()
     notes = {
-        f"Only {counted(heat.total, 'sample')}: too few to trust.": (
-            heat.field == "samples" and 0 < heat.total < FEW_SAMPLES
-        ),
         "Only sampled instructions are covered; the program may use other opcodes.": "supported" in table and partial,
         f"No source lines: build with {'-lineinfo' if 'warp-sampling' in methods else '-g'}.": no_lines,
         "Host-trap skid: up to 2 instructions late.": "host-trap" in methods,
-        "No addresses: equal text is merged.": unplaced and by in ("instruction", "lanes", "address"),
-        "The order is unknown; --output-format json records it.": unplaced and by == "address",
+        "For shares, add --spec wave_size=64.": by == "lanes" and table["lanes_pct"].is_null().all(),
+        "No addresses: the order is unknown.": unplaced and by == "address",
+        "No addresses: equal text is merged.": unplaced and by in ("instruction", "lanes"),
         "Lists sampled instructions only.": by == "address" and partial and not unplaced,
         "No source: use --source-map OLD=NEW.": in_source and not no_lines and table["code"].is_null().all(),
         "Shares are of the samples, not of the thread trace; --run selects either.": (
             "thread-trace" in methods and heat.field == "samples" and heat.total > 0
         ),
-        "Cycles are those of the few compute units that were traced.": heat.field == "latency_cycles",
-        "There are no samples, so shares are of instructions executed.": heat.field == "hits",
-        "The wave size is unknown; give it with --spec wave_size=64.": (
-            by == "lanes" and table["lanes_pct"].is_null().all()
+        "Cycles are of the traced compute units only.": heat.field == "latency_cycles",
+        "No samples: shares are of executions.": heat.field == "hits",
+        f"Only {counted(heat.total, 'sample')}: too few to trust.": (
+            heat.field == "samples" and 0 < heat.total < FEW_SAMPLES
         ),
     }
     return [note for note, applies in notes.items() if applies]

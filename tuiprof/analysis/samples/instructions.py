@@ -19,7 +19,7 @@ _COUNTS = ("issued", "stall_reason", "active_lanes", "masked", *TRACE_TOTALS)
 
 def hot_instructions(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:
     table = totals(rows, ["site"], heat, *(pl.col(name).min() for name in _FACTS))
-    return table.select(pl.exclude("site"), is_hot(pl.col("pct")).alias("hot"), pl.col("site").cast(pl.Int64))
+    return table.select(pl.exclude("site"), pl.col("site").cast(pl.Int64))
 
 
 def with_likely_waits(study: Study, table: pl.DataFrame) -> pl.DataFrame:
@@ -35,9 +35,10 @@ def with_likely_waits(study: Study, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def in_address_order(study: Study, table: pl.DataFrame) -> pl.DataFrame:
-    """The hottest kernel comes first."""
+    """The hottest kernel comes first, and each has hot rows of its own."""
     listings = program(study)["listing"].gather(table["site"] - 1)
-    return table.sort(-pl.col("pct").sum().over(listings).round(6), "site").with_columns(BRANCH_TARGET)
+    table = table.with_columns(BRANCH_TARGET, hot=is_hot(pl.col("pct")).over(listings))
+    return table.sort(-pl.col("pct").sum().over(listings).round(6), "site")
 
 
 def site_at(study: Study, near: int, address: int) -> int | None:
