@@ -8,6 +8,8 @@ CASES = {
     "30 kernels, 40 launches, 6% noise": {},
     "the same under counter collection": {"counted": True},
     "one kernel": {"kernels": 1},
+    "one kernel, 4 launches": {"kernels": 1, "launches": 4},
+    "one kernel, 6 launches, 40% noise": {"kernels": 1, "launches": 6, "noise": 0.4},
     "10 launches": {"launches": 10},
     "1,000 launches, each run drifts by 0.7%": {"launches": 1000, "drift": 0.007},
     "1,000 launches, each run drifts by 2%": {"launches": 1000, "drift": 0.02},

@@ -19,7 +19,7 @@ from tuiprof.model.files import atomically
 from tuiprof.report.check import Gate
 from tuiprof.report.columns import Column
 from tuiprof.report.compare import comparison_columns, guesses, judgement, pairing, summary
-from tuiprof.report.compare_changes import WITHIN_SPREAD, change_columns, highlights, metric_note
+from tuiprof.report.compare_changes import change_columns, highlights, legend, metric_note
 
 _METRICS_SHOWN = 20
 
@@ -27,7 +27,8 @@ _METRICS_SHOWN = 20
 def print_kernels(comparison: Comparison, output: Output) -> None:
     table = comparison.table
     _answer(comparison, "compare", table, comparison_columns, output)
-    _say_all(summary(table), guesses(table), *comparison.caveats)
+    by_operator = "--by operator groups every kernel by its operator." * ("operator" in table["paired_by"])
+    _say_all(summary(table), guesses(table), by_operator, *comparison.caveats)
 
 
 def print_changes(comparison: Comparison, label: str, output: Output) -> None:
@@ -39,7 +40,7 @@ def print_changes(comparison: Comparison, label: str, output: Output) -> None:
         pairing(comparison, row, 60),
         metric_note(table, other_hardware(comparison.base, comparison.new)),
         *comparison.caveats,
-        WITHIN_SPREAD * (output == Output() and shown["within_spread"].any()),
+        *(legend(shown) if output.format == OutputFormat.table and not output.file else ()),
         "--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1),
         "--top N or --format csv also lists the metrics that moved less." * (shown.height < table.height),
     )

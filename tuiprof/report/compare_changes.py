@@ -7,15 +7,14 @@ from rich.text import Text
 
 from tuiprof.analysis.compare.changes import METRIC, RESOURCE, STALL
 from tuiprof.model import units
-from tuiprof.report.columns import Column, Row, column
+from tuiprof.report.columns import Column, Row, column, columns
 from tuiprof.report.compare import signed, signed_percent
 
 _SCALED_UNITS = ("%", "ns", "bytes")
 _MOVED = pl.col("base") != pl.col("new")
 _STALLS_SHOWN = 3
 _TIMES_FROM_PCT = 900
-WITHIN_SPREAD = "A change in parentheses is no larger than that between launches of one side."
-NO_METRICS = "No metric has a value on both sides. Collect counters with `rocprof-compute profile` or `ncu --set full`."
+NO_METRICS = "No metrics on both sides: use `rocprof-compute profile` or `ncu --set full`."
 
 
 def change_columns(table: pl.DataFrame) -> list[Column]:
@@ -29,6 +28,7 @@ def change_columns(table: pl.DataFrame) -> list[Column]:
         Column("new", "New", lambda row: _amount(row, "new"), right=True),
         Column("unit", "Unit", unit, priority=2, shrink_to=8),
         Column("change_pct", "Change", _change, right=True),
+        *columns(table, "suspect:3"),
     ]
 
 
@@ -47,6 +47,15 @@ def metric_note(table: pl.DataFrame, comparable_only: bool) -> str:
     if table.filter(kind=METRIC).is_empty():
         return NO_METRICS
     return "Different hardware: only metrics that carry over are compared." if comparable_only else ""
+
+
+def legend(table: pl.DataFrame) -> list[str]:
+    """What the marks on these rows mean."""
+    rules = ", ".join(table["suspect"].drop_nulls().unique().sort())
+    return [
+        *(["(In parentheses): no more than the launches of one side differ."] if table["within_spread"].any() else []),
+        *([f"? marks a value in doubt: {rules}."] if rules else []),
+    ]
 
 
 def highlights(table: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -77,4 +86,5 @@ def _change(row: Row) -> Text:
         text = "from 0"
     else:
         text = f"{units.compact(1 + change / 100)}×" if change > _TIMES_FROM_PCT else signed_percent(change)
+    text = "? " * bool(row["suspect"]) + text
     return Text(f"({text})", "muted") if row["within_spread"] else Text(text)

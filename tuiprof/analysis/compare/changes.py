@@ -17,13 +17,14 @@ from tuiprof.analysis.narrowing import matching
 from tuiprof.analysis.selecting import selected
 from tuiprof.expr.compile import divide
 
-FIELDS = ("kernel", "kind", "id", "section", "name", "unit", "base", "new", "change_pct", "within_spread")
+FIELDS = ("kernel", "kind", "id", "section", "name", "unit", "base", "new", "change_pct", "within_spread", "suspect")
 RESOURCE, METRIC, STALL = "resource", "metric", "stall"
 _REGISTERS = {"vgprs": "Vector registers", "agprs": "Accumulator registers", "sgprs": "Scalar registers"}
 _RESOURCES = {"lds_bytes": "LDS", "scratch_bytes": "Scratch", "grid_size": "Grid", "workgroup_size": "Workgroup"}
 _SCHEMA = {**dict.fromkeys(("id", "section", "name", "unit"), pl.String), "base": pl.Float64, "new": pl.Float64}
 _SMALLEST_STALL_PCT, _LARGE_SHIFT_PCT = 0.5, 5
-_AMOUNT_WEIGHT = 0.75  # rates and shares explain more than the amounts behind them
+# Rates and shares explain more than the amounts behind them, and those more than raw counters.
+_AMOUNT_WEIGHT, _COUNTER_WEIGHT = 0.75, 0.1
 _WAVE = 64
 _BASE, _NEW = pl.col("base"), pl.col("new")
 
@@ -31,7 +32,8 @@ _BASE, _NEW = pl.col("base"), pl.col("new")
 def changes(comparison: Comparison, label: str) -> pl.DataFrame:
     """For one launch: changed resources and large shifts in stalls, then the metrics that moved most, then the rest.
 
-    `within_spread` marks a metric whose two values both lie within the range of either side's launches."""
+    `within_spread` marks a metric whose two values both lie within the range of either side's launches, and
+    `suspect` is a rule that doubts either value."""
     key = ("changes", comparison.base, comparison.new.selection, comparison.pairs[label])
     return comparison.new.study.remember(key, lambda: _changes(comparison, label))
 
@@ -87,17 +89,20 @@ def _metrics(base: Side, new: Side) -> pl.DataFrame:
         table = table.filter(unit="%")
     waves = selected(new.study, new.selection, ["grid_size"]).select(pl.mean("grid_size") / _WAVE).item()
     is_amount = pl.col("id").is_in([metric.id for metric in known if metric.count])
+    is_counter = pl.col("id").is_in(list(new.study.profile.counters))
     negligible = pl.coalesce(
         pl.when(pl.col("unit") == "%").then(2),
         pl.col("peak") / 50,
-        pl.when(is_amount).then(waves or 1),
+        pl.when(is_amount | is_counter).then(waves or 1),
         0.1,
     )
     within = _BASE.is_between("min", "max") & _NEW.is_between("min_base", "max_base") & (_BASE != _NEW)
     move = divide((_NEW - _BASE).abs(), pl.max_horizontal(_BASE.abs(), _NEW.abs()) + negligible)
-    move *= pl.when(is_amount).then(_AMOUNT_WEIGHT).otherwise(1)
-    table = table.with_columns(within_spread=within, move=pl.when(within).then(move / 2).otherwise(move))
-    return table.sort("move", descending=True, nulls_last=True, maintain_order=True).select(*_SCHEMA, "within_spread")
+    move *= pl.when(is_counter).then(_COUNTER_WEIGHT).when(is_amount).then(_AMOUNT_WEIGHT).otherwise(1)
+    table = table.with_columns(within_spread=within, suspect=pl.coalesce("suspect", "suspect_base"))
+    move *= pl.when(within | pl.col("suspect").is_not_null()).then(0.5).otherwise(1)
+    table = table.sort(move, descending=True, nulls_last=True, maintain_order=True)
+    return table.select(*_SCHEMA, "within_spread", "suspect")
 
 
 def _stalls(base: Side, new: Side) -> pl.DataFrame:

@@ -12,14 +12,16 @@ from rich.text import Text
 
 from tuiprof.analysis.compare.changes import changes
 from tuiprof.analysis.compare.comparison import Comparison, compare
+from tuiprof.analysis.compare.names import find_kernel
 from tuiprof.analysis.compare.pairing import kernels_of
 from tuiprof.analysis.compare.sides import Side, other_hardware, same_profile
+from tuiprof.analysis.listing import offered
 from tuiprof.analysis.narrowing import without_group
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import plain
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.compare import comparison_columns, judgement, pair_detail, summary
-from tuiprof.report.compare_changes import WITHIN_SPREAD, change_columns, metric_note, resource_line, stall_line
+from tuiprof.report.compare_changes import change_columns, legend, metric_note, resource_line, stall_line
 from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action
 
 NO_BASELINE = """There is no baseline to compare with yet.
@@ -60,7 +62,8 @@ class CompareView(View):
         return comparison_columns(table)
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
-        return summary(table)
+        found = self.comparison(context)
+        return "Other GPU. " * other_hardware(found.base, found.new) + summary(table)
 
     def empty(self, context: Context) -> str:
         return super().empty(context) if context.baseline else NO_BASELINE
@@ -73,16 +76,18 @@ class CompareView(View):
             return None
         return Group(*pair_detail(self.comparison(context), row, width), Text(plain(row["kernel"]), "muted"))
 
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        """The cursor stays with the kernel that was just paired."""
+        names = [name for name in reversed(self.matches[-1]) if name] if self.matches else []
+        return table["short_name"].is_in(names[:1]).arg_max() or 0
+
     def open(self, context: Context, row: Row) -> Move:
         if row["paired_by"] is None:
             return Move(message=f"This kernel was {row['verdict']}. If it was only renamed, m pairs it.")
         return Move(PairView(self, row["short_name"]))
 
-    def next_view(self, context: Context) -> View | None:
-        studies = (context.study, context.baseline.study) if context.baseline else ()
-        if studies and all(study.columns(["operator"])["operator"].count() for study in studies):
-            return replace(self, by="operator" if self.by == "kernel" else "kernel")
-        return None
+    def next_view(self, context: Context) -> View:
+        return replace(self, by="operator" if self.by == "kernel" else "kernel")
 
     def without(self, context: Context, row: Row) -> Move:
         field = "operator" if row["operator"] else "short_name"
@@ -100,9 +105,10 @@ class CompareView(View):
         name = own.study.short_names[kernel]
 
         def matched(text: str) -> Move:
-            match = (text.strip(), name) if is_new else (name, text.strip())
-            view = replace(self, matches=(*self.matches, match))
-            return Move(view, deeper=False, message="Paired." if text.strip() else "Left unpaired.")
+            names = other.study.short_names
+            partner = names[find_kernel(text.strip(), names, "the other side")] if text.strip() else ""
+            view = replace(self, matches=(*self.matches, (partner, name) if is_new else (name, partner)))
+            return Move(view, deeper=False, message="Paired." if partner else "Left unpaired.")
 
         unpaired_first = sorted(found.pairs.values(), key=lambda pair: pair.paired_by is not None)
         kernels = kernels_of(one for pair in unpaired_first for one in (pair.base if is_new else pair.new))
@@ -141,10 +147,10 @@ class PairView(View):
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         found, table = self.parent.comparison(context), self.table(context)
         pair = found.row(self.label)
-        metric = context.study.scope.metrics.get(cursor.row["id"]) if cursor.row else None
+        metric = offered(context.study).get(cursor.row["id"]) if cursor.row else None
         return Group(
             Text.assemble((plain(self.label), "accent"), "  ", judgement(pair)),
             *map(Text, filter(None, (resource_line(table), stall_line(table)))),
-            *([Text(WITHIN_SPREAD, "muted")] if cursor.row and cursor.row["within_spread"] else []),
+            *(Text(line, "muted") for line in legend(cursor.table.slice(cursor.index, 1))),
             Text(plain(f"{metric.section} · {metric.name}: {metric.description}" if metric else ""), "muted"),
         )
