@@ -1,6 +1,6 @@
 """Counters of made-up gfx90a dispatches that load each unit as much as a test asks."""
 
-from tests.builders import SPECS, make_study
+from tests.builders import SPECS, launch, make_study, write_workload
 
 DURATION = 100_000
 CYCLES = DURATION * SPECS["max_sclk"] / 1000
@@ -62,3 +62,10 @@ def loaded(*dispatches, without=(), **options):
 
 def channel_requests(*requests):
     return {f"TCC_REQ[{channel}]": count for channel, count in enumerate(requests)}
+
+
+def write_loaded(folder):
+    """A workload of one memory-bound dispatch, with two unevenly used L2 channels."""
+    counters = {name: value for name, value in dispatch(hbm=75).items() if name[0].isupper()}
+    row = launch(0, duration=DURATION, Grid_Size=256_000, **counters, **channel_requests(1000, 3000))
+    return write_workload(folder, [row])

@@ -12,6 +12,7 @@ from tuiprof.analysis.roofline import precisions_in_use, roofline
 from tuiprof.analysis.study import Study
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection
+from tuiprof.report.roofline import no_roofline
 
 ALL = Selection()
 HALF_OF_HBM = 8e7  # bytes, at 800 GB/s for 100 µs
@@ -69,8 +70,18 @@ def test_mixbench_sweeps_from_the_slope_to_the_flat_roof(shared):
 def test_memory_flow_gives_traffic_hits_and_load_of_each_level():
     levels = memory_flow(loaded(dispatch(hbm=50, l1=5, l2_hit=80)), ALL).rows_by_key("level", named=True, unique=True)
     assert list(levels) == ["LDS", "L1", "L2", "Fabric", "HBM"]
-    assert [levels["HBM"][field] for field in ("read_bytes", "write_bytes", "gb_per_s", "load_pct")] == [8e7, 0, 800, 50]
+    assert [levels["HBM"][field] for field in ("read_bytes", "write_bytes", "gb_per_s", "load_pct")] == [
+        8e7,
+        0,
+        800,
+        50,
+    ]
     assert (levels["L1"]["bytes"], levels["L1"]["hit_pct"], levels["L2"]["hit_pct"]) == (6.4e7, 50, 80)
+
+
+def test_hbm_traffic_of_unlike_dispatches_is_their_mean():
+    table = memory_flow(loaded(dispatch(hbm=0), dispatch(hbm=75, TCC_EA_RDREQ_DRAM_sum=1e6)), ALL)
+    assert table["read_bytes"].tail(2).to_list() == [6e7, 3.2e7]
 
 
 def test_memory_flow_says_why_a_level_is_missing():
@@ -95,3 +106,7 @@ def test_one_dispatch_is_placed_among_the_durations_of_its_kernel():
     study = loaded(*(dispatch(duration_ns=ns) for ns in (1000, 1000, 3000, 5000)))
     spread = duration_spread(study, Selection(dispatches=((2, 2),)), bins=4)
     assert (spread.counts, spread.own_bin, spread.median_ns) == ([2, 0, 1, 1], 2, 2000)
+
+
+def test_a_gpu_that_counts_no_operations_is_not_told_to_collect_them():
+    assert "MI200 and later" in no_roofline(loaded(dispatch(), arch="gfx908"), ALL, "float", "hbm")

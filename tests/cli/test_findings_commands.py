@@ -1,14 +1,12 @@
 import pytest
 
 from tests.builders import launch, write_workload
-from tests.loaded import DURATION, channel_requests, dispatch
+from tests.loaded import write_loaded
 
 
 @pytest.fixture
 def workload(tmp_path):
-    counters = {name: value for name, value in dispatch(hbm=75).items() if name[0].isupper()}
-    row = launch(0, duration=DURATION, Grid_Size=256_000, **counters, **channel_requests(1000, 3000))
-    return write_workload(tmp_path / "workload", [row])
+    return write_loaded(tmp_path / "workload")
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,12 @@ def test_a_trace_shows_durations_and_how_to_get_counters(size):
 
 @pytest.mark.parametrize("size", SIZES)
 def test_samples_show_stalls_and_instructions(size):
-    text = summary(make_study({"kernel": ["k"]}, samples=[{**SAMPLE, "source": "/src/a.hip:7"}]), size)
+    text = summary(
+        make_study(
+            {"kernel": ["k"]}, samples=[{**SAMPLE, "source": "/src/a.hip:7", "method": "stochastic", "address": 8}]
+        ),
+        size,
+    )
     assert "Stalls BARRIER_WAIT 100%" in text and "dominant-stall" in text
 
 

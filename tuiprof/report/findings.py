@@ -24,10 +24,10 @@ _WRAPPER = Console()
 def finding_columns(table: pl.DataFrame) -> list[Column]:
     borrowed = (table["credit"] != OURS).any()
     return [
-        *([column(table, "short_name", shrink_to=16)] if table["kernel"].n_unique() > 1 else []),
+        *(columns(table, "short_name") if table["kernel"].n_unique() > 1 else []),
         *columns(table, "finding"),
-        column(table, "evidence", shrink_to=40),
-        *columns(table, "metric:2 total_ns:3", "credit:2" if borrowed else ""),
+        column(table, "evidence", shrink_to=24),
+        *columns(table, "metric:3 total_ns:4", "credit:2" if borrowed else ""),
     ]
 
 

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.text import Span, Text
 
-from tuiprof.analysis.findings.loads import is_nvidia
-from tuiprof.analysis.roofline import roofline
+from tuiprof.analysis.roofline import LEVELS, precisions_in_use, roofline
 from tuiprof.analysis.study import Study
-from tuiprof.expr.tree import NOT_ON_ARCHITECTURE
+from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row, column, columns, share_column
@@ -37,15 +36,16 @@ class _Mark:
 
 
 def roofline_columns(table: pl.DataFrame) -> list[Column]:
-    operation = _operation(table)
+    operation, share = _operation(table), replace(share_column("pct_of_roof", "Of roof"), shrink_to=20)
     return [
         *process_columns(table),
         *columns(table, "dispatch_id short_name total_ns:3"),
         column(table, "intensity", title=f"{operation}/B"),
         column(table, "gflops", title=f"G{operation}/s"),
-        share_column("pct_of_roof", "Of roof"),
+        replace(
+            share, draw=lambda row: Text(units.plain(row["reason"]), "muted") if row["reason"] else share.draw(row)
+        ),
         *columns(table, "under:2"),
-        *(replace(one, shrink_to=20) for one in columns(table, "reason:4")),
     ]
 
 
@@ -54,13 +54,17 @@ def placed(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def no_roofline(study: Study, selection: Selection, precision: str, level: str) -> str:
+    if blocked_reason(study.scope.named("valu_flop")) == NOT_ON_ARCHITECTURE:
+        return "No roofline: it needs counts of floating-point operations, which tuiprof reads from MI200 and later."
     table = roofline(study, selection, precision, level)
     if table.height and table["operations"].eq_missing(0).all():
-        return f"No roofline: these kernels do no {precision} operations. Try another precision."
-    cause = table["reason"].drop_nulls().mode().min() if study.profile.counters else None
-    if cause == NOT_ON_ARCHITECTURE or is_nvidia(study):
-        return f"No roofline: it needs counts of {precision} operations, which tuiprof reads from MI200 and later."
-    return nothing_to_show(study, selection, "No roofline", str(cause or "the profile has no counters"))
+        others = [name for name in precisions_in_use(study, selection)[1:] if name != precision]
+        hint = f" Try {' or '.join(others)}." if others else ""
+        return f"No roofline: these kernels do no {precision} operations.{hint}"
+    cause = table["reason"].drop_nulls().mode().min() if study.profile.counters else "the profile has no counters"
+    if cause in (NOT_ON_ARCHITECTURE, f"no {LEVELS[level].name} traffic"):
+        return f"No roofline of {precision} over {level.upper()}: {cause}."
+    return nothing_to_show(study, selection, "No roofline", str(cause))
 
 
 def roofline_chart(table: pl.DataFrame, chosen: Row | None, width: int, height: int) -> Text:

@@ -19,7 +19,7 @@ from tuiprof.model.symbols import elide
 from tuiprof.report.columns import Row
 from tuiprof.report.findings import counters_command, finding_in_full, findings_in_brief
 from tuiprof.report.kernel_summary.durations import only_totals, short_durations, tall_durations
-from tuiprof.report.kernel_summary.gauges import GAP, gauge_bar, gauge_line, gauges_of
+from tuiprof.report.kernel_summary.gauges import GAP, gauge_block, gauge_line, gauges_of
 from tuiprof.report.kernel_summary.samples import hottest, instruction_line, stall_lines
 
 _TALL = 16  # from this height on, nothing is cut to a line
@@ -45,12 +45,13 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
     stalls = stall_lines(study, selection) if hot else []
     lack = [] if hot or study.profile.counters else [Text(f"To see what limits it: {counters_command(study)}", "muted")]
     if height >= _TALL:
+        name_lines = _NAME_LINES if height >= 2 * _TALL else 1
+        full_name = Text(elide(units.plain(kernel or name), width * name_lines), "heading", overflow="fold")
         parts: list[Sequence[RenderableType]] = [
-            [Text(elide(units.plain(kernel or name), width * _NAME_LINES), "heading", overflow="fold")],
-            _packed(facts, width),
-            [gauge_bar(gauge, 11, min(width - 20, 32)) for gauge in gauges_of(study, _first(reading))],
-            tall_durations(spread) if spread else only_totals(total),
+            [full_name, *_packed(facts, width)],
             [*map(finding_in_full, found), *note, *lack],
+            gauge_block(gauges_of(study, _first(reading)), width),
+            tall_durations(spread) if spread else only_totals(total),
             stalls,
             [Text("Hottest instructions", "muted"), *map(instruction_line, hot)] if hot else [],
         ]

@@ -13,6 +13,7 @@ from tuiprof.model import units
 from tuiprof.report.columns import Row, bar
 
 GAP = "   "
+_LABEL, _NARROWEST_COLUMN = 10, 36  # cells
 Gauge = tuple[str, float, str]  # label, percentage, and a sign to put before it
 
 
@@ -40,7 +41,7 @@ def gauges_of(study: Study, reading: Row, headline: bool = False) -> list[Gauge]
     return gauges[:3] if headline else gauges
 
 
-def gauge_bar(gauge: Gauge, label_width: int, bar_width: int) -> Text:
+def _gauge(gauge: Gauge, label_width: int, bar_width: int) -> Text:
     label, share, sign = gauge
     figure = f"{sign}{'<1' if 0 < share < 1 else units.number(round(share))}%"
     filled = bar(share, bar_width)
@@ -49,8 +50,16 @@ def gauge_bar(gauge: Gauge, label_width: int, bar_width: int) -> Text:
     return Text.assemble(f"{label:<{label_width}} ", filled, track, f" {figure:>4}")
 
 
+def gauge_block(gauges: Sequence[Gauge], width: int) -> list[Text]:
+    """In as many columns as fit."""
+    across = max(width // _NARROWEST_COLUMN, 1)
+    bar_width = max(min((width + len(GAP)) // across - len(GAP) - _LABEL - 7, 32), 3)
+    bars, down = [_gauge(gauge, _LABEL, bar_width) for gauge in gauges], math.ceil(len(gauges) / across)
+    return [Text(GAP).join(bars[row::down]) for row in range(down)]
+
+
 def gauge_line(gauges: Sequence[Gauge], width: int) -> list[Text]:
     if not gauges:
         return []
     spare = width + len(GAP) - sum(len(label) + len(sign) + 6 + len(GAP) for label, _, sign in gauges)
-    return [Text(GAP).join(gauge_bar(gauge, 0, max(3, min(spare // len(gauges), 12))) for gauge in gauges)]
+    return [Text(GAP).join(_gauge(gauge, 0, max(3, min(spare // len(gauges), 12))) for gauge in gauges)]

@@ -17,7 +17,7 @@ from tuiprof.analysis.roofline import LEVELS, precisions_in_use, roofline, roofl
 from tuiprof.model.selection import Selection
 from tuiprof.report.channels import channel_chart, channel_columns, no_channels
 from tuiprof.report.columns import Column, Row
-from tuiprof.report.findings import finding_columns, finding_in_full, no_findings
+from tuiprof.report.findings import finding_columns, findings_in_full, no_findings
 from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
 from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
 from tuiprof.tui.view import Context, Cursor, Move, View, action
@@ -55,7 +55,7 @@ class FindingsView(_Interpretation):
         return no_findings(context.study, context.selection)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return finding_in_full(cursor.row) if cursor.row else None
+        return findings_in_full(cursor.table.slice(cursor.index, 1)) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
         from tuiprof.tui.views import PANES
