@@ -1,1 +1,19 @@
-"""A terminal explorer for GPU profiles."""
+"""A terminal explorer for GPU profiles. `tuiprof.open(path)` gives its tables as Polars frames."""
+
+from typing import TYPE_CHECKING, Any
+
+from tuiprof.model.errors import TuiprofError
+
+if TYPE_CHECKING:
+    from tuiprof.api import Profile, open
+
+__all__ = ["Profile", "TuiprofError", "open"]
+
+
+def __getattr__(name: str) -> Any:
+    """Importing the package, as every command does, must not import Polars."""
+    if name in __all__:
+        from tuiprof import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'tuiprof' has no attribute '{name}'")

@@ -29,8 +29,8 @@ def overview(study: Study, selection: Selection) -> Overview:
     serious = all_warnings(study).filter(pl.col("severity") != "info")
     return Overview(
         device=labels.pop() if len(labels) == 1 else f"{len(labels)} kinds of GPU",
-        size=study.remember("size", lambda: _size(study)),
-        dispatches=study.dispatch_count,
+        size=study.whole.remember("size", lambda: _size(study.whole)),
+        dispatches=0 if study.is_outline else study.whole.dispatch_count,
         selected=len(rows),
         suspect=int(rows.is_in(suspect_rows(study).implode()).sum()),
         warnings=serious["rule"].n_unique(),
@@ -46,7 +46,7 @@ def process_counts(study: Study) -> tuple[int, int]:
 
 def _size(study: Study) -> str:
     runs, ranks = process_counts(study)
-    samples = study.profile.samples.select(pl.sum("samples")).collect().item()
+    samples = 0 if study.dispatch_count else study.profile.samples.select(pl.sum("samples")).collect().item()
     parts = [counted(count, noun) for noun, count in (("run", runs), ("rank", ranks)) if count > 1]
     if study.dispatch_count or samples:
         parts.append(counted(study.dispatch_count, "dispatch") if study.dispatch_count else counted(samples, "sample"))

@@ -78,7 +78,8 @@ class Study:
 
     @cached_property
     def dispatch_count(self) -> int:
-        return int(self.profile.dispatches.select(pl.len()).collect().item())
+        job = self.profile.job
+        return job.dispatches if job else int(self.profile.dispatches.select(pl.len()).collect().item())
 
     @cached_property
     def devices_in_use(self) -> tuple[Device, ...]:

@@ -5,29 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from tuiprof.analysis.study import Study
-from tuiprof.catalog.load import load_catalog
 from tuiprof.cli.options import Reading, Selecting
-from tuiprof.ingest.load import load_profile
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.files import settings_folder
 from tuiprof.model.selection import Selection, Span, parse_spans
-from tuiprof.model.settings import load_settings
+from tuiprof.opening import open_profile
 
 
 def open_study(paths: Sequence[Path], reading: Reading) -> Study:
-    settings = load_settings()
-    settings = replace(
-        settings,
-        ignore=(*settings.ignore, *(reading.ignore or ())),
-        source_map=settings.source_map | pairs("--source-map", reading.source_map),
+    return open_profile(
+        paths,
+        specs=pairs("--spec", reading.spec),
+        metrics_files=reading.metrics_file or (),
+        ignore=reading.ignore or (),
+        source_map=pairs("--source-map", reading.source_map),
+        use_cache=not reading.no_cache,
+        scheduler=reading.scheduler,
+        detail=reading.detail,
     )
-    catalog = load_catalog([*sorted((settings_folder() / "metrics").glob("*.toml")), *(reading.metrics_file or ())])
-    specs = pairs("--spec", reading.spec)
-    profile = load_profile(paths, not reading.no_cache, reading.scheduler, reading.detail)
-    return Study(profile, catalog, settings, specs)
 
 
 def selection_of(options: Selecting) -> Selection:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import pycxxfilt
@@ -11,6 +11,7 @@ import pycxxfilt
 SHORT_NAME_LIMIT = 48
 UNNAMED = "(unnamed kernel)"
 
+_ROOM_FOR_HINTS = 8
 _DESCRIPTOR_SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
 _BRACKET = re.compile(r"[<>(){}\[\]]")
 _QUALIFIER = re.compile(r"\b\w+::")
@@ -63,7 +64,7 @@ def short_names(names: Iterable[str], limit: int = SHORT_NAME_LIMIT) -> dict[str
     for plain, group in alike.items():
         hints = _telling_words(group) if len(group) > 1 else {}
         short |= {name: _with_hints(plain, hints.get(name, []), limit) for name in group}
-    return number_repeats(short, limit)
+    return number_repeats(short, limit + _ROOM_FOR_HINTS)
 
 
 def elide(text: str, width: int) -> str:
@@ -96,8 +97,18 @@ def _plain(name: str, limit: int) -> str:
     if not template:
         return function
     arguments = _QUALIFIER.sub("", template).replace(", ", ",").replace(" >", ">").strip()
-    whole = f"{function}<{arguments}>"
-    return whole if len(whole) <= limit else f"{function}<…>"
+    fitting = (form for form in (arguments, _outermost(arguments)) if len(function) + len(form) + 2 <= limit)
+    return f"{function}<{next(fitting, '…')}>"
+
+
+def _outermost(arguments: str) -> str:
+    """`pair<…>,4` for `pair<int,int>,4`."""
+    kept, depth = [], 0
+    for piece in re.split("([<>])", arguments):
+        depth -= piece == ">"
+        kept.append("" if depth > 0 else "<…" if piece == "<" else piece)
+        depth += piece == "<"
+    return "".join(kept)
 
 
 def _telling_words(names: list[str]) -> dict[str, list[str]]:
@@ -118,6 +129,11 @@ def _telling_words(names: list[str]) -> dict[str, list[str]]:
                     hints[name].append(word)
             if word and len(members) > 1:
                 pending.append((members, position + 1))
+    # A word that no other name has says more than the numbers on the way to it.
+    users = Counter(word for found in words.values() for word in set(found))
+    for name, found in words.items():
+        if own := next((word for word in found if users[word] == 1 and word[0].isalpha()), None):
+            hints[name] = [own]
     return hints
 
 
@@ -126,4 +142,4 @@ def _with_hints(plain: str, hints: list[str], limit: int) -> str:
         return elide(plain, limit)
     told = elide(",".join(hints), limit * 2 // 3)
     suffix = f"<{told}…>" if plain.endswith("<…>") else told if plain.endswith("…") else f"({told})"
-    return elide(plain.removesuffix("<…>"), limit - len(suffix)) + suffix
+    return elide(plain.removesuffix("<…>"), limit + _ROOM_FOR_HINTS - len(suffix)) + suffix

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tuiprof.analysis.arrange import Arrangement
+from tuiprof.analysis.jobs import in_outline
 from tuiprof.model.selection import Selection
 from tuiprof.tui.view import Context, Move, View
 from tuiprof.tui.views import PANES, first_pane
@@ -36,7 +37,8 @@ class Navigation:
     @classmethod
     def start(cls, context: Context) -> Navigation:
         places = {name: Place(view) for name, view in PANES.items()}
-        return cls(context, (Step(first_pane(context), places, context.selection),))
+        pane = next(iter(PANES)) if context.study.profile.job else first_pane(context)
+        return cls(context, (Step(pane, places, context.selection),))
 
     @property
     def step(self) -> Step:
@@ -48,7 +50,10 @@ class Navigation:
 
     @property
     def context(self) -> Context:
-        return replace(self.base, selection=sum(self.exclusions, self.step.selection))
+        """Of a large job, it has only as much as the selection needs."""
+        selection, baseline = sum(self.exclusions, self.step.selection), self.base.baseline
+        baseline = baseline and replace(baseline, study=in_outline(baseline.study, baseline.selection))
+        return replace(self.base, study=in_outline(self.base.study, selection), selection=selection, baseline=baseline)
 
     def with_place(self, place: Place) -> Navigation:
         return self._replaced(replace(self.step, places={**self.step.places, self.step.pane: place}))

@@ -17,6 +17,12 @@ from tuiprof.tui.view import Context, View
 GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
+_OUTLINE_NOTE = "From the ranks' summaries: dispatches are read and checked once a rank is chosen"
+_CHOOSE_A_RANK = (
+    "This needs dispatches, and the job has too many to load unasked.\n\n"
+    "Choose a rank: press 1, then v until the ranks are listed, then Enter.\n"
+    "To load every rank, start tuiprof with --detail."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,9 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         wanted = [replace(usual.get(field) or column(table, field), priority=1) for field in fields]
     room = width - GUTTER - 1 - (SIDE_PANEL_WIDTH if detail_is_beside(view, width) else 0)
     empty = f"No row contains '{arrangement.search}'. Esc clears the search." if table.height else view.empty(context)
+    note = view.note(context, table) if table.height else ""
+    if context.study.is_outline:
+        note, empty = note or _OUTLINE_NOTE, empty if table.height else _CHOOSE_A_RANK
     return Sheet(
         view,
         context,
@@ -75,7 +84,7 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         table,
         shown,
         fit(table, wanted, room),
-        view.note(context, table) if table.height else "",
+        note,
         empty if shown.is_empty() else "",
         view.first_row(context, shown) if shown.height else 0,
         headline(context),

@@ -1,0 +1,198 @@
+import os
+import stat
+import threading
+import time
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from tests.builders import launch, write_workload
+from tuiprof.ingest import cache, job
+from tuiprof.ingest.fingerprint import _is_fresh
+from tuiprof.ingest.load import load_profile
+from tuiprof.model import schema
+from tuiprof.model.cache_space import cache_folder, stored, trim
+from tuiprof.model.deferred import run_deferred
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.files import bundled
+from tuiprof.model.progress import Cancelled, watched_by
+
+DEMO = bundled("sample_traces") / "demo"
+
+
+@pytest.fixture(autouse=True)
+def nothing_left_from_other_tests():
+    run_deferred()
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The ranks that were read from their files."""
+    plans, read_rank = [], job.read_rank
+    monkeypatch.setattr(job, "read_rank", lambda plan: plans.append(plan) or read_rank(plan))
+    return plans
+
+
+def workload(folder, waves=100):
+    write_workload(folder, [launch(id, SQ_WAVES=waves, GRBM_GUI_ACTIVE=2000) for id in range(3)])
+    while any(_is_fresh(file.stat().st_ctime_ns) for file in folder.iterdir()):
+        time.sleep(0.01)
+    return folder
+
+
+def cached(path):
+    profile = load_profile([path])
+    run_deferred()
+    return profile
+
+
+def waves(profile):
+    return profile.dispatches.select("SQ_WAVES").collect()["SQ_WAVES"].to_list()
+
+
+def test_a_profile_is_read_once_and_comes_back_the_same(reads, monkeypatch):
+    monkeypatch.setattr(cache, "_CELLS_IN_A_FILE", 5000)
+    first, second = cached(DEMO), cached(DEMO)
+    for frame in schema.FRAMES:
+        assert_frame_equal(getattr(first, frame).collect(), getattr(second, frame).collect())
+    for field in ("counters", "devices", "diagnostics", "files"):
+        assert getattr(first, field) == getattr(second, field)
+    assert len(reads) == 1
+    assert len(list(stored()[0].folder.glob("dispatches-*"))) > 1
+
+
+@pytest.mark.parametrize("command", ["kernels", "metrics", "hotspots", "warnings", "findings", "breakdown", "info"])
+def test_commands_answer_the_same_with_and_without_it(rows, command):
+    without = rows(command, DEMO, "--no-cache")
+    assert not stored()
+    assert rows(command, DEMO) == without
+    assert stored()
+    assert rows(command, DEMO) == without
+
+
+def test_it_is_written_only_after_the_answer(tmp_path):
+    load_profile([workload(tmp_path)])
+    assert not stored()
+    run_deferred()
+    assert len(stored()) == 1
+
+
+def test_a_query_reads_only_its_columns(monkeypatch):
+    cached(DEMO)
+    asked, read_parquet = [], pl.read_parquet
+    monkeypatch.setattr(pl, "read_parquet", lambda path, **how: asked.extend(how["columns"]) or read_parquet(path, **how))
+    assert len(waves(cached(DEMO))) == 72
+    assert asked == ["SQ_WAVES"]
+
+
+def test_a_rewrite_with_the_same_size_and_time_is_noticed(tmp_path):
+    cached(workload(tmp_path))
+    before = {file: file.stat() for file in tmp_path.iterdir()}
+    workload(tmp_path, waves=200)
+    for file, status in before.items():
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert waves(cached(tmp_path)) == [200] * 3
+
+
+def test_a_new_side_file_is_noticed(tmp_path):
+    sysinfo = (workload(tmp_path) / "sysinfo.csv").read_text()
+    (tmp_path / "sysinfo.csv").unlink()
+    assert cached(tmp_path).devices[0].arch == "amd"
+    (tmp_path / "sysinfo.csv").write_text(sysinfo)
+    assert cached(tmp_path).devices[0].arch == "gfx90a"
+
+
+def test_a_file_that_may_still_change_unseen_is_not_cached(tmp_path, monkeypatch):
+    changed = (workload(tmp_path) / "pmc_perf.csv").stat().st_ctime_ns
+    monkeypatch.setattr(time, "time_ns", lambda: changed + 1000)
+    assert waves(cached(tmp_path)) == [100] * 3
+    assert not stored()
+
+
+@pytest.mark.parametrize("name", ["summary.bin", "dispatches-0.parquet"])
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:20] + b"\xff" * 9 + data[29:], None])
+def test_a_damaged_entry_is_rebuilt(tmp_path, reads, name, damage):
+    cached(workload(tmp_path))
+    file = stored()[0].folder / name
+    time.sleep(0.02)
+    file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+    assert waves(cached(tmp_path)) == waves(cached(tmp_path)) == [100] * 3
+    assert len(reads) == 2
+
+
+def test_an_open_profile_outlives_its_entry(tmp_path, run):
+    cached(workload(tmp_path))
+    survivor, outdated = cached(tmp_path), cached(tmp_path)
+    assert "Removed 1 rank" in run("cache", "clear").stdout
+    assert waves(survivor) == [100] * 3
+    workload(tmp_path, waves=200)
+    with pytest.raises(TuiprofError, match="changed since it was opened"):
+        waves(outdated)
+
+
+def test_it_is_private(tmp_path):
+    cached(workload(tmp_path))
+    paths = [cache_folder(), *cache_folder().rglob("*")]
+    assert len(paths) == 4
+    assert not any(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) for path in paths)
+
+
+def test_an_unusable_folder_only_means_no_cache(tmp_path, monkeypatch, rows):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TUIPROF_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    assert len(rows("kernels", DEMO)) == 6
+
+
+def test_a_full_disk_or_a_cancelled_write_leaves_nothing(tmp_path, monkeypatch):
+    def cancel(*progress):
+        raise Cancelled
+
+    def fill(*arguments, **options):
+        raise OSError(28, "No space left on device")
+
+    load_profile([workload(tmp_path)])
+    with watched_by(cancel), pytest.raises(Cancelled):
+        run_deferred()
+    monkeypatch.setattr(pl.DataFrame, "write_parquet", fill)
+    assert waves(cached(tmp_path)) == [100] * 3
+    assert not list(cache_folder().iterdir())
+
+
+def test_writers_that_race_leave_one_sound_entry(reads):
+    for _ in range(4):
+        load_profile([DEMO])
+    writers = [threading.Thread(target=run_deferred) for _ in range(4)]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert len(list(cache_folder().iterdir())) == 1
+    assert len(waves(cached(DEMO))) == 72
+    assert len(reads) == 4
+
+
+def test_the_least_recently_used_goes_first(tmp_path, reads):
+    first, second = workload(tmp_path / "first"), workload(tmp_path / "second")
+    cached(first), cached(second)
+    for entry in stored():
+        os.utime(entry.folder, (0, 0))
+    cached(first)
+    trim(sum(entry.size for entry in stored()) - 1)
+    cached(first), cached(second)
+    assert [plan.run for plan in reads] == ["first", "second", "second"]
+
+
+def test_clearing_spares_what_is_not_ours(tmp_path, run):
+    cached(workload(tmp_path))
+    (notes := cache_folder() / "notes").mkdir()
+    assert "1 rank" in run("cache", "info").stdout
+    run("cache", "clear")
+    assert list(cache_folder().iterdir()) == [notes]
+
+
+def test_a_limit_that_is_no_number_is_refused(run, monkeypatch):
+    monkeypatch.setenv("TUIPROF_CACHE_MB", "lots")
+    result = run("kernels", DEMO)
+    assert result.exit_code == 2
+    assert "TUIPROF_CACHE_MB" in result.stderr
