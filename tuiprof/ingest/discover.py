@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import codecs
 import os
-import re
 import stat
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tuiprof.ingest.names import WORKLOAD, natural_key, parse_name
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import SourceFile
 from tuiprof.model.progress import checkpoint
 from tuiprof.readers import recognise
-from tuiprof.readers.base import Format
-from tuiprof.readers.probe import Probe
+from tuiprof.readers.amd import perfmon
+from tuiprof.readers.base import Format, Recording
+from tuiprof.readers.probe import MAX_COLUMNS, MAX_LINE_BYTES, SEPARATORS, Probe
 
-MAX_DEPTH = 12
+MAX_DEPTH = 16
+# Other files and folders that are looked at: so many, and some more for each file of a profile.
+MAX_STRAYS, STRAYS_PER_FILE = 5000, 10
 UNRECOGNISED = "it is in no format that tuiprof knows"
 WHAT_OPENS = "Give a profiler's output folder or one of its files; `tuiprof demo` shows an example."
+DAMAGED = Format("unreadable", "damaged", lambda probe: False, lambda probe: Recording())
+
+_DATA_SUFFIXES = (".csv", ".json", ".db", ".sqlite", ".sqlite3", ".rpd", ".csv.gz", ".json.gz", ".db.gz")
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Found:
     path: Path
     format: Format
     rank: str | None = None  # as recorded in the file
+    guid: str | None = None
+    fault: str = ""  # why a file that a profiler must have written was not recognised
 
 
 @dataclass
@@ -35,53 +45,119 @@ class Discovery:
     found: list[Found] = field(default_factory=list)
     skipped: list[SourceFile] = field(default_factory=list)
     failures: list[TuiprofError] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
 
+    def skip(self, path: Path, why: str) -> None:
+        self.skipped.append(SourceFile(str(path), "", False, why))
 
-def natural_key(text: object) -> list[tuple[int, str]]:
-    """Sorts pmc_2 before pmc_10."""
-    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,18})", str(text))]
+    def fail(self, path: Path, error: TuiprofError) -> None:
+        self.skip(path, error.cause)
+        self.failures.append(error)
 
 
 def discover(path: Path) -> Discovery:
-    """A folder gives all files below it; a file gives those beside it, from which its siblings are picked later."""
+    """A folder gives all files below it; a file gives those beside it that could belong to its run."""
     with os_errors("open", path):
         mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
-        discovery, files = Discovery(path), list(_walk(path))
+        discovery = Discovery(path)
+        files = _walk(discovery)
     elif stat.S_ISREG(mode):
-        found = _recognise(path)
-        if found.format.role in ("whole", "export"):
-            return Discovery(path.parent, path, [found])
-        discovery = Discovery(path.parent, path)
-        with os_errors("list", path.parent):
-            files = [sibling for sibling in path.parent.iterdir() if sibling.is_file()]
+        discovery = Discovery(path.parent, path, [_recognised(path)])
+        files = iter(()) if discovery.found[0].format.role in ("whole", "export") else _siblings(path)
     else:
         raise TuiprofError("open", "it is not a regular file or folder", "Save the data to a file first.", path)
-    for done, file in enumerate(sorted(files, key=natural_key)):
-        checkpoint("Looking at files", done, len(files))
-        try:
-            discovery.found.append(_recognise(file))
-        except TuiprofError as error:
-            discovery.skipped.append(SourceFile(str(file), "unknown", False, error.cause))
-            if error.cause != UNRECOGNISED:
-                discovery.failures.append(error)
+    for done, file in enumerate(files):
+        checkpoint("Looking at files", done)
+        _look_at(file, discovery)
+        _check_strays(discovery)
     return discovery
 
 
-def _recognise(path: Path) -> Found:
+def _look_at(file: Path, discovery: Discovery) -> None:
+    try:
+        discovery.found.append(_recognised(file))
+    except TuiprofError as error:
+        if parse_name(file.name).is_raw_data:
+            discovery.found.append(Found(file, DAMAGED, fault=error.cause))
+        elif error.cause != UNRECOGNISED and file.name.lower().endswith(_DATA_SUFFIXES):
+            discovery.fail(file, error)
+        else:
+            discovery.skip(file, error.cause)
+
+
+def _recognised(path: Path) -> Found:
     probe = Probe(path)
     if not probe.head.strip():
         raise TuiprofError("read", "it is empty", "Check that the profiler finished.", path)
     if format := recognise(probe):
-        return Found(path, format, format.rank(probe))
+        return Found(path, format, format.rank(probe), format.guid(probe))
+    if probe.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise TuiprofError("read", "it is UTF-16 text", "Save it as CSV in UTF-8.", path)
+    first = next(iter(probe.lines), "")
+    if len(first) >= MAX_LINE_BYTES or max(map(first.count, SEPARATORS)) >= MAX_COLUMNS:
+        cause = f"its first line has over {MAX_COLUMNS:,} columns or {MAX_LINE_BYTES >> 20} MiB"
+        raise TuiprofError("read", cause, WHAT_OPENS, path)
     raise TuiprofError("read", UNRECOGNISED, WHAT_OPENS, path)
 
 
-def _walk(folder: Path, depth: int = 0) -> Iterator[Path]:
-    with os_errors("list", folder), os.scandir(folder) as listing:
-        entries = [entry for entry in listing if not entry.name.startswith(".")]
-    for entry in entries:
-        if entry.is_file():
-            yield Path(entry.path)
-        elif entry.is_dir(follow_symlinks=False) and depth < MAX_DEPTH:
-            yield from _walk(Path(entry.path), depth + 1)
+def _check_strays(discovery: Discovery) -> None:
+    if len(discovery.skipped) + len(discovery.folders) > MAX_STRAYS + STRAYS_PER_FILE * len(discovery.found):
+        cause = f"it holds over {MAX_STRAYS:,} files and folders that belong to no profile"
+        raise TuiprofError("open", cause, "Give the folder that the profiler wrote.", discovery.root)
+
+
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
+    with os_errors("list", folder), os.scandir(folder) as entries:
+        return sorted((one for one in entries if not one.name.startswith(".")), key=lambda one: natural_key(one.name))
+
+
+def _siblings(path: Path) -> Iterator[Path]:
+    own = parse_name(path.name)
+    for entry in _listing(path.parent):
+        name, sibling = parse_name(entry.name), path.with_name(entry.name)
+        describes = name.stem.lower().endswith(("sysinfo", "roofline", "agent_info", "code_obj_info"))
+        related = name.prefix == own.prefix and (name.pid == own.pid or own.prefix == WORKLOAD)
+        if (related or describes) and sibling != path and sibling.is_file():
+            yield sibling
+        elif entry.name == perfmon.FOLDER and own.prefix == WORKLOAD and sibling.is_dir():
+            yield from (Path(one.path) for one in _listing(sibling) if Path(one.path).is_file())
+
+
+def _walk(discovery: Discovery) -> Iterator[Path]:
+    """Links to folders come last, so that a folder is known by its own name, and none is entered twice."""
+    folders, links = deque([(discovery.root, 0)]), deque[tuple[Path, int]]()
+    seen = {_identity(above) for above in discovery.root.resolve().parents}
+    while folders or links:
+        folder, depth = (folders or links).popleft()
+        checkpoint("Looking at files")
+        _check_strays(discovery)
+        try:
+            if _identity(folder) in seen:
+                discovery.skip(folder, "it links to a folder that is read already, or to one above it")
+                continue
+            seen.add(_identity(folder))
+            if depth > MAX_DEPTH:
+                raise TuiprofError("open", f"it lies over {MAX_DEPTH} folders deep", "Give it directly.", folder)
+            entries = _listing(folder)
+        except TuiprofError as error:
+            discovery.fail(folder, error)
+            continue
+        discovery.folders.append(folder)
+        if folder.name.startswith("ui_output_"):  # the trace viewer keeps a file for each wave
+            discovery.skip(folder, "of the trace viewer's files, only code.json is read")
+            entries = [entry for entry in entries if entry.name.startswith("code.json")]
+        for entry in entries:
+            path = folder / entry.name
+            if entry.is_file(follow_symlinks=False) or os.path.isfile(path):  # noqa: PTH113 (it never raises)
+                yield path
+            elif os.path.isdir(path):  # noqa: PTH112
+                (links if entry.is_symlink() else folders).append((path, depth + 1))
+            else:
+                discovery.skip(path, "it is a broken link, or no regular file")
+
+
+def _identity(folder: Path) -> tuple[int, int]:
+    with os_errors("open", folder):
+        status = folder.stat()
+    return status.st_dev, status.st_ino

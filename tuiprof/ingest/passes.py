@@ -9,62 +9,110 @@ from msgspec.structs import replace
 
 from tuiprof.expr.compile import column, divide
 from tuiprof.model import schema
-from tuiprof.model.profile import Counter
+from tuiprof.model.profile import Counter, Diagnostic
+from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass
 
-_MATCH = ("kernel", *schema.LAUNCH_SHAPE, "occurrence")
+PASS_MISMATCH = "pass-mismatch"
+_PASSES_NAMED = 6
 
 
-def merge_passes(passes: Sequence[Pass]) -> Pass:
+def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     """Matches launches by kernel, shape and occurrence. The first pass names them, and the duration is the mean."""
     if len(passes) == 1:
         return passes[0]
-    launches = pl.concat([_numbered(one.dispatches.select(*schema.DISPATCHES)) for one in passes])
-    duration = pl.col("duration_ns")
-    fields = [name for name in schema.DISPATCHES if name not in (*_MATCH, "duration_ns")]
-    merged = launches.group_by(_MATCH, maintain_order=True).agg(
-        pl.col(fields).first(), duration.mean(), spread=divide(duration.max(), duration.min())
+    alike = _alike(passes)
+    launches = pl.concat([_numbered(_fields(one), alike) for one in passes])
+    duration, times = pl.col("duration_ns"), pl.col("start_ns", "end_ns")
+    apart = (*alike, "duration_ns", "start_ns", "end_ns")
+    merged = launches.group_by(*alike, "occurrence", maintain_order=True).agg(
+        pl.col(name for name in schema.DISPATCHES if name not in apart).first(ignore_nulls=True),
+        times.first(ignore_nulls=True),
+        duration.mean(),
+        spread=pl.when(duration.count() > 1).then(divide(duration.max(), duration.min())),
     )
     merged = merged.with_columns(
         merged=True, pass_spread="spread", time_fault=pl.when(duration.is_null()).then("time_fault")
     )
-    return _with_counters(merged, {}, passes)
+    return _with_counters(_with_distinct_ids(merged), Pass(merged.clear()), passes, alike, notes)
 
 
-def add_side_passes(main: Pass, sides: Sequence[Pass]) -> Pass:
+def add_side_passes(main: Pass, sides: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     """Adds the counters of side files to a table that is already merged and alone supplies the times."""
-    fresh = [side for side in sides if any(n.endswith("_ACCUM") and n not in main.counters for n in side.counters)]
-    return _with_counters(_numbered(main.dispatches), dict(main.counters), fresh) if fresh else main
+    if not sides:
+        return main
+    alike = _alike([main, *sides])
+    return _with_counters(_numbered(_fields(main), alike), main, sides, alike, notes)
 
 
 def join_execution(parts: Sequence[Pass]) -> Pass:
     """Files of one execution, such as a kernel trace and its counters, describe the same dispatch ids."""
     joined, *others = sorted(parts, key=lambda part: not part.counters)
+    key = ("rank", "dispatch_id")
     for other in others:
         counters = {**other.counters, **joined.counters}
-        both = joined.dispatches.join(
-            other.dispatches, "dispatch_id", "full", suffix="#other", coalesce=True, maintain_order="left_right"
-        )
+        theirs = other.dispatches.unique(key, keep="first", maintain_order=True)
+        both = joined.dispatches.join(theirs, key, "full", suffix="#other", coalesce=True, nulls_equal=True)
         repeated = [name.removesuffix("#other") for name in both.columns if name.endswith("#other")]
         both = both.with_columns(pl.coalesce(column(name), column(f"{name}#other")) for name in repeated)
-        joined = Pass(schema.conform(both, schema.DISPATCHES, tuple(counters)), counters, joined.name)
+        both = both.with_columns(time_fault=pl.when(pl.col("duration_ns").is_null()).then("time_fault"))
+        joined = Pass(schema.conform(both.sort(key), schema.DISPATCHES, tuple(counters)), counters, joined.name)
     return joined
 
 
-def _numbered(dispatches: pl.DataFrame) -> pl.DataFrame:
-    order = pl.struct(pl.col("dispatch_id"), row=pl.int_range(pl.len()))
-    return dispatches.with_columns(occurrence=order.rank("ordinal").over(_MATCH[:-1]))
+def _fields(one: Pass) -> pl.DataFrame:
+    return pl.DataFrame([one.dispatches[name] for name in schema.DISPATCHES])
 
 
-def _with_counters(dispatches: pl.DataFrame, counters: dict[str, Counter], passes: Sequence[Pass]) -> Pass:
-    keys, columns = dispatches.select(_MATCH), []
+def _alike(passes: Sequence[Pass]) -> list[str]:
+    """The parts of the launch shape that every pass records."""
+    known = [name for name in schema.LAUNCH_SHAPE if all(one.dispatches[name].count() for one in passes)]
+    return ["rank", "kernel", *known]
+
+
+def _numbered(launches: pl.DataFrame, alike: Sequence[str]) -> pl.DataFrame:
+    return launches.with_columns(occurrence=pl.int_range(pl.len()).over(alike, order_by="dispatch_id"))
+
+
+def _with_distinct_ids(merged: pl.DataFrame) -> pl.DataFrame:
+    """A launch that only a later pass made may bear the id of another. It is numbered after the last."""
+    id = pl.col("dispatch_id")
+    taken = ~id.is_first_distinct()
+    return merged.with_columns(pl.when(taken).then(id.max() + taken.cum_sum()).otherwise(id).over("rank"))
+
+
+def _with_counters(
+    launches: pl.DataFrame, main: Pass, passes: Sequence[Pass], alike: Sequence[str], notes: list[Diagnostic]
+) -> Pass:
+    match = [*alike, "occurrence"]
+    counters: dict[str, Counter] = dict(main.counters)
+    columns = [main.dispatches[name] for name in counters]
+    differing, gaps = [], list[str]()
     for number, one in enumerate(passes):
-        theirs = _numbered(one.dispatches.select("dispatch_id", *_MATCH[:-1])).with_row_index("row")
-        rows = keys.join(theirs, _MATCH, "left", nulls_equal=True, maintain_order="left")["row"]
+        theirs = _numbered(_fields(one), alike).select(match).with_row_index("row")
+        rows = launches.select(match).join(theirs, match, "left", nulls_equal=True, maintain_order="left")["row"]
+        in_order = rows.equals(theirs["row"])
+        added = []
         for name, counter in one.counters.items():
             pass_name = counter.pass_name or one.name or f"pass_{number}"
             names = (name, f"{name}@{pass_name}", f"{name}@{pass_name}_{number}")
-            free = next(candidate for candidate in names if candidate not in counters)
+            added.append(free := next(candidate for candidate in names if candidate not in counters))
             counters[free] = replace(counter, name=free, pass_name=pass_name)
-            columns.append(one.dispatches[name].gather(rows).alias(free))
-    return Pass(schema.conform(dispatches.hstack(columns), schema.DISPATCHES, tuple(counters)), counters)
+            columns.append((one.dispatches[name] if in_order else one.dispatches[name].gather(rows)).alias(free))
+        if rows.has_nulls() or rows.count() < theirs.height:
+            matching = "" if rows.count() == theirs.height else f", of which {rows.count():,} match"
+            differing.append(f"{one.name or f'pass_{number}'} has {theirs.height:,}{matching}")
+            gaps += added if rows.has_nulls() else []
+    if differing:
+        notes.append(_mismatch(launches.height, differing, gaps))
+    return Pass(schema.conform(launches, schema.DISPATCHES).hstack(columns), counters)
+
+
+def _mismatch(total: int, differing: list[str], counters: list[str]) -> Diagnostic:
+    more = f"; and {len(differing) - _PASSES_NAMED} more" if len(differing) > _PASSES_NAMED else ""
+    message = (
+        f"The passes did not launch the same kernels. Of {counted(total, 'dispatch')}, "
+        f"{'; '.join(differing[:_PASSES_NAMED])}{more}. "
+        "Every dispatch is kept, without the counters of passes that lack it."
+    )
+    return Diagnostic(PASS_MISMATCH, "warning", message, counters=tuple(counters))

@@ -1,114 +1,138 @@
-"""Groups files into ranks and their passes, by folder and prefix, without reading them."""
+"""Groups files into runs, ranks and passes, by folder and prefix, without reading them."""
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tuiprof.ingest.discover import Discovery, Found
-from tuiprof.model.profile import SourceFile
+from tuiprof.ingest.discover import WHAT_OPENS, Discovery
+from tuiprof.ingest.duplicates import without_duplicates
+from tuiprof.ingest.gaps import missing_passes, missing_ranks
+from tuiprof.ingest.members import Member, Placed, members_of
+from tuiprof.ingest.names import WORKLOAD, Place, natural_key, place_of, rank_of_folder
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.profile import Diagnostic, SourceFile
 
-_PASS_FOLDER = re.compile(r"(pmc|pass)_\d+")
-_KIND = re.compile(
-    r"(^|[_.])(counter_collection|kernel_trace|agent_info|pc_sampling_\w+|\w+_api_trace|memory_\w+_trace|results).*",
-    re.IGNORECASE,
-)
-_WORKLOAD_FILE = re.compile(r"(sysinfo|roofline|timestamps|(results_)?pmc_perf\w*|SQ_\w+)\.csv(\.gz)?", re.IGNORECASE)
-_RANK_IN_NAME = re.compile(r"[-_.]?(rank[-_]?)?\d+.*", re.IGNORECASE)
-_WORKLOAD = "/workload"  # a prefix that no file name can have
-
-
-@dataclass(frozen=True)
-class Member:
-    path: Path
-    format: str
-    execution: str = ""  # files of one execution share dispatch ids and a clock
-    levels_only: bool = False  # a side file, which adds only level counters to a merged table
+_DESCRIBING = ("devices", "companion")
 
 
 @dataclass(frozen=True)
 class RankPlan:
-    """The files of one process, over all its passes."""
+    """The files of one process, over all its passes. Its result depends on nothing else."""
 
     run: str
     rank: str | None  # None leaves it to the process id in the data
     members: tuple[Member, ...]
-
-
-@dataclass(frozen=True)
-class _Place:
-    folders: tuple[str, ...]
-    prefix: str
-    rank: str | None
-    pid: str | None
-    pass_name: str
+    notes: tuple[Diagnostic, ...] = ()  # the passes and ranks that are missing
+    has_peers: bool = False
 
 
 def plan_ranks(discovery: Discovery) -> tuple[list[RankPlan], list[SourceFile]]:
     """The plans, and the files that none of them uses."""
-    skipped: list[SourceFile] = []
-    groups: dict[tuple[object, ...], list[tuple[_Place, Found]]] = defaultdict(list)
-    pids: dict[tuple[object, ...], list[str | None]] = defaultdict(list)
-    has_raw_data = any(found.format.role != "export" for found in discovery.found)
-    for found in discovery.found:
-        if found.format.role == "by-product" or (found.format.role == "export" and has_raw_data):
-            skipped.append(_skip(found, "the result of an earlier analysis"))
-            continue
-        place = _place(found, discovery.root)
-        process: object = found.path if found.format.role in ("whole", "export") else place.pid
-        if place.pass_name:  # each pass is another process, so the nth of one pass goes with the nth of the next
-            known = pids[place.folders, place.prefix, place.rank, place.pass_name]
-            known += [] if place.pid in known else [place.pid]
-            process = known.index(place.pid)
-        groups[place.folders, place.prefix, place.rank, process].append((place, found))
-    plans = []
-    for group in groups.values():
-        if discovery.target is None or any(found.path == discovery.target for _, found in group):
-            place = group[0][0]
-            members = _members(group, skipped)
-            plans.append(RankPlan(_run_label(place, discovery.root), place.rank or place.pid, members))
-    return plans, skipped if discovery.target is None else []
+    depth, target = len(discovery.root.parts), discovery.target
+    placed = [(place_of(one.path.parts[depth:-1], one.path.name, one.rank), one) for one in discovery.found]
+    kept, skipped = without_duplicates(placed)
+    groups = _with_descriptions(_processes(kept), kept)
+    if target is not None:
+        own = [group for group in groups if any(found.path == target for _, found in group)]
+        place = placed[0][0]
+        groups = own or [one for one in groups if (one[0][0].prefix, one[0][0].pid) == (place.prefix, place.pid)]
+    used = {found.path for group in groups for _, found in group}
+    unused = [found for _, found in kept if found.path not in used]
+    skipped += [SourceFile(str(one.path), one.format.name, False, "no dispatches go with it") for one in unused]
+    if skipped and not groups and not discovery.failures:
+        why = next((one for one in skipped if one.path == str(target)), skipped[0])
+        cause = f"it holds no profile ({Path(why.path).name}: {why.note})"
+        raise TuiprofError("open", cause, WHAT_OPENS, target or discovery.root)
+    return list(_labelled(groups, discovery)), skipped if target is None else []
 
 
-def _place(found: Found, root: Path) -> _Place:
-    folders = list(found.path.parent.relative_to(root).parts)
-    passes = [folder for folder in folders if _PASS_FOLDER.fullmatch(folder)]
-    folders = [folder for folder in folders if folder not in passes]
-    name = found.path.name
-    prefix = _KIND.sub("", name) if _KIND.search(name) else name.partition(".")[0]
-    if found.rank is not None:
-        prefix = _RANK_IN_NAME.sub("", prefix)
-    pid = prefix if prefix.isdecimal() else None
-    numeric = next((folder for folder in reversed(folders) if folder.isdecimal()), None)
-    if numeric:
-        folders.remove(numeric)
-    prefix = _WORKLOAD if _WORKLOAD_FILE.fullmatch(name) else "" if pid else prefix
-    return _Place(tuple(folders), prefix, found.rank or numeric, pid, passes[-1] if passes else "")
+def _processes(placed: Sequence[Placed]) -> list[list[Placed]]:
+    """Each pass is another process, so the nth of one pass goes with the nth of the next."""
+    data = [(place, found) for place, found in placed if found.format.role not in _DESCRIBING]
+    pids: dict[Hashable, dict[str, set[tuple[str, str]]]] = defaultdict(lambda: defaultdict(set))
+    for place, _ in data:
+        pids[_job(place)][place.pass_name].add((place.host, place.pid or ""))
+    groups: dict[Hashable, list[Placed]] = defaultdict(list)
+    turns = {job: _turns(passes) for job, passes in pids.items()}
+    for place, found in data:
+        process: Hashable = (place.host, place.pid)
+        if found.format.role in ("whole", "export"):
+            process = found.path
+        elif place.pass_name or place.prefix == WORKLOAD:
+            process = turns[_job(place)][place.pass_name, place.host, place.pid or ""]
+        groups[_job(place), process].append((place, found))
+    return list(groups.values())
 
 
-def _run_label(place: _Place, root: Path) -> str:
-    parts = (*(place.folders or (root.resolve().name,)), "" if place.prefix == _WORKLOAD else place.prefix)
-    return "/".join(dict.fromkeys(filter(None, parts)))
+def _job(place: Place) -> Hashable:
+    return place.folders, place.prefix, place.rank
 
 
-def _members(group: list[tuple[_Place, Found]], skipped: list[SourceFile]) -> tuple[Member, ...]:
-    if group[0][0].prefix != _WORKLOAD:
-        return tuple(Member(found.path, found.format.name, place.pass_name) for place, found in group)
-    merged = next((found for _, found in group if found.path.name.lower().startswith("pmc_perf.")), None)
-    members = [Member(merged.path, merged.format.name)] if merged else []
-    for _, found in group:
-        stem = found.path.name.partition(".")[0].removeprefix("results_").removesuffix("_ACCUM")
-        is_side_file = merged and stem.upper().startswith("SQ_") and found.format == merged.format
-        if found.format.role == "devices":
-            members.append(Member(found.path, found.format.name))
-        elif not merged or is_side_file:
-            members.append(Member(found.path, found.format.name, stem, levels_only=bool(merged)))
-        elif found != merged:
-            skipped.append(_skip(found, f"already merged into {merged.path.name}"))
-    return tuple(members)
+def _turns(passes: dict[str, set[tuple[str, str]]]) -> dict[tuple[str, str, str], tuple[str, int]]:
+    """Hosts tell processes apart, unless the passes ran on different ones."""
+    hosts = [{host for host, _ in processes} for processes in passes.values()]
+    same_hosts = len(set().union(*hosts)) == max(map(len, hosts))
+    turns = {}
+    for name, processes in passes.items():
+        count = Counter[str]()
+        for host, pid in sorted(processes, key=natural_key):
+            line = host if same_hosts else ""
+            turns[name, host, pid] = line, count[line]
+            count[line] += 1
+    return turns
 
 
-def _skip(found: Found, why: str) -> SourceFile:
-    return SourceFile(str(found.path), found.format.name, False, why)
+def _with_descriptions(groups: list[list[Placed]], placed: Sequence[Placed]) -> list[list[Placed]]:
+    """A description goes with the files of its own name. One that has none is lent to the others in its folder."""
+    owners: dict[Hashable, list[list[Placed]]] = defaultdict(list)
+    for group in groups:
+        beside = {found.path.parent for _, found in group if found.format.role not in ("whole", "export")}
+        workloads = {_job(place) for place, _ in group if place.prefix == WORKLOAD}
+        for key in (*{place for place, _ in group}, *workloads, *beside):
+            owners[key].append(group)
+    orphans = []
+    for place, found in placed:
+        if found.format.role in _DESCRIBING:
+            own = owners.get(_job(place) if place.prefix == WORKLOAD and not place.pid else place, [])
+            orphans += [] if own else [(place, found)]
+            for group in own:
+                group.append((place, found))
+    for place, found in orphans:
+        for group in owners.get(found.path.parent, []):
+            if all(other.format != found.format for _, other in group):
+                group.append((replace(place, pass_name=""), found))
+    return groups
+
+
+def _labelled(groups: list[list[Placed]], discovery: Discovery) -> Iterator[RankPlan]:
+    root = discovery.root.resolve().name
+    runs: dict[str, list[list[Placed]]] = defaultdict(list)
+    repeats = Counter[Hashable]()
+    for group in sorted(groups, key=lambda one: (natural_key(one[0][0].rank or ""), natural_key(one[0][1].path))):
+        place = group[0][0]
+        parts = (*(place.folders or (root,)), "" if place.prefix == WORKLOAD else place.prefix)
+        run = "/".join(dict.fromkeys(filter(None, parts))) or "run"
+        repeats[key := (run, place.rank, place.host, place.pid)] += 1
+        runs[run if repeats[key] == 1 else f"{run}#{repeats[key]}"].append(group)
+    for run in sorted(runs, key=natural_key):
+        places = [group[0][0] for group in runs[run]]
+        ranks = _rank_labels(places, rank_of_folder(root) if len(places) == 1 else None)
+        notes = missing_ranks(run, places, ranks, discovery)
+        passes = {place.pass_name for group in runs[run] for place, _ in group}
+        for group, rank in zip(runs[run], ranks, strict=True):
+            members = members_of(group, discovery.target)
+            yield RankPlan(run, rank, members, (*notes, *missing_passes(group, passes)), len(ranks) > 1)
+            notes = []
+
+
+def _rank_labels(places: Sequence[Place], default: str | None) -> list[str | None]:
+    """Processes that would share a label get their host or pid added to it."""
+    labels = [place.rank or default or place.pid for place in places]
+    count = Counter(labels)
+    return [
+        label if count[label] == 1 else ":".join(filter(None, (place.rank, place.host, place.pid)))
+        for place, label in zip(places, labels, strict=True)
+    ]

@@ -2,105 +2,127 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace as changed
 
 import polars as pl
 from msgspec.structs import replace
 
-from tuiprof.expr.compile import column, finite
+from tuiprof.ingest import losses
+from tuiprof.ingest.gaps import MISSING_PASS, MISSING_RANK
+from tuiprof.ingest.gpus import devices_of
+from tuiprof.ingest.members import Member
 from tuiprof.ingest.passes import add_side_passes, join_execution, merge_passes
-from tuiprof.ingest.plan import Member, RankPlan
+from tuiprof.ingest.plan import RankPlan
+from tuiprof.ingest.reading import Reading, read_members
 from tuiprof.model import schema
-from tuiprof.model.device import UNKNOWN_AMD, Device
-from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic, Profile, SourceFile
-from tuiprof.model.progress import checkpoint
+from tuiprof.model.profile import Diagnostic, Profile
 from tuiprof.model.symbols import demangle
 from tuiprof.model.timing import with_durations
-from tuiprof.model.units import counted
 from tuiprof.readers import FORMATS
-from tuiprof.readers.amd.wide import read_wide
 from tuiprof.readers.base import Pass, Recording
-from tuiprof.readers.probe import Probe
+from tuiprof.readers.table import UNREADABLE
 
-UNREADABLE = "unreadable-file"
+__all__ = ["UNREADABLE", "read_rank"]
 
 
 def read_rank(plan: RankPlan) -> Profile:
     """A file that cannot be read becomes a diagnostic, and costs only itself."""
-    recordings: dict[Member, Recording] = {}
-    files: list[SourceFile] = []
-    diagnostics: list[Diagnostic] = []
-    for done, member in enumerate(plan.members):
-        checkpoint(f"Reading {member.path.name}", done, len(plan.members))
-        try:
-            recordings[member] = _read(member)
-            files.append(SourceFile(str(member.path), member.format, True, _contents(recordings[member])))
-            diagnostics += recordings[member].diagnostics
-        except TuiprofError as error:
-            files.append(SourceFile(str(member.path), member.format, False, error.cause))
-            diagnostics.append(Diagnostic(UNREADABLE, "warning", str(error)))
-    merged = _merge(recordings)
+    reading = read_members(plan.members)
+    reading.recordings = _with_ranks(reading.recordings)
+    recordings, notes = list(reading.recordings.values()), reading.diagnostics
+    merged = _merge(reading, notes)
+    sides = _side_frames(reading.recordings)
     pids = merged.dispatches["pid"].drop_nulls()
     rank = plan.rank or (str(pids[0]) if len(pids) else "0")
-    labels = (pl.col("run").fill_null(plan.run), pl.col("rank").fill_null(rank))
-    side_frames = {
-        name: _stack((getattr(recording, name) for recording in recordings.values()), columns).with_columns(labels)
-        for name, columns in schema.SIDE_FRAMES.items()
-    }
-    devices = _devices([device for recording in recordings.values() for device in recording.devices])
+    devices = devices_of(recordings, merged.dispatches["gpu"].drop_nulls().unique().sort().to_list(), notes)
+    if merged.dispatches.height:
+        requested = {name: counters for one in recordings for name, counters in one.requested.items()}
+        notes += losses.unmet_requests(requested, merged.counters, reading.executions)
+    elif plan.has_peers and all(sides[name].is_empty() for name in ("samples", "totals")):
+        why = "could not be read" if any(one.rule == UNREADABLE for one in notes) else "recorded no dispatches"
+        notes.append(Diagnostic(MISSING_RANK, "warning", f"Rank {rank} of {plan.run} {why}. The others are shown."))
+    notes = [kept for one in dict.fromkeys((*notes, *plan.notes)) if (kept := _with_real_cost(one, merged))]
+
+    def labelled(frame: pl.DataFrame) -> pl.LazyFrame:
+        return frame.with_columns(frame["run"].fill_null(plan.run), frame["rank"].fill_null(rank)).lazy()
+
     return Profile(
-        dispatches=merged.dispatches.with_columns(labels).lazy(),
+        dispatches=labelled(merged.dispatches),
         counters=merged.counters,
         devices=tuple(replace(one, run=one.run or plan.run, rank=one.rank or rank) for one in devices),
-        diagnostics=tuple(replace(one, run=one.run or plan.run, rank=one.rank or rank) for one in diagnostics),
-        files=tuple(files),
-        **{name: frame.lazy() for name, frame in side_frames.items()},  # type: ignore[arg-type]
+        diagnostics=tuple(replace(one, run=one.run or plan.run, rank=one.rank or rank) for one in notes),
+        files=tuple(reading.files.values()),
+        **{name: labelled(frame) for name, frame in sides.items()},  # type: ignore[arg-type]
     )
 
 
-def _read(member: Member) -> Recording:
-    probe = Probe(member.path)
-    return read_wide(probe, levels_only=True) if member.levels_only else FORMATS[member.format].read(probe)
+def _with_real_cost(note: Diagnostic, merged: Pass) -> Diagnostic | None:
+    """A lost file costs nothing where another has its counters."""
+    if note.rule in (MISSING_PASS, UNREADABLE) and note.counters and all(c in merged.counters for c in note.counters):
+        return replace(note, counters=()) if note.rule == UNREADABLE else None
+    return note
 
 
-def _contents(recording: Recording) -> str:
-    samples = recording.samples
-    amounts = {
-        "dispatch": max((one.dispatches.height for one in recording.passes), default=0),
-        "counter": len({name for one in recording.passes for name in one.counters}),
-        "sample": int(samples["samples"].sum()) if samples is not None and "samples" in samples else 0,
-        "event": 0 if recording.events is None else recording.events.height,
-        "kernel total": 0 if recording.totals is None else recording.totals.height,
-        "device description": len(recording.devices),
+def _with_ranks(recordings: dict[Member, Recording]) -> dict[Member, Recording]:
+    """CSVs converted from several databases tell their processes apart by GUID."""
+    frames = [
+        (member.execution, frame)
+        for member, one in recordings.items()
+        for frame in (*(read.dispatches for read in one.passes), one.events)
+        if frame is not None and "guid" in frame
+    ]
+    guids = {(execution, guid) for execution, frame in frames for guid in frame["guid"].drop_nulls().unique()}
+    if len(guids) <= 1 or len({execution for execution, _ in guids}) > 1:
+        return recordings
+    known = [frame.select("guid", "pid").drop_nulls().unique().sort("pid") for _, frame in frames if "pid" in frame]
+    pids = {guid: str(pid) for frame in known for guid, pid in frame.rows()}
+    labels = pids if len(set(pids.values())) == len(pids) else {}
+
+    def ranked(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(rank=pl.col("guid").replace(labels)) if "guid" in frame else frame
+
+    return {
+        member: changed(
+            one,
+            passes=tuple(changed(read, dispatches=ranked(read.dispatches)) for read in one.passes),
+            events=None if one.events is None else ranked(one.events),
+        )
+        for member, one in recordings.items()
     }
-    return ", ".join(counted(amount, noun) for noun, amount in amounts.items() if amount) or "no records"
 
 
-def _merge(recordings: dict[Member, Recording]) -> Pass:
+def _merge(reading: Reading, notes: list[Diagnostic]) -> Pass:
     executions: dict[tuple[str, int], list[Pass]] = defaultdict(list)
-    sides = []
-    for member, recording in recordings.items():
+    sides: list[Pass] = []
+    for member, recording in (reading.recordings | reading.sides).items():
         for number, read in enumerate(recording.passes):
-            if member.levels_only:
-                sides.append(_normalised(read, member.execution))
-            elif read.dispatches.height:
-                executions[member.execution, number].append(_normalised(read, member.execution))
+            if read.dispatches.height:
+                read = _normalised(read, member.execution)
+                (sides if member in reading.sides else executions[member.execution, number]).append(read)
+                if FORMATS[member.format].role in ("counters", "container"):
+                    notes += (*losses.blank_columns(read), *losses.filled_counters(read))
     if not executions:
         return Pass(schema.empty(schema.DISPATCHES).collect())
-    return add_side_passes(merge_passes([join_execution(parts) for parts in executions.values()]), sides)
+    return add_side_passes(merge_passes([join_execution(parts) for parts in executions.values()], notes), sides, notes)
 
 
 def _normalised(read: Pass, execution: str) -> Pass:
-    fields = schema.conform(read.dispatches, schema.DISPATCHES)
+    columns = read.dispatches.to_dict()
+    fields = schema.conform(pl.DataFrame([columns[n] for n in columns if n in schema.DISPATCHES]), schema.DISPATCHES)
     fields = with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
-    counters = read.dispatches.select(pl.selectors.by_name(*read.counters).cast(pl.Float64)).rechunk()
-    # One sum finds the rare columns that hold NaN or infinity.
-    tainted = [series.name for series in counters.sum() if not series.is_finite().all()]
-    counters = counters.with_columns(finite(column(name)).alias(name) for name in tainted)
     fields = fields.with_columns(pl.col("merged").fill_null(False)).rechunk()
-    return Pass(fields.hstack(counters.get_columns()), read.counters, read.name or execution)
+    return Pass(
+        fields.hstack([_finite(columns[name]) for name in read.counters]), read.counters, read.name or execution
+    )
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    """One sum finds the rare columns that hold NaN or infinity."""
+    values = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
+    return values if math.isfinite(values.sum()) else values.set(~values.is_finite(), None)
 
 
 def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
@@ -108,15 +130,24 @@ def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(pl.col("kernel").replace(names)) if names else frame
 
 
+def _side_frames(recordings: Mapping[Member, Recording]) -> dict[str, pl.DataFrame]:
+    """Every pass repeats the program's calls and copies, so they are taken from one."""
+    traced = next((member.execution for member, one in recordings.items() if one.events is not None), "")
+    return {
+        name: _stack(
+            (
+                getattr(one, name)
+                for member, one in recordings.items()
+                if name != "events" or member.execution == traced
+            ),
+            columns,
+        )
+        for name, columns in schema.SIDE_FRAMES.items()
+    }
+
+
 def _stack(frames: Iterable[pl.DataFrame | None], columns: schema.Schema) -> pl.DataFrame:
     present = [schema.conform(frame, columns) for frame in frames if frame is not None]
-    stacked = pl.concat(present) if present else schema.empty(columns).collect()
-    return _demangled(stacked) if "kernel" in columns else stacked
-
-
-def _devices(described: Sequence[Device]) -> list[Device]:
-    """One device for each GPU, with the measured roofs added to it."""
-    roofs = {name: roof for device in described if device.arch == UNKNOWN_AMD for name, roof in device.roofs.items()}
-    real = [device for device in described if device.specs or device.arch != UNKNOWN_AMD] or [Device()]
-    unique = {(device.run, device.rank, device.gpu): device for device in reversed(real)}
-    return [replace(device, roofs=device.roofs or roofs) for device in reversed(unique.values())]
+    if not present:
+        return pl.DataFrame(schema=dict(columns))
+    return _demangled(pl.concat(present)) if "kernel" in columns else pl.concat(present)

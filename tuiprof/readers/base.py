@@ -13,7 +13,11 @@ from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.readers.probe import Probe
 
 # A `whole` file needs no siblings. The others are parts of a run, found by folder and prefix.
-Role = Literal["whole", "export", "counters", "trace", "samples", "events", "devices", "summary", "by-product"]
+# A `container` holds all parts of its run. A `companion` is taken in by the reader of another file.
+Role = Literal[
+    "whole", "export", "container", "counters", "trace", "samples", "events", "devices", "summary", "companion",
+    "by-product", "damaged",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Recording:
     advice: pl.DataFrame | None = None
     devices: tuple[Device, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
+    gpu_numberings: tuple[tuple[int | None, ...], ...] = ()  # other ways in which dispatches may number `devices`
+    requested: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by pass, the counters that it asked for
 
 
 @dataclass(frozen=True)
@@ -45,3 +51,5 @@ class Format:
     recognise: Callable[[Probe], bool]
     read: Callable[[Probe], Recording]
     rank: Callable[[Probe], str | None] = lambda probe: None  # the rank that the file records, found cheaply
+    guid: Callable[[Probe], str | None] = lambda probe: None  # of the recording, which conversions keep
+    note: str = ""  # why a by-product is not read

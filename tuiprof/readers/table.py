@@ -61,6 +61,9 @@ class Table:
     def first_row(self) -> list[str]:
         return next(iter(self.first_rows), [])
 
+    def first_cell(self, position: int) -> str:
+        return "".join(self.first_row()[position : position + 1]).strip()
+
     @cached_property
     def first_rows(self) -> list[list[str]]:
         lines = (line for line in self.probe.lines[self.header.line :] if line.count('"') % 2 == 0)

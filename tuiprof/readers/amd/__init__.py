@@ -1,5 +1,15 @@
 """Readers of what rocprof, rocprofv3, Omniperf and rocprof-compute write."""
 
-from tuiprof.readers.amd import by_products, devices, long, wide
+from tuiprof.readers.amd import by_products, devices, events, long, native, perfmon, summaries, wide
 
-FORMATS = (*by_products.FORMATS, long.FORMAT, wide.TRACE, wide.FORMAT, devices.SYSINFO, devices.AGENTS, devices.ROOFS)
+FORMATS = (
+    perfmon.FORMAT,
+    *by_products.FORMATS,
+    long.FORMAT,
+    *events.FORMATS,
+    wide.TRACE,
+    wide.FORMAT,
+    *native.FORMATS,
+    *summaries.FORMATS,
+    *devices.FORMATS,
+)

@@ -1,13 +1,51 @@
-"""Results of an earlier analysis, which lie among the raw data."""
+"""Files that lie among the raw data and are not read, each with the reason."""
 
 from __future__ import annotations
+
+import re
+from collections.abc import Callable
 
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
 
+_ANALYSIS = re.compile(r"pmc_kernel_top\.|pmc_dispatch_info\.|\d+\.\d+_[\w ()&-]+\.csv", re.IGNORECASE)
+_OWN_NOTES = re.compile(r"profiling_config\.yaml|log\.txt|\d+_source_map\.json|.*_config\.json")
+_ROCPROF_TABLE = re.compile(rb'CREATE TABLE (KERN|HIP|HSA|COPY|OPS) \("')
+_ROCPROF_JSON = re.compile(rb'\s*(,\{"args"|\{\s*"traceEvents":\s*\[\{\})')
 
-def _is_by_product(probe: Probe) -> bool:
-    return probe.path.name.startswith(("pmc_kernel_top.", "pmc_dispatch_info."))
+
+def by_product(name: str, recognise: Callable[[Probe], object], note: str) -> Format:
+    return Format(name, "by-product", lambda probe: bool(recognise(probe)), lambda probe: Recording(), note=note)
 
 
-FORMATS = (Format("analysis by-product", "by-product", _is_by_product, lambda probe: Recording()),)
+def _is_analysis(probe: Probe) -> bool:
+    """The numbered tables have names that a user might also give to raw data."""
+    name = probe.path.name
+    return bool(_ANALYSIS.match(name)) and not (name[0].isdigit() and probe.header(("Index", "Dispatch_ID", "Domain")))
+
+
+def _is_rocprof_copy(probe: Probe) -> bool:
+    is_database = probe.head.startswith(b"SQLite format 3\0") and _ROCPROF_TABLE.search(probe.head)
+    return bool(is_database or _ROCPROF_JSON.match(probe.head))
+
+
+FORMATS = (
+    by_product("analysis table", _is_analysis, "it is the result of an earlier analysis"),
+    by_product("profiler's notes", lambda probe: _OWN_NOTES.fullmatch(probe.path.name), "it holds no measurements"),
+    by_product("rocprof database or JSON", _is_rocprof_copy, "rocprof's CSV of the same name is read instead"),
+    by_product(
+        "rocprofv3 runtime trace",
+        lambda probe: probe.header("Kind", ("Operation", "Kernel_Dispatch_Count"), "Start_Timestamp"),
+        "allocations, scratch, events and graph launches are not shown",
+    ),
+    by_product(
+        "streamed counters",
+        lambda probe: probe.header("Counter_Name", "Counter_Value", "Timestamp"),
+        "its readings belong to moments, not to dispatches",
+    ),
+    by_product(
+        "rocprofv2 markers",
+        lambda probe: probe.header("Domain", "ROCTX_ID", "Timestamp"),
+        "it does not tell the start of a range from a single mark",
+    ),
+)

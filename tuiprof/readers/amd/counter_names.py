@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
+from tuiprof.model import schema
+from tuiprof.model.device import SPECS
 from tuiprof.model.profile import Counter
 from tuiprof.readers.amd.launches import NOT_COUNTERS
 from tuiprof.readers.probe import column_key
@@ -14,12 +17,23 @@ _LEVEL = re.compile(r"SQC?_\w*LEVEL\w*(?<!_ACCUM)")
 _HARDWARE = re.compile(
     r"((?:SQC?|GRBM|T[AD]|TC[ACP]|SPI|CP[CF]|GL[12][AC])_\w+?)(_sum|_avr|_min|_max)?(\[\d+\])?", re.IGNORECASE
 )
+_DERIVED = {
+    name.lower(): name
+    for name in (
+        "FETCH_SIZE", "WRITE_SIZE", "FetchSize", "WriteSize", "L2CacheHit", "VALUBusy", "SALUBusy", "VALUUtilization",
+        "GPUBusy", "MemUnitBusy", "MemUnitStalled", "LDSBankConflict", "Wavefronts", "VALUInsts", "SALUInsts",
+    )
+}  # fmt: skip
+_RESERVED = {*schema.DISPATCHES, *SPECS, "", "guid", "row", "device", "arch", "short_name", "occurrence"}
 
 
+@lru_cache(maxsize=2**14)
 def canonical(name: str) -> str:
-    """A hardware counter's name in its own letter case."""
-    match = _HARDWARE.fullmatch(name.strip())
-    return match[1].upper() + (match[2] or "").lower() + (match[3] or "") if match else name.strip()
+    """A hardware counter's name in its own letter case. No counter may be called like a field of a dispatch."""
+    name = name.strip()
+    if match := _HARDWARE.fullmatch(name):
+        return match[1].upper() + (match[2] or "").lower() + (match[3] or "")
+    return _DERIVED.get(name.lower()) or (f"counter_{name}" if name in _RESERVED else name)
 
 
 def level_of(names: Iterable[str]) -> str | None:
@@ -46,7 +60,7 @@ def counters_of_header(header: Sequence[str], file: str) -> dict[int, Counter]:
         stem, _, suffix = name.rpartition("_")
         if suffix.isdigit() and column_key(stem) in NOT_COUNTERS:
             number = suffix
-        elif column_key(name) not in NOT_COUNTERS:
+        elif column_key(written) not in NOT_COUNTERS:
             is_copy = suffix.isdigit() and canonical(stem) in seen and (suffix == number or stem == ACCUMULATOR)
             passes.setdefault(number, {})[position] = canonical(stem) if is_copy else name
             seen.add(name)

@@ -1,8 +1,9 @@
-"""GPUs as described by sysinfo.csv, agent_info.csv and roofline.csv."""
+"""GPUs as described by sysinfo.csv, agent_info.csv, roofline.csv and rocminfo."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device, Spec
 from tuiprof.readers.base import Format, Recording
-from tuiprof.readers.probe import Probe
+from tuiprof.readers.probe import MAX_LINE_BYTES, Probe
 from tuiprof.readers.table import Table, Type
 
 _SYSINFO = (("gpu_arch", "gpu_soc"),)
@@ -24,7 +25,7 @@ _OTHER_SYSINFO_NAMES = {
     "total_l2_chan": "L2Banks",
     "num_hbm_channels": "num_memory_channels",
 }
-_AGENTS = ("Logical_Node_Id", "Cu_Count", "Name")
+_AGENTS = (("Logical_Node_Id", "Node_Id"), "Cu_Count", "Name")
 AGENT_SPECS = {
     "cu_per_gpu": "cu_count",
     "simd_per_cu": "simd_per_cu",
@@ -34,6 +35,16 @@ AGENT_SPECS = {
     "max_waves_per_cu": "max_waves_per_cu",
     "max_sclk": "max_engine_clk_fcompute",
     "lds_size_kb": "lds_size_in_kb",
+}
+_ROCMINFO = {
+    "node": "Node",
+    "device_id": "Chip ID",
+    "cu_count": "Compute Unit",
+    "simd_per_cu": "SIMDs per CU",
+    "num_shader_banks": "Shader Engines",
+    "wave_front_size": "Wavefront Size",
+    "max_waves_per_cu": "Max Waves Per CU",
+    "max_engine_clk_fcompute": "Max Clock Freq. (MHz)",
 }
 _ROOFS = ("device", "HBMBw")
 
@@ -62,15 +73,31 @@ def _read_sysinfo(probe: Probe) -> Recording:
 
 def _read_agents(probe: Probe) -> Recording:
     table = Table.find(probe, *_AGENTS)
-    numbers = ("logical_node_id", "device_id", *AGENT_SPECS.values())
+    numbers = ("logical_node_id", "node_id", "device_id", *AGENT_SPECS.values())
     columns = table.locate({name: (pl.String, name) for name in ("name", "product_name")})
     agents = table.read(columns | table.locate({name: (pl.Int64, name) for name in numbers}))
     gpus = agents.filter(pl.col("name").str.contains("(?i)^ *gfx")).to_dicts()
-    devices = tuple(agent_device(agent, agent["logical_node_id"]) for agent in gpus)
-    return Recording(devices=devices, diagnostics=tuple(table.diagnostics))
+    devices = tuple(agent_device(agent, agent.get("logical_node_id", agent.get("node_id"))) for agent in gpus)
+    # rocprofv3's --agent-index can also number them by node, or from 0.
+    numberings = (tuple(agent.get("node_id") for agent in gpus), tuple(range(len(gpus))))
+    return Recording(devices=devices, diagnostics=tuple(table.diagnostics), gpu_numberings=numberings)
 
 
-def agent_device(agent: Mapping[str, Any], gpu: int | None) -> Device:
+def _read_rocminfo(probe: Probe) -> Recording:
+    with probe.open(salvage=True) as file:
+        text = file.read(MAX_LINE_BYTES).decode(errors="replace")
+    devices = []
+    for section in re.split(r"(?m)^Agent \d+", text):
+        lines = dict(reversed(re.findall(r"(?m)^  (\w[^:\n]*): +(\S.*?)\s*$", section)))
+        figures = {key: re.match(r"\d{1,9}", lines.get(label, "")) for key, label in _ROCMINFO.items()}
+        agent = {key: int(found[0]) for key, found in figures.items() if found}
+        if lines.get("Name", "").startswith("gfx"):
+            names = {"name": lines["Name"], "product_name": lines.get("Marketing Name")}
+            devices.append(agent_device(agent | names, agent.get("node"), "rocminfo"))
+    return Recording(devices=tuple(devices))
+
+
+def agent_device(agent: Mapping[str, Any], gpu: int | None, source: str = "agent_info") -> Device:
     """From an agent as the rocprofiler SDK describes it, with keys in lower case."""
     product = (agent.get("product_name") or "").strip()
     return Device(
@@ -78,7 +105,7 @@ def agent_device(agent: Mapping[str, Any], gpu: int | None) -> Device:
         arch=agent["name"].strip().lower(),
         model="" if product in ("unknown", "AMD Radeon Graphics") else product.removeprefix("AMD Instinct "),
         chip_id=agent.get("device_id"),
-        specs=_specs({key: agent.get(name) for key, name in AGENT_SPECS.items()}, "agent_info"),
+        specs=_specs({key: agent.get(name) for key, name in AGENT_SPECS.items()}, source),
     )
 
 
@@ -100,6 +127,9 @@ def _usable(figure: object) -> bool:
     return isinstance(figure, int | float) and 0 < figure < math.inf
 
 
-SYSINFO = Format("workload sysinfo", "devices", lambda probe: bool(probe.header(*_SYSINFO)), _read_sysinfo)
-AGENTS = Format("rocprofv3 agent info", "devices", lambda probe: bool(probe.header(*_AGENTS)), _read_agents)
-ROOFS = Format("workload roofline", "devices", lambda probe: bool(probe.header(*_ROOFS)), _read_roofs)
+FORMATS = (
+    Format("workload sysinfo", "devices", lambda probe: bool(probe.header(*_SYSINFO)), _read_sysinfo),
+    Format("rocprofv3 agent info", "devices", lambda probe: bool(probe.header(*_AGENTS)), _read_agents),
+    Format("workload roofline", "devices", lambda probe: bool(probe.header(*_ROOFS)), _read_roofs),
+    Format("rocminfo output", "devices", lambda probe: b"HSA System Attributes" in probe.head[:512], _read_rocminfo),
+)

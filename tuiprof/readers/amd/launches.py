@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 
 import polars as pl
 
 from tuiprof.model.timing import ROUNDED
-from tuiprof.readers.probe import column_key
+from tuiprof.readers.probe import Probe, column_key
 from tuiprof.readers.table import Table, Type
 
 KERNEL_NAMES = ("Kernel_Name",)
@@ -17,7 +18,7 @@ _ALIASES: dict[str, tuple[Type, *tuple[str, ...]]] = {
     "dispatch_id": (pl.Int64, *DISPATCH_IDS),
     "kernel": (pl.String, *KERNEL_NAMES),
     "start_ns": (pl.Int64, "Start_Timestamp", "BeginNs"),
-    "end_ns": (pl.Int64, "End_Timestamp", "EndNs"),
+    "end_ns": (pl.Int64, "End_Timestamp", "EndNs", "Stop_Timestamp"),
     "gpu": (pl.String, "GPU_ID", "Agent_Id"),
     "queue": (pl.Int64, "Queue_ID"),
     "pid": (pl.Int64, "PID", "Process_Id"),
@@ -33,22 +34,33 @@ _ALIASES: dict[str, tuple[Type, *tuple[str, ...]]] = {
 }
 _UNUSED = (
     "queue-index", "tid", "fbar", "sig", "obj", "wave_size", "DispatchNs", "CompleteNs", "DurationNs", "Duration",
-    "Kernel_ID", "Thread_Id", "Stream_Id", "Kind", "GUID", "XCC_Index", "Node", "",
+    "Kernel_ID", "Thread_Id", "Stream_Id", "Kind", "GUID", "XCC_Index", "Node", "Graph_Exec_Id", "Graph_Node_Id",
+    "Unnamed: 0", "Domain", "Operation", "",
 )  # fmt: skip
 NOT_COUNTERS = frozenset(map(column_key, (*_UNUSED, *(name for spec in _ALIASES.values() for name in spec[1:]))))
 
 # A spreadsheet shows 810970123456789 as 8.1097E+14, and saves what it shows.
 _ROUNDED_TIME = r"^\s*\d[.,]?\d{0,11}[eE]\+?\d+\s*$"
 _TIMES = ("start_ns", "end_ns")
+_FLOAT = re.compile(r"\d+([.,]\d*([eE]\+?\d+)?|[eE]\+?\d+)")
+_GUID = re.compile(r'"?([0-9a-f]{8}-[0-9a-f-]{27})')
 
 
 def launch_columns(table: Table) -> dict[str, tuple[int, Type]]:
     """Times that are not plain integers are read as text, which keeps the other columns on the fast path."""
-    columns, first = table.locate(_ALIASES), table.first_row()
+    columns = table.locate(_ALIASES)
+    if table.position("GPU_ID") is None:  # rocprof-compute's own tables number their dispatches across processes
+        columns |= table.locate({"guid": (pl.String, "Guid")})
     for name in _TIMES:
-        if name in columns and not "".join(first[columns[name][0] :][:1]).isdigit():
+        if name in columns and _FLOAT.fullmatch(table.first_cell(columns[name][0])):
             columns[name] = (columns[name][0], pl.String)
     return columns
+
+
+def recorded_guid(probe: Probe) -> str | None:
+    """`rocpd convert` starts every row with the id of the database that it came from."""
+    found = _GUID.match(probe.lines[1]) if len(probe.lines) > 1 else None
+    return found[1] if found else None
 
 
 def tidy_launches(launches: pl.DataFrame, table: Table) -> pl.DataFrame:
@@ -58,9 +70,16 @@ def tidy_launches(launches: pl.DataFrame, table: Table) -> pl.DataFrame:
         rounded = pl.any_horizontal(pl.col(text_times).str.contains(_ROUNDED_TIME))
         changes += [table.parse(name, pl.Int64) for name in text_times]
         changes.append(pl.when(rounded).then(pl.lit(ROUNDED)).alias("time_fault"))
-    if "gpu" in present:  # either 2 or "Agent 2"
-        changes.append(pl.col("gpu").cast(pl.String).str.extract(r"(\d+)").cast(pl.Int64, strict=False))
+    if "dispatch_id" not in present:
+        changes.append(pl.int_range(pl.len()).alias("dispatch_id"))
+    if "gpu" in present:
+        changes.append(agent_number("gpu"))
     for size in ("grid_size", "workgroup_size"):
         if size not in present and (axes := [f"{size}_{axis}" for axis in "xyz" if f"{size}_{axis}" in present]):
             changes.append(math.prod(map(pl.col, axes), start=pl.lit(1, pl.Int64)).alias(size))
     return launches.with_columns(changes)
+
+
+def agent_number(name: str) -> pl.Expr:
+    """From 2, "Agent 2" or "GPU 2"."""
+    return pl.col(name).str.extract(r"(\d+)").cast(pl.Int64, strict=False)

@@ -3,36 +3,67 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from tuiprof.model.profile import Counter, Diagnostic
+from tuiprof.model.units import counted
 from tuiprof.readers.amd.counter_names import counters_of_header
-from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, launch_columns, tidy_launches
+from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, launch_columns, recorded_guid, tidy_launches
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
-from tuiprof.readers.table import Table
+from tuiprof.readers.table import BAD_CELL, Table
 
+_SIGNATURE = (KERNEL_NAMES, (*DISPATCH_IDS, "Start_Timestamp", "BeginNs"))
 # What level counters are divided by.
 _DENOMINATOR = re.compile(r"GRBM_GUI_ACTIVE|SQ_IFETCH|SQ_INSTS_(LDS|SMEM\w*|VMEM)")
 
 
-def read_wide(probe: Probe, levels_only: bool = False) -> Recording:
-    table = Table.find(probe, KERNEL_NAMES, DISPATCH_IDS)
+def read_levels(probe: Probe, known: Collection[str]) -> Recording | None:
+    """A side file's level counters and their denominators; None if it has no level counter beyond the `known`."""
+    table = Table.find(probe, *_SIGNATURE)
     counters = counters_of_header(table.header.names, str(probe.path))
-    if levels_only:
-        counters = {p: c for p, c in counters.items() if c.name.endswith("_ACCUM") or _DENOMINATOR.fullmatch(c.name)}
-    columns = launch_columns(table) | {counter.name: (position, pl.Float64) for position, counter in counters.items()}
-    dispatches = tidy_launches(table.read(columns), table)
+    levels = {place: one for place, one in counters.items() if one.name.endswith("_ACCUM") and one.name not in known}
+    denominators = {place: one for place, one in counters.items() if _DENOMINATOR.fullmatch(one.name)}
+    return _recording(table, levels | denominators) if levels else None
+
+
+def _read_counters(probe: Probe) -> Recording:
+    table = Table.find(probe, *_SIGNATURE)
+    return _recording(table, counters_of_header(table.header.names, str(probe.path)))
+
+
+def _recording(table: Table, counters: Mapping[int, Counter]) -> Recording:
+    columns = launch_columns(table)
+    fields = list(columns)
+    rows = table.read(columns | {counter.name: (position, pl.Float64) for position, counter in counters.items()})
+    if rows["kernel"].has_nulls() and "dispatch_id" in fields:
+        rows = _identified(rows, table)
+    # Expressions over a thousand columns cost more to plan than to run.
+    launches = tidy_launches(pl.DataFrame([rows.drop_in_place(name) for name in fields]), table)
     passes = {counter.pass_name for counter in counters.values()}
-    if len(passes) > 1 or probe.path.name.lower().startswith("pmc_perf."):
-        dispatches = dispatches.with_columns(merged=True)
-    read = Pass(dispatches, {c.name: c for c in counters.values()}, passes.pop() if len(passes) == 1 else "")
+    if len(passes) > 1 or table.probe.path.name.lower().startswith("pmc_perf."):
+        launches = launches.with_columns(merged=True)
+    dispatches = launches.hstack(rows.get_columns())
+    read = Pass(dispatches, {one.name: one for one in counters.values()}, passes.pop() if len(passes) == 1 else "")
     return Recording((read,), diagnostics=tuple(table.diagnostics))
 
 
-def _is_trace(probe: Probe) -> bool:
-    return bool(probe.header(KERNEL_NAMES, DISPATCH_IDS, "Grid_Size_X"))
+def _identified(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """A failed Omniperf run leaves times that belong to no dispatch."""
+    kept = rows.filter(pl.col("kernel").is_not_null() | pl.col("dispatch_id").is_not_null())
+    if lost := rows.height - kept.height:
+        message = f"{table.probe.path} has {counted(lost, 'row')} with neither a dispatch id nor a kernel, left out."
+        table.diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
+    return kept
 
 
-TRACE = Format("rocprofv3 kernel trace", "trace", _is_trace, read_wide)
-FORMAT = Format("wide counter CSV", "counters", lambda probe: bool(probe.header(KERNEL_NAMES, DISPATCH_IDS)), read_wide)
+TRACE = Format(
+    "rocprofv3 kernel trace",
+    "trace",
+    lambda probe: bool(probe.header(*_SIGNATURE, "Kind", "Grid_Size_X")),
+    lambda probe: _recording(Table.find(probe, *_SIGNATURE), {}),
+    guid=recorded_guid,
+)
+FORMAT = Format("dispatch table", "counters", lambda probe: bool(probe.header(*_SIGNATURE)), _read_counters)

@@ -80,7 +80,7 @@ def with_uncounted(passes: tuple[Pass, ...], uncounted: pl.DataFrame) -> tuple[P
     """A kernel filter narrows the counters but not the trace. Those dispatches stay, with their counters missing."""
     if not uncounted.height:
         return passes
-    dispatches = pl.concat([passes[0].dispatches, uncounted], how="diagonal").sort("dispatch_id")
+    dispatches = pl.concat([passes[0].dispatches, uncounted], how="diagonal_relaxed").sort("dispatch_id")
     return (Pass(dispatches, passes[0].counters, passes[0].name), *passes[1:])
 
 

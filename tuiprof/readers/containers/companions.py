@@ -16,6 +16,6 @@ def _explain_analysis(probe: Probe) -> Recording:
 
 FORMATS = (
     # Its addresses make sense only with the load addresses in the results JSON, whose reader takes it in.
-    Format("disassembly for the results JSON", "devices", is_disassembly, lambda probe: Recording()),
+    Format("disassembly for the results JSON", "companion", is_disassembly, lambda probe: Recording()),
     Format("rocprof-compute analysis", "whole", lambda probe: has_table(probe, "compute_workload"), _explain_analysis),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import counted
-from tuiprof.readers.amd.long import spread_passes
+from tuiprof.readers.amd.spread import spread_passes
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.containers import common
 from tuiprof.readers.containers.common import Agent, looked_up, volume
@@ -142,4 +143,9 @@ def _calls(tables: Tables) -> pl.DataFrame:
     )
 
 
-FORMAT = Format("rocpd database", "whole", lambda probe: has_table(probe, "rocpd_info_"), _read)
+def _guid(probe: Probe) -> str | None:
+    found = re.search(rb"rocpd_[a-z_]+_([0-9a-f]{8}_[0-9a-f_]{27})", probe.head)
+    return found[1].decode().replace("_", "-") if found else None
+
+
+FORMAT = Format("rocpd database", "container", lambda probe: has_table(probe, "rocpd_info_"), _read, guid=_guid)

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from tuiprof.readers.amd.long import spread_passes
+from tuiprof.readers.amd.spread import spread_passes
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.containers import common
 from tuiprof.readers.containers.common import looked_up, volume
@@ -156,4 +156,4 @@ def _events(file: JsonFile, process: Process) -> Iterator[pl.DataFrame]:
         yield events.with_columns(name=name, category=pl.lit(category)).drop("kind", "operation")
 
 
-FORMAT = Format("rocprofv3 JSON", "whole", lambda probe: bool(_START.match(probe.head)), _read)
+FORMAT = Format("rocprofv3 JSON", "container", lambda probe: bool(_START.match(probe.head)), _read)

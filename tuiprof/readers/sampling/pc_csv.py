@@ -9,7 +9,7 @@ import polars as pl
 from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
-from tuiprof.readers.sampling.quoting import Requoted
+from tuiprof.readers.quoting import Requoted
 from tuiprof.readers.sampling.tidy import count_samples, tidy_samples
 from tuiprof.readers.table import BAD_CELL, Table
 

@@ -14,7 +14,7 @@ from tuiprof.model.samples import STALL_REASONS
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe, column_key
-from tuiprof.readers.sampling.quoting import Requoted
+from tuiprof.readers.quoting import Requoted
 from tuiprof.readers.sampling.tidy import name_of_code
 from tuiprof.readers.table import Table, Type
 

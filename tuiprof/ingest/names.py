@@ -1,0 +1,112 @@
+"""What the folders and the name of a file say about its run, rank and pass."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tuiprof.readers.amd import native, perfmon
+
+WORKLOAD = "/workload"  # a prefix that no file name can have
+
+_EXTENSION = re.compile(r"(\.(\w+_)?stats|\.sysinfo)?\.(csv|tsv|txt|json|db|sqlite3?|rpd|parquet|yaml|gz)\b.*", re.I)
+_KINDS = (
+    "counter_collection|kernel_trace|agent_info|code_obj_info|pc_sampling(_host_trap|_stochastic)?|"
+    "(hip|hsa|marker|rccl|rocdecode|rocjpeg|rocshmem|hipfile|ompt|kokkos)(_api)?_(trace|stats|summary)|"
+    "(memory_copy|memory_allocation|scratch_memory|counter_collection|kernel|domain)_(trace|stats)|"
+    "(regions|hcc_ops|async_copy|roctx|graph_launch|hip_event)_trace|kernels_summary|results|"
+    "cuda_gpu_(trace|kern_sum)|gputrace|gpukernsum"
+)
+_KIND = re.compile(rf"(?P<before>.*)(?<![a-z])(?:{_KINDS})(?![a-z])(?P<after>.*)", re.I)
+_RAW_DATA = re.compile(r"counter_collection|kernel_trace|agent_info|pc_sampling|_api_trace|^\d+_results", re.I)
+_WORKLOAD_FILE = re.compile(
+    r"sysinfo|roofline|timestamps|(?P<pass>(results_)?(pmc_perf(_\d+|_SQC?_\w+)?|SQC?_\w*LEVEL\w*))", re.I
+)
+_PASS = re.compile(r"(?:^|[-_.])((?:pmc|pass)_?\d+)$")
+_RANK = re.compile(r"[-_.]?(?<![a-z])rank[-_.]?(\d{1,9})(?!\d)", re.I)
+_FROM_FIRST_NUMBER = re.compile(r"[-_.]?(rank[-_]?)?\d+.*", re.I)
+# rocprofv3 puts a folder named after the host above its files. Users' own folders tend to have other names.
+_HOST = re.compile(r"(?=.*(\d|node|host))[a-z\d][a-z\d.-]*", re.I)
+_EXPERIMENT = re.compile(r"(run|try|test|trial|iter|exp|step|case|job|out|opt|size|batch|bs|v|mi|gfx|rocm)[-.]?\d.*")
+
+
+@dataclass(frozen=True)
+class Name:
+    stem: str
+    prefix: str
+    pid: str | None = None
+    pass_name: str = ""
+    is_raw_data: bool = False  # only a profiler would call a file so
+
+
+@dataclass(frozen=True)
+class Place:
+    folders: tuple[str, ...]  # without those of the rank, the host and the pass
+    prefix: str
+    rank: str | None
+    host: str
+    pid: str | None
+    pass_name: str
+    rank_folder: tuple[str, ...] = ()
+
+
+@lru_cache(maxsize=2**12)
+def parse_name(name: str) -> Name:
+    stem = _EXTENSION.sub("", name) or name
+    if found := native.FILE_NAME.fullmatch(stem):
+        return Name(stem, WORKLOAD, found["pid"], workload_pass(found["pass"]), True)
+    if ".csv" in name.lower() and (found := _WORKLOAD_FILE.fullmatch(stem)):
+        return Name(stem, WORKLOAD, None, workload_pass(found["pass"] or ""), stem.lower() != "timestamps")
+    prefix = stem
+    if (found := _KIND.fullmatch(stem)) and stem.lower() != "results":
+        prefix = (found["before"].rstrip("_.-") + found["after"]).strip("_.- ")
+    pass_name = ""
+    if found := _PASS.search(prefix):
+        prefix, pass_name = prefix[: found.start()], found[1]
+    pid = prefix.removesuffix("_ps_file")
+    is_raw_data = bool(_RAW_DATA.search(stem)) and bool(re.search(r"\.(csv|json|db)(\.gz)?$", name))
+    return Name(stem, *(("", pid) if pid.isdecimal() else (prefix, None)), pass_name, is_raw_data)
+
+
+def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> Place:
+    """`folders` lead from the folder that was opened to the file."""
+    if folders[-1:] == (perfmon.FOLDER,):
+        folders, file = folders[:-1], "sysinfo.csv"
+    name = parse_name(file)
+    prefix, pass_name, rank, host = name.prefix, name.pass_name, None, ""
+    kept: list[str] = []
+    rank_folder: tuple[str, ...] = ()
+    for depth, folder in reversed(list(enumerate(folders, 1))):
+        is_last = depth == len(folders)
+        if _PASS.fullmatch(folder) and prefix != WORKLOAD:
+            pass_name = f"{folder}/{pass_name}".rstrip("/")
+            if name.pid and len(kept) == 1:
+                host = kept.pop()
+        elif rank is None and (rank := rank_of_folder(folder)):
+            rank_folder = folders[:depth]
+        elif is_last and name.pid and _HOST.fullmatch(folder) and not _EXPERIMENT.fullmatch(folder.lower()):
+            host = folder
+        else:
+            kept.insert(0, folder)
+    if recorded_rank is not None:
+        prefix, rank = _FROM_FIRST_NUMBER.sub("", prefix), recorded_rank
+    elif found := _RANK.search(prefix):
+        prefix, rank = _RANK.sub("", prefix).strip("_.-"), found[1]
+    return Place(tuple(kept), prefix, rank, host, name.pid, pass_name, rank_folder)
+
+
+def rank_of_folder(folder: str) -> str | None:
+    found = _RANK.fullmatch(folder)
+    return found[1] if found else folder if folder.isascii() and folder.isdecimal() else None
+
+
+def natural_key(text: object) -> list[tuple[int, str]]:
+    """Sorts pmc_2 before pmc_10."""
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d{1,18})", str(text))]
+
+
+def workload_pass(stem: str) -> str:
+    """pmc_perf_3, a level counter's name, or nothing for the merged pmc_perf."""
+    name = re.sub(r"(?i)^results_|pmc_perf_(?=SQ)|_ACCUM$", "", stem)
+    return "" if name.lower() == "pmc_perf" else name.lower() if name.lower().startswith("pmc") else name.upper()

@@ -1,0 +1,69 @@
+"""Traces of API calls, marker ranges and memory copies, from rocprofv3 and rocprofv2."""
+
+from __future__ import annotations
+
+import re
+
+import polars as pl
+
+from tuiprof.readers.amd.launches import agent_number, launch_columns, recorded_guid, tidy_launches
+from tuiprof.readers.base import Format, Pass, Recording
+from tuiprof.readers.probe import Probe
+from tuiprof.readers.quoting import Requoted
+from tuiprof.readers.table import Table
+
+_CALLS = ("Domain", "Function", "Start_Timestamp", "End_Timestamp")
+_COPIES = ("Direction", "Start_Timestamp", "End_Timestamp")
+_OPERATIONS = ("Domain", "Operation", "Start_Timestamp", "Stop_Timestamp")
+_MARKER_ROW = re.compile(rb'(?m)^("MARKER\w+",")(.*)(")()((?:,\d+){5}\r?)$')
+
+
+def _rows(table: Table, **texts: str) -> pl.DataFrame:
+    columns = table.locate({"thread": (pl.Int64, "Thread_Id"), "bytes": (pl.Int64, "Bytes", "Size")})
+    columns |= table.locate({ours: (pl.String, theirs) for ours, theirs in texts.items()})
+    return tidy_launches(table.read(launch_columns(table) | columns), table)
+
+
+def _events(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row whose times are damaged has been reported, and has no place on a timeline."""
+    timed = rows.drop_nulls(["start_ns", "end_ns"])
+    return timed.filter(pl.col("time_fault").is_null()) if "time_fault" in timed else timed
+
+
+def _read_calls(probe: Probe) -> Recording:
+    table = Table.find(Requoted(probe.path, _MARKER_ROW, 4) if b'"MARKER' in probe.head else probe, *_CALLS)
+    is_marker = pl.col("domain").str.contains("(?i)marker|roctx")
+    calls = _rows(table, domain="Domain", name="Function").with_columns(
+        category=pl.when(is_marker).then(pl.lit("marker")).otherwise(pl.lit("api"))
+    )
+    return Recording(events=_events(calls), diagnostics=tuple(table.diagnostics))
+
+
+def _read_copies(probe: Probe) -> Recording:
+    table = Table.find(probe, *_COPIES)
+    copies = _rows(table, name="Direction", origin="Source_Agent_Id", destination="Destination_Agent_Id")
+    if {"origin", "destination"} <= set(copies.columns):
+        direction = pl.col("name").str.to_uppercase()
+        gpu = pl.coalesce(
+            pl.when(direction.str.contains("TO_DEVICE")).then(agent_number("destination")),
+            pl.when(direction.str.contains("DEVICE_TO")).then(agent_number("origin")),
+        )
+        copies = copies.with_columns(gpu=gpu)
+    return Recording(events=_events(copies.with_columns(category=pl.lit("copy"))), diagnostics=tuple(table.diagnostics))
+
+
+def _read_operations(probe: Probe) -> Recording:
+    """rocprofv2 lists kernels and copies together, with no ids or launch shapes."""
+    table = Table.find(probe, *_OPERATIONS)
+    rows = _rows(table, name="Operation")
+    copies = rows.filter(pl.col("name").str.contains("(?i)copy|fill")).with_columns(category=pl.lit("copy"))
+    kernels = rows.filter(pl.col("name").str.contains("(?i)kernel|dispatch"))
+    return Recording((Pass(kernels),), events=_events(copies), diagnostics=tuple(table.diagnostics))
+
+
+FORMATS = (
+    Format("API or marker trace", "events", lambda probe: bool(probe.header(*_CALLS)), _read_calls, guid=recorded_guid),
+    Format("memory copy trace", "events", lambda probe: bool(probe.header(*_COPIES)), _read_copies, guid=recorded_guid),
+    # Like a summary, it stands in only where no file lists the dispatches by id.
+    Format("rocprofv2 GPU activity", "summary", lambda probe: bool(probe.header(*_OPERATIONS)), _read_operations),
+)
