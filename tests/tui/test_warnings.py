@@ -25,7 +25,7 @@ async def test_can_i_trust_this_profile(profile, size):
         assert all(part in screen for part in ("GRBM_GUI_ACTIVE", "395,000", "pmc_perf.csv", "Metrics", "Cause"))
         assert "TCC_MISS_sum" in await user.press("enter")
         screen = await user.press("escape", "x")
-        assert all(part in screen for part in ("3 suspect", "is excluded", "395,000"))
+        assert all(part in screen for part in ("3 suspect", "is excluded", "395,000", "20 → 19 dispatches", "L2 hit"))
         assert "4 suspect" in await user.press("u")
 
 

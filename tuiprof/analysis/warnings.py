@@ -46,8 +46,8 @@ def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = 
     groups = warnings(study, selection, rules).group_by("rule", maintain_order=True)
     rows = []
     for rule, severity, message, count in groups.agg(pl.first("severity", "message"), pl.len()).rows():
-        more = f" (and {count - 1:,} more)" if count > 1 else ""
-        summary = _tally(rule, concerned[rule], total) if concerned[rule] and rule in RULES else message + more
+        example = f"{count:,} such as: {message}" if count > 1 else message
+        summary = _tally(rule, concerned[rule], total) if concerned[rule] and rule in RULES else example
         rows.append((rule, severity, concerned[rule] or None, count, summary, message))
     return pl.DataFrame(rows, SUMMARY, orient="row")
 

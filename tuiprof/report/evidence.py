@@ -15,6 +15,7 @@ from tuiprof.analysis.rules import RULES
 from tuiprof.analysis.rules.wording import listed
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
+from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.units import counted, plain
 from tuiprof.report.columns import Column, Row, column, columns
 from tuiprof.report.text import text_table
@@ -39,7 +40,8 @@ class Explained:
 
 def _in_full(study: Study, warning: Row, width: int) -> RenderableType:
     found = evidence(study, warning)
-    place = place_of(warning, [] if process_counts(study) == (1, 1) else ["run", "rank"]) or "the whole profile"
+    varying = [key for key, count in zip(PROCESS_KEY, process_counts(study), strict=True) if count > 1]
+    place = place_of(warning, varying) or "the whole profile"
     severity = warning["severity"]
     parts: list[RenderableType] = [
         Text.assemble((severity, severity), "  ", (plain(warning["rule"]), "heading"), "  ", (place, "accent")),

@@ -51,7 +51,7 @@ def _grounds(study: Study) -> dict[str, set[str]]:
 
 def _needs(study: Study) -> dict[str, set[str]]:
     def names(formula: Node) -> set[str]:
-        return {part.name for part in (*inputs(formula), *blockers(formula))}
+        return {part.name for part in inputs(formula)} | {part.name for part in blockers(formula)}
 
     return {id: names(study.scope.named(id)) for id in study.scope.metrics}
 

@@ -65,8 +65,7 @@ PASS_MISMATCH = Rule(
     _find,
     "differs between passes",
     "differ between passes",
-    cause="Each pass runs the program again, and the runs differed: random input, autotuning, a cold cache, "
-    "changing clocks or other work on the GPU.",
+    cause="Each pass runs the program again, and the runs differed: random input, autotuning, clocks or other work.",
     advice="Trust ratios of counters from one pass. Fix the seed and the tuning, or collect the counters "
     "that you compare in one pass.",
     thresholds={"time_ratio": 1.8, "min_excess_ns": 20_000, "work_tolerance": 0.1},
