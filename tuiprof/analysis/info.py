@@ -2,41 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.model.device import SPECS
+from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.units import counted, number
 
 Fact = tuple[str, str, str, str]
 
 
 def info(study: Study) -> pl.DataFrame:
-    facts = [*_totals(study), *_files(study), *_devices(study), *_passes(study)]
+    facts = [*_files(study), *_devices(study), *_passes(study), *_blocks(study), *_runs(study), *_totals(study)]
     return pl.DataFrame(facts, dict.fromkeys(("kind", "name", "value", "detail"), pl.String), orient="row")
 
 
-def _totals(study: Study) -> Iterator[Fact]:
-    profile = study.profile
-    processes = {(device.run, device.rank) for device in profile.devices}
-    amounts = {
-        "runs": len({run for run, _ in processes}),
-        "processes": len(processes),
-        "dispatches": study.dispatch_count,
-        "kernels": len(study.short_names),
-        "counters": len(profile.counters),
-        "samples": profile.samples.select(pl.sum("samples")).collect().item(),
-        "other events": profile.events.select(pl.len()).collect().item(),
-    }
-    for name, amount in amounts.items():
-        yield "total", name, str(amount), ""
-
-
 def _files(study: Study) -> Iterator[Fact]:
-    for file in study.profile.files:
+    for file in sorted(dict.fromkeys(study.profile.files), key=lambda file: not file.used):
         yield "file" if file.used else "skipped", file.path, file.format, file.note
 
 
@@ -47,7 +32,7 @@ def _devices(study: Study) -> Iterator[Fact]:
     for devices in alike.values():
         device = devices[0]
         gpus = sorted({other.gpu for other in devices if other.gpu is not None})
-        yield "device", device.label, device.arch, f"GPU {', '.join(map(str, gpus))}" if gpus else ""
+        yield "device", device.model or device.label, device.arch, f"GPU {', '.join(map(str, gpus))}" if gpus else ""
         for key, meaning in SPECS.items():
             if spec := device.specs.get(key):
                 yield "spec", key, number(spec.value), f"{meaning}, from {spec.source}"
@@ -56,6 +41,46 @@ def _devices(study: Study) -> Iterator[Fact]:
 def _passes(study: Study) -> Iterator[Fact]:
     passes = defaultdict(list)
     for counter in study.profile.counters.values():
-        passes[counter.pass_name].append(counter.name)
-    for name, counters in passes.items():
-        yield "pass", name or "(unnamed)", counted(len(counters), "counter"), " ".join(counters)
+        passes[counter.pass_name, counter.filled].append(counter.name)
+    for (name, filled), counters in passes.items():
+        amount = counted(len(counters), "multiplexed counter" if filled else "counter")
+        yield "pass", name or "(not recorded)", amount, _listed(counters)
+
+
+def _blocks(study: Study) -> Iterator[Fact]:
+    """Counters by the hardware block that their names start with."""
+    blocks = defaultdict(list)
+    for name in sorted(study.profile.counters):
+        block, mark, _ = name.partition("_")
+        blocks[block if mark and block.isalnum() else "other"].append(name)
+    for block, counters in blocks.items():
+        yield "counters", block, counted(len(counters), "counter"), _listed(counters)
+
+
+def _runs(study: Study) -> Iterator[Fact]:
+    profile, ranks = study.profile, defaultdict(list)
+    frames = (profile.dispatches, profile.samples, profile.totals, profile.events)
+    processes = pl.concat([frame.select(PROCESS_KEY).unique(maintain_order=True) for frame in frames])
+    for run, rank in processes.unique(maintain_order=True).collect().iter_rows():
+        ranks[run].append(rank)
+    for run, labels in ranks.items():
+        yield "run", run, counted(len(labels), "rank"), " ".join(labels)
+
+
+def _totals(study: Study) -> Iterator[Fact]:
+    profile = study.profile
+    amounts = {
+        "dispatches": study.dispatch_count,
+        "kernels": len(study.short_names),
+        "counters": len(profile.counters),
+        "samples": profile.samples.select(pl.sum("samples")).collect().item(),
+        "other events": profile.events.select(pl.len()).collect().item(),
+    }
+    for name, amount in amounts.items():
+        yield "total", name, str(amount), ""
+
+
+def _listed(counters: Iterable[str]) -> str:
+    """The channels of a counter are named once, with their number."""
+    names = Counter(name.partition("[")[0] + "[" * ("[" in name) for name in counters)
+    return " ".join(f"{name}{count} channels]" if name.endswith("[") else name for name, count in names.items())
