@@ -17,10 +17,10 @@ from tuiprof.tui.view import Context, View
 GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
-_OUTLINE_NOTE = "From the ranks' summaries: dispatches are read and checked once a rank is chosen"
+_OUTLINE_NOTE = "A rank's dispatches are read and checked only once that rank is chosen"
 _CHOOSE_A_RANK = (
     "This needs dispatches, and the job has too many to load unasked.\n\n"
-    "Choose a rank: press 1, then v until the ranks are listed, then Enter.\n"
+    "Choose a rank: 1 and then r list them, and Enter opens one.\n"
     "To load every rank, start tuiprof with --detail."
 )
 

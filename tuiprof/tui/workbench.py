@@ -190,7 +190,8 @@ class Workbench(Screen[None]):
     def _draw_status(self) -> None:
         sheet, rows = self.sheet, self.sheet.shown.height
         position = f"{self.table.cursor + 1:,}/{rows:,}" if rows and sheet.view.layout != "text" else ""
-        line = chrome.status_line(sheet.headline, sheet.view.title(), sheet.arrangement.search, position, self._width)
+        title = "  ".join(filter(None, (sheet.view.title(), "from summaries" * sheet.context.study.is_outline)))
+        line = chrome.status_line(sheet.headline, title, sheet.arrangement.search, position, self._width)
         self.lines["status"].show(line)
 
     @on(FrameTable.Moved)

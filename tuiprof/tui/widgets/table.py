@@ -45,6 +45,8 @@ class FrameTable(Widget):
             self.top = self.skipped = 0
         self.sheet, self._drawn = sheet, {}
         self.skipped = min(self.skipped, max(len(sheet.columns) - 2, 0))
+        if not self.top <= cursor < self.top + self.page:  # a jump lands mid-screen, with its surroundings
+            self.top = max(cursor - self.page // 2, 0)
         self.move_to(cursor)
 
     def move_to(self, row: int) -> None:
