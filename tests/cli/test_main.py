@@ -15,7 +15,9 @@ COMMANDS = list(typer.main.get_command(main.app).commands)
 
 
 def test_help_imports_neither_polars_nor_textual():
-    result = subprocess.run([sys.executable, "-X", "importtime", *TUIPROF[1:], "--help"], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-X", "importtime", *TUIPROF[1:], "--help"], capture_output=True, text=True
+    )
     modules = {line.split()[-1] for line in result.stderr.splitlines()}
     assert "typer" in modules
     assert not modules & {"polars", "textual", "numpy", "pyarrow"}

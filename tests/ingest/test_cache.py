@@ -81,7 +81,9 @@ def test_it_is_written_only_after_the_answer(tmp_path):
 def test_a_query_reads_only_its_columns(monkeypatch):
     cached(DEMO)
     asked, read_parquet = [], pl.read_parquet
-    monkeypatch.setattr(pl, "read_parquet", lambda path, **how: asked.extend(how["columns"]) or read_parquet(path, **how))
+    monkeypatch.setattr(
+        pl, "read_parquet", lambda path, **how: asked.extend(how["columns"]) or read_parquet(path, **how)
+    )
     assert len(waves(cached(DEMO))) == 72
     assert asked == ["SQ_WAVES"]
 

@@ -44,7 +44,7 @@ def _refuse_input(path: Path, study: Study) -> None:
         raise TuiprofError("write", "it is not a regular file", "Choose another name.", path)
 
 
-_EXPORTS_LOOK_LIKE = ("unknown", "tuiprof export")
+_EXPORTS_LOOK_LIKE = ("", "tuiprof export")  # text exports are in no format that is read
 
 
 def _metadata(table: pl.DataFrame, study: Study, selection: Selection, view: str) -> ExportMetadata:
