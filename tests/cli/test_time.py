@@ -60,7 +60,7 @@ def test_missing_and_damaged_ranks_are_listed_and_the_others_open(job, run, rows
     found = rows("ranks", job)
     assert (len(found), [row["rank"] for row in found if row["straggler"]]) == (15, ["11"])
     messages = run("ranks", job).stderr
-    assert "No profile was found for rank 5" in messages
+    assert "No profile for rank 5" in messages
     assert "Damaged files in rank 9" in messages
 
 

@@ -97,7 +97,9 @@ async def test_without_the_straggler_none_is_left():
         assert user.sheet.shown["straggler"].to_list() == [False] * 15
 
 
-async def test_a_missing_rank_is_named():
-    async with explore(make_study([kernel(0, 10, rank=rank) for rank in "0134"])) as user:
+async def test_a_missing_rank_is_named(tmp_path):
+    for rank in "0134":
+        write_workload(tmp_path / rank, [launch(0)])
+    async with explore(tmp_path) as user:
         assert "Some ranks are missing" in user.screen
-        assert "No profile was found for rank 2" in await user.press("v")
+        assert "No profile for rank 2" in await user.press("v")

@@ -6,42 +6,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from tuiprof.model.profile import Diagnostic, Profile
+from tuiprof.model.profile import Profile
 from tuiprof.model.selection import format_spans
 
-_DAMAGE = ("unreadable-file", "truncated-file")
-
-
-def missing_ranks(profile: Profile) -> list[Diagnostic]:
-    """The holes in each run's numbering. Nothing tells of a rank beyond the last one found."""
-    found = []
-    for run, labels in _labels(profile).items():
-        numbers = {int(label) for label in labels if label.isdecimal()}
-        # Sparse numbers are process ids, or the few ranks that someone chose to profile.
-        dense = len(numbers) == len(labels) and 2 * len(numbers) > max(numbers) + 1
-        if dense and (holes := set(range(max(numbers))) - numbers):
-            message = f"No profile was found for {_named(map(str, holes))}"
-            found.append(Diagnostic("missing-rank", "warning", message, run))
-    return found
+_DAMAGE = ("unreadable-file", "truncated-file", "damaged-file")
 
 
 def absence_notes(profile: Profile) -> list[str]:
     """A few words for each run's missing ranks, and for those with damaged files."""
-    labels, damaged = _labels(profile), defaultdict(set)
-    for one in profile.diagnostics:
-        if one.rule in _DAMAGE and one.run and one.rank and len(labels[one.run]) > 1:
-            damaged[one.run].add(one.rank)
-    notes = [(one.run, one.message) for one in missing_ranks(profile)]
-    notes += [(run, f"Damaged files in {_named(ranks)}") for run, ranks in damaged.items()]
-    return [f"{note} of {run}" if len(labels) > 1 else note for run, note in notes]
-
-
-def _labels(profile: Profile) -> dict[str, set[str]]:
-    labels = defaultdict(set)
+    present, missing, damaged = defaultdict(set), defaultdict(set), defaultdict(set)
     for device in profile.devices:
-        if device.run and device.rank:
-            labels[device.run].add(device.rank)
-    return labels
+        present[device.run].add(device.rank)
+    for one in profile.diagnostics:
+        if one.rank and one.rule == "missing-rank":
+            missing[one.run].add(one.rank)
+        elif one.rank and one.rule in _DAMAGE and len(present[one.run]) > 1:
+            damaged[one.run].add(one.rank)
+    notes = [
+        (run, f"{words} {_named(ranks)}")
+        for run in present
+        for words, ranks in (("No profile for", missing[run] - damaged[run]), ("Damaged files in", damaged[run]))
+        if ranks
+    ]
+    return [f"{note} of {run}" if len(present) > 1 else note for run, note in notes]
 
 
 def _named(ranks: Iterable[str]) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 from rich.text import Text
 
@@ -61,6 +63,13 @@ def event_columns(study: Study, table: pl.DataFrame) -> list[Column]:
         column(table, "short_name", title="Event"),
         *columns(table, "lane:2 dispatch_id:3 bytes:4 category:5"),
     ]
+
+
+def category_detail(row: Row | None, notes: Sequence[str]) -> Text:
+    """Narrow screens have no room for the meaning in the table."""
+    meaning = [f"{row['category']}: {MEANINGS[row['category']]}"] if row and row["pct"] is not None else []
+    exposed = ["Exposed is the part that no compute kernel hid."] if row and row["exposed_ns"] else []
+    return Text("\n").join([*map(Text, (*meaning, *exposed)), *(Text(note, "muted") for note in notes)])
 
 
 def gap_detail(study: Study, gap: Row) -> Text:

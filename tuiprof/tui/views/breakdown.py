@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 from rich.console import RenderableType
-from rich.text import Text
 
 from tuiprof.analysis.narrowing import only_process
 from tuiprof.analysis.time.breakdown import breakdown
@@ -16,7 +15,7 @@ from tuiprof.analysis.time.focus import gpu_times
 from tuiprof.analysis.time.gaps import gaps
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
-from tuiprof.report.time import breakdown_columns, gap_columns, gap_detail
+from tuiprof.report.time import breakdown_columns, category_detail, gap_columns, gap_detail
 from tuiprof.tui.view import Context, Cursor, Move, View
 from tuiprof.tui.views.timeline import TimelineView, TimeView
 
@@ -43,7 +42,8 @@ class BreakdownView(TimeView):
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType:
         noted, lacking = caveats(context.study, context.selection), unrecorded(context.study, context.selection)
-        return Text("\n".join([*noted[1:], *lacking, COLLECT_TRACE] if noted or lacking else []), "muted")
+        notes = [*noted[1:], *lacking, COLLECT_TRACE] if noted or lacking else []
+        return category_detail(cursor.row, notes)
 
     def open(self, context: Context, row: Row) -> Move:
         from tuiprof.tui.views import PANES
