@@ -45,7 +45,9 @@ def pane_columns(table: pl.DataFrame, pinned: tuple[str, ...] = ()) -> list[Colu
 
 def amount(value: float | None, unit: str) -> str:
     """With its unit."""
-    return units.quantity(value, unit) if unit in (*_SCALED, "%") or value is None else f"{figure(value)} {unit}".rstrip()
+    return (
+        units.quantity(value, unit) if unit in (*_SCALED, "%") or value is None else f"{figure(value)} {unit}".rstrip()
+    )
 
 
 def figure(value: float | None) -> str:

@@ -1,0 +1,38 @@
+import shlex
+
+import pytest
+
+from tuiprof.catalog.collecting import collecting_command
+from tuiprof.catalog.counters import as_metric
+from tuiprof.model.profile import Counter
+
+
+@pytest.mark.parametrize(
+    ("counter", "unit", "count"),
+    [
+        (Counter("SQ_WAVES@pass_2"), "", True),
+        (Counter("TA_BUSY_avr"), "", False),
+        (Counter("VALUBusy"), "%", False),
+        (Counter("LdsBankConflict"), "", False),
+        (Counter("FETCH_SIZE"), "KiB", True),
+        (Counter("dram__bytes.sum", unit="bytes"), "bytes", True),
+        (Counter("gpu__time_duration.sum", unit="ns"), "ns", False),
+    ],
+)
+def test_only_counts_of_events_can_be_normalised(counter, unit, count):
+    assert (as_metric(counter).unit, as_metric(counter).count) == (unit, count)
+
+
+def test_counters_that_fit_one_pass_go_on_the_command_line():
+    command = collecting_command("gfx90a", ["SQ_INST_LEVEL_VMEM_ACCUM", "SQ_INSTS_VMEM@SQ_INST_LEVEL_VMEM"])
+    assert command.startswith("rocprofv3 --pmc VmemLatency SQ_INSTS_VMEM --")
+
+
+def test_counters_are_split_into_passes_by_block():
+    words = shlex.split(collecting_command("gfx942", ["TA_A", "TA_B", "TA_C", "SQ_A"]))
+    assert words[:4] == ["printf", "pmc: %s\\n", "TA_A TA_B SQ_A", "TA_C"]
+
+
+def test_each_vendor_has_its_own_profiler():
+    assert collecting_command("sm_90", ["sm__a.sum", "sm__b.sum"]).startswith("ncu --metrics sm__a.sum,sm__b.sum ")
+    assert collecting_command("gfx942").startswith("rocprof-compute profile")
