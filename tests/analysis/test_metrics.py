@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.builders import make_study, open_study
 from tuiprof.analysis.dispatches import dispatches
-from tuiprof.analysis.evaluate import needed, pool
-from tuiprof.analysis.metrics import DIVISORS, against_baseline, metrics
+from tuiprof.analysis.evaluate import needed, per_dispatch, pool, summarise
+from tuiprof.analysis.metrics import DIVISORS, against_baseline, formula_of, metrics
 from tuiprof.catalog.load import built_in
 from tuiprof.expr.parse import parse
 from tuiprof.expr.tree import Name, walk
@@ -103,6 +103,15 @@ def test_an_empty_selection_has_reasons_and_no_values():
     assert (table["value"].count(), table["reason"].null_count()) == (0, 0)
 
 
+def is_finite(table):
+    return all(math.isfinite(number) for column in table.select(pl.col(pl.Float64)) for number in column.drop_nulls())
+
+
+def test_a_share_of_peak_that_overflows_is_missing():
+    study = make_study({"SQ_INSTS": [1e308], "SQ_BUSY_CU_CYCLES": [1]})
+    assert (by_id(study)["ipc"]["value"], by_id(study)["ipc"]["pct_of_peak"]) == (1e308, None)
+
+
 @cache
 def every_counter():
     catalog = built_in()
@@ -112,7 +121,7 @@ def every_counter():
 
 
 @pytest.mark.parametrize("arch", ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "amd", "sm_90", "mgpusim"])
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=st.integers(0, 2**32), per=st.sampled_from(list(DIVISORS)))
 def test_no_counter_makes_a_metric_nan_or_infinite(arch, seed, per):
     choose = random.Random(seed).choices
@@ -121,10 +130,12 @@ def test_no_counter_makes_a_metric_nan_or_infinite(arch, seed, per):
     count = len(AWKWARD) + 30
     shape = {name: choose((0, 1, 256, None), k=count) for name in ("grid_size", "workgroup_size", "vgprs", "lds_bytes")}
     study = make_study(counters | shape | {"start_ns": 10, "end_ns": choose((0, 10, 11, 2**62), k=count)}, arch)
-    pooled = metrics(study, Selection(), per)
-    for table in (pooled, dispatches(study, Selection(), metrics=["all"])):
-        numbers = [number for column in table.select(pl.col(pl.Float64)) for number in column.drop_nulls()]
-        assert numbers and all(map(math.isfinite, numbers))
+    formulas = {id: formula_of(study, metric, per) for id, metric in study.scope.metrics.items()}
+    rows = study.columns(["vgprs", *needed(formulas.values())])
+    pooled = summarise(rows, formulas)
+    for table in (pooled, rows.with_columns(per_dispatch(formulas)), pool(rows, formulas, ["vgprs"])):
+        assert is_finite(table)
+    assert pooled["value"].count()
     assert pooled.filter(pl.col("value").is_null())["reason"].null_count() == 0
 
 

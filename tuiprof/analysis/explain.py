@@ -62,7 +62,8 @@ def _cautions(study: Study, selection: Selection, metric: Metric, row: dict[str,
     if row["value"] is None:
         yield "caution", "missing", None, "", row["reason"]
     if rule := row["suspect"]:
-        yield "caution", f"suspect ({rule})", None, "", warnings(study, selection, [rule])["message"][0]
+        message = next(iter(warnings(study, selection, [rule])["message"]), "see the warnings")
+        yield "caution", f"suspect ({rule})", None, "", message
     if row["above_peak"]:
         soft = "sound data can pass this peak a little, as when counters come from different passes"
         hard = "the hardware cannot do this, so a counter, a time or a device figure is wrong"

@@ -82,8 +82,10 @@ def metric_formulas(study: Study, ids: Iterable[str]) -> dict[str, Node]:
     for wanted in ids:
         if wanted == "all":
             formulas |= {id: study.scope.named(id) for id in offered(study)}
+        elif (id := find_metric(study, wanted).id) == wanted:
+            formulas[id] = study.scope.named(id)
         else:
-            formulas[wanted] = study.scope.named(find_metric(study, wanted).id)
+            raise TuiprofError("compute", f"'{wanted}' is not a metric's id", f"Did you mean {id}?")
     return formulas
 
 

@@ -37,7 +37,7 @@ def pane_columns(table: pl.DataFrame, pinned: tuple[str, ...] = ()) -> list[Colu
 
     return [
         Column("block", "Block", group, shrink_to=9),
-        Column("name", "Metric", name, shrink_to=20, cut="middle"),
+        Column("name", "Metric", name, shrink_to=20 if "base_value" in table.columns else 24, cut="middle"),
         *_value_columns(table),
         *_spread_columns(table),
     ]
@@ -45,9 +45,9 @@ def pane_columns(table: pl.DataFrame, pinned: tuple[str, ...] = ()) -> list[Colu
 
 def amount(value: float | None, unit: str) -> str:
     """With its unit."""
-    return (
-        units.quantity(value, unit) if unit in (*_SCALED, "%") or value is None else f"{figure(value)} {unit}".rstrip()
-    )
+    if value is None or unit in (*_SCALED, "%"):
+        return units.quantity(value, unit)
+    return f"{figure(value)} {unit}".rstrip()
 
 
 def figure(value: float | None) -> str:
@@ -121,25 +121,22 @@ def _of_peak(row: Row) -> Text:
     share = row["pct_of_peak"]
     if share is None:
         return Text()
-    shown = units.percent(share) if abs(share) < 100 else f"{share:.0f}%" if 0 < share < 9999 else "≥9999%"
+    shown = units.percent(share) if abs(share) < 100 else f"{units.compact(round(share))}%"
     if row["above_peak"]:
         return Text.assemble(bar(share, 6, "warning"), (f"▲{shown:>6}", "warning"))
-    return Text.assemble(bar(share, 6), f" {shown if share >= -99 else 'below':>6}")
+    return Text.assemble(bar(share, 6), f" {shown:>6}")
 
 
 def _change(row: Row) -> Text:
     share = row["change_pct"]
+    if row["change"] is None:
+        return Text(units.MISSING, "muted")
     if share is None:
-        return Text(
-            units.MISSING if row["change"] is None else "from 0", "muted" if row["change"] is None else "accent"
-        )
-    if share >= 900 and row["base_value"] > 0:
-        return Text(f"×{units.compact(1 + share / 100)}", "accent")
-    return (
-        Text(f"{share:+.1f}%" if abs(share) < 1000 else f"{share:+.0e}%", "accent")
-        if abs(share) >= 0.05
-        else Text("same", "muted")
-    )
+        return Text("from 0", "accent")
+    if abs(share) < 0.05:
+        return Text("same", "muted")
+    ratio = row["value"] / row["base_value"]
+    return Text(f"{share:+.1f}%" if abs(share) < 900 else f"×{units.compact(ratio)}", "accent")
 
 
 def _note(row: Row) -> Text:
