@@ -87,4 +87,4 @@ def _affected(study: Study, found: Evidence, warning: Row) -> list[tuple[str, st
     names = list(dict.fromkeys(study.scope.metrics[id].name for id in found.metrics))
     rule = RULES.get(warning["rule"])
     effect = "left out of" if rule and rule.drops_out else "affects"
-    return [("Metrics", f"{effect} {counted(len(found.metrics), 'metric')}: {listed(names, _METRICS_NAMED)}")]
+    return [("Metrics", f"{effect} {counted(len(names), 'metric')}: {listed(names, _METRICS_NAMED)}")]

@@ -44,4 +44,4 @@ def _message(study: Study, diagnostic: Diagnostic) -> str:
     if not lost:
         return diagnostic.message
     names = list(dict.fromkeys(study.scope.metrics[id].name for id in lost))
-    return f"{diagnostic.message.rstrip('.')}. This affects {counted(len(lost), 'metric')}: {listed(names)}"
+    return f"{diagnostic.message.rstrip('.')}. This affects {counted(len(names), 'metric')}: {listed(names)}"

@@ -67,7 +67,7 @@ def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         duration - median >= limits["min_excess_ns"]
     )
     yield flag(
-        dispatches, first & (far | warm_up), "info", "the first launch " + slower + " of later ones, likely to warm up"
+        dispatches, first & (far | warm_up), "info", "the first launch " + slower + " of later ones: probably warm-up"
     )
     message = pl.format("{} that is usual in {} launches of this shape", slower, whole(pl.col("launches")))
     yield flag(dispatches, ~first & far & (pl.col("launches") >= limits["min_launches"]), "warning", message)
