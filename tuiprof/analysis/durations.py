@@ -39,7 +39,7 @@ def duration_spread(study: Study, selection: Selection, bins: int) -> Spread | N
     logarithmic = high > _WIDE_RANGE * low
 
     def bin_of(value: pl.Expr) -> pl.Expr:
-        place = (value / low).log(high / low) if logarithmic else (value - low) / (high - low)
+        place: pl.Expr = (value / low).log(high / low) if logarithmic else (value - low) / (high - low)
         return (place * bins).floor().clip(0, bins - 1).cast(pl.Int32).alias("bin")
 
     counts = dict(timed.group_by(bin_of(time)).len().rows())

@@ -74,6 +74,6 @@ def _memory_flow(study: Study, selection: Selection) -> pl.DataFrame:
         for level in _LEVELS
         if not (names and level.name == "Fabric")
     ]
-    texts = dict.fromkeys(("reason", "load_doubt", "metric"), pl.String)
-    schema = {"level": pl.String, "from": pl.String, **dict.fromkeys(_FIGURES, pl.Float64), **texts}
+    notes = dict.fromkeys(("reason", "load_doubt", "metric"), pl.String)
+    schema = {"level": pl.String, "from": pl.String, **dict.fromkeys(_FIGURES, pl.Float64), **notes}
     return pl.DataFrame(rows, schema, orient="row")

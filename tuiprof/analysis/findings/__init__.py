@@ -49,8 +49,8 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
     stalls = stall_findings(study, sound(study, selection)).with_columns(credit=pl.lit(OURS), tier=_STALL)
     found = [_diagnose(study, kernels), conform(stalls, _FOUND), conform(_profilers_advice(study, selection), _FOUND)]
     time = pl.col("duration_ns")
-    times = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
-    times = times.agg(total_ns=pl.when(time.count() > 0).then(time.sum())).with_row_index("appears")
+    groups = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
+    times = groups.agg(total_ns=pl.when(time.count() > 0).then(time.sum())).with_row_index("appears")
     table = pl.concat(found).join(times, "kernel", "left", maintain_order="left")
     table = table.sort(-pl.col("total_ns"), "appears", "kernel", "tier", nulls_last=True, maintain_order=True)
     return table.select("finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns")

@@ -1,11 +1,20 @@
 """The commands that say what limits a kernel."""
 
 import shutil
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tuiprof.cli.options import Output, OutputFormat, Paths, Reading, Selecting, with_option_groups
+
+if TYPE_CHECKING:
+    import polars as pl
+    from rich.text import Text
+
+    from tuiprof.analysis.study import Study
+    from tuiprof.model.selection import Selection
+    from tuiprof.report.columns import Column
 
 commands = typer.Typer()
 _CHART_HEIGHT = 18
@@ -49,20 +58,16 @@ def roofline(
 ) -> None:
     """Place each kernel on the roofline."""
     from tuiprof.analysis.roofline import roofline, roofline_caveat
-    from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_study, selection_of
-    from tuiprof.cli.terminal import say
     from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     precision, level = precision.lower(), level.lower()
     table = roofline(study, selection, precision, level, by.lower())
-    if (points := placed(table)).height and _for_people(output):
-        show(roofline_chart(table, points.row(0, named=True), _chart_width(), _CHART_HEIGHT) + "\n")
-    if points.height or not _for_people(output):
-        answer("roofline", table, roofline_columns, study, selection, output)
-    if note := (roofline_caveat if points.height else no_roofline)(study, selection, precision, level):
-        say(note)
+    first = next(placed(table).iter_rows(named=True), None)
+    chart = roofline_chart(table, first, _chart_width(), _CHART_HEIGHT) if first else None
+    note = (roofline_caveat if first else no_roofline)(study, selection, precision, level)
+    _present(chart, note, "roofline", table, roofline_columns, study, selection, output)
 
 
 @commands.command(epilog="Example: tuiprof memory out/ --kernel gemm")
@@ -70,19 +75,14 @@ def roofline(
 def memory(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Show the traffic and hit rates of LDS, L1, L2, the fabric and HBM."""
     from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
-    from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_study, selection_of
-    from tuiprof.cli.terminal import say
     from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     table = memory_flow(study, selection)
-    if has_traffic(table) and _for_people(output):
-        show(memory_chart(table, None, _chart_width()) + "\n")
-    if has_traffic(table) or not _for_people(output):
-        answer("memory", table, memory_columns, study, selection, output)
-    if note := (memory_caveat if has_traffic(table) else no_traffic)(study, selection):
-        say(note)
+    chart = memory_chart(table, None, _chart_width()) if has_traffic(table) else None
+    note = (memory_caveat if chart else no_traffic)(study, selection)
+    _present(chart, note, "memory", table, memory_columns, study, selection, output)
 
 
 @commands.command(epilog="Example: tuiprof channels out/ --kernel gemm --sort requests --top 5")
@@ -91,17 +91,35 @@ def channels(paths: Paths, reading: Reading, selecting: Selecting, output: Outpu
     """Show how evenly the channels of the L2 cache are used."""
     from tuiprof.analysis.channels import channels
     from tuiprof.analysis.findings.sound import included_doubts
-    from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_study, selection_of
-    from tuiprof.cli.terminal import say
     from tuiprof.report.channels import channel_chart, channel_columns, no_channels
 
     study, selection = open_study(paths, reading), selection_of(selecting)
     table = channels(study, selection)
-    if table.height and _for_people(output):
-        show(channel_chart(table, None, _chart_width(), _CHART_HEIGHT) + "\n")
-    answer("channels", table, channel_columns, study, selection, output)
-    if note := (included_doubts if table.height else no_channels)(study, selection):
+    chart = channel_chart(table, None, _chart_width(), _CHART_HEIGHT) if table.height else None
+    note = (included_doubts if chart else no_channels)(study, selection)
+    _present(chart, note, "channels", table, channel_columns, study, selection, output)
+
+
+def _present(
+    chart: "Text | None",
+    note: str,
+    view: str,
+    table: "pl.DataFrame",
+    columns: "Callable[[pl.DataFrame], Sequence[Column]]",
+    study: "Study",
+    selection: "Selection",
+    output: Output,
+) -> None:
+    """People get the chart above its table, or only why there is none. Scripts always get the table."""
+    from tuiprof.cli.answer import answer, show
+    from tuiprof.cli.terminal import say
+
+    if chart and _for_people(output):
+        show(chart + "\n")
+    if chart or not _for_people(output):
+        answer(view, table, columns, study, selection, output)
+    if note:
         say(note)
 
 
