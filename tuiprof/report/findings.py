@@ -113,6 +113,8 @@ def nothing_to_show(study: Study, selection: Selection, lack: str, cause: str) -
     """Blames the selection before the counters."""
     if selection and study.dispatch_count and selected(study, selection, ["row"]).is_empty():
         return f"{lack}: no dispatch is selected."
+    if study.scope.archs == ("mgpusim",):
+        return f"{lack}: this needs hardware counters, and MGPUSim reports other figures. See its metrics."
     return f"{lack}: {cause}. Collect all counters with\n\n  {counters_command(study)}"
 
 
