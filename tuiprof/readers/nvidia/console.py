@@ -15,7 +15,7 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
-from tuiprof.readers.table import Table
+from tuiprof.readers.table import TRUNCATED, Table
 
 PROGRAM_OUTPUT, PROFILER_MESSAGE = "program-output", "profiler-message"
 TEXT = pl.col("text")
@@ -95,11 +95,18 @@ def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "") -> Tab
     is_short &= ~is_last | TEXT.str.ends_with(separator)
     padded = pl.when(is_short).then(TEXT.str.pad_end(TEXT.str.len_chars() + (width - cells).clip(0), separator))
     table = excerpt(probe, header, lines.select(pl.when("own", "below").then(padded.otherwise(TEXT))).to_series())
-    table.diagnostics += complaints(probe, lines)
+    table.diagnostics += complaints(probe, lines) + open_end(probe, lines.filter("own", is_last, cells == width))
     if (stray := lines.filter(pl.col("below"), ~pl.col("own"), ~is_message)).height:
         what = f"{counted(stray.height, 'line')} of other output below its header, from line {stray['line'][0]}"
         table.diagnostics.append(Diagnostic(PROGRAM_OUTPUT, "info", f"{probe.path} has {what}, left out."))
     return table
+
+
+def open_end(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:
+    """A last cell with neither quotes nor a line end could have been longer."""
+    is_open = lines.tail(1).filter(TEXT.str.contains(r'[^",;|\t]$')).height
+    message = f"{probe.path} has no final line end, so if it was cut there, its last cell is incomplete."
+    return [Diagnostic(TRUNCATED, "info", message)] if is_open else []
 
 
 def complaints(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:

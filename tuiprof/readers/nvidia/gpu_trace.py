@@ -77,7 +77,7 @@ def _recording(table: Table, rows: pl.DataFrame) -> Recording:
         gpu=device.str.extract(r"(?:^|\()(\d+)\)?$").cast(pl.Int64, strict=False),
         model=device.str.replace(r"\s*(?:^|\()\d+\)?$", ""),
     )
-    is_copy = name.str.contains(r"^\[.*\]$").fill_null(False) & pl.col(_GRID[0]).is_null()
+    is_copy = name.str.starts_with("[").fill_null(True) & pl.col(_GRID[0]).is_null()
     place = ("gpu", "queue", "start_ns", "end_ns", "correlation_id")
     dispatches = rows.filter(~is_copy).select(
         *place,
@@ -94,7 +94,11 @@ def _recording(table: Table, rows: pl.DataFrame) -> Recording:
     events = copies.select(
         *place, name=name.str.strip_chars("[]"), category=pl.lit("copy"), bytes=whole(pl.col("size"))
     )
-    used = rows.select("gpu", "model").drop_nulls("model").unique("gpu", keep="first", maintain_order=True)
+    used = (
+        rows.select("gpu", "model")
+        .filter(~pl.col("model").is_in(["", "-"]))
+        .unique("gpu", keep="first", maintain_order=True)
+    )
     devices = tuple(nvidia_device(gpu, model) for gpu, model in used.rows()) or (nvidia_device(None),)
     return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=tuple(table.diagnostics))
 

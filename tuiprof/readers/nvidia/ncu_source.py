@@ -17,12 +17,18 @@ from tuiprof.readers.probe import Header, Probe, split_line
 from tuiprof.readers.table import BAD_CELL, TRUNCATED
 
 _WANTED = ("Address", "Source")
+_BEFORE_ADDRESS = ((), ("#",), ("lineno", "source"))
 _HEX = r"(?:0x)?[0-9a-f]+"
 _NO_SAMPLES = "Profile with `ncu --section SourceCounters` or `--set full`."
 
 
-def _read(probe: Probe) -> Recording:
+def _header(probe: Probe) -> Header | None:
     header = find_header(probe, *_WANTED)
+    return header if header and header.keys[: header.keys.index("address")] in _BEFORE_ADDRESS else None
+
+
+def _read(probe: Probe) -> Recording:
+    header = _header(probe)
     if header is None:
         raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", probe.path)
     lines = _classified(read_lines(probe), header.separator)
@@ -49,15 +55,17 @@ def _classified(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
     gap = rf'"?\s*{mark}\s*"?'
 
     def titled(title: str) -> pl.Expr:
-        return TEXT.str.extract(rf'(?i)^"?(?:{title}){gap}(.*?)"?[\s{mark}]*$').forward_fill()
+        cell = TEXT.str.extract(rf'(?i)^"?(?:{title})"?\s*{mark}\s*("[^"]*"|[^{mark}]*)')
+        return cell.str.strip_chars('" ').forward_fill()
 
-    is_header = TEXT.str.contains(rf'(?i)^"?(?:line.?no{gap}source{gap})?address{gap}source')
+    is_header = TEXT.str.contains(rf'(?i)^"?(?:line.?no{gap}source{gap}|#{gap})?address{gap}source')
     is_title = TEXT.str.contains(r'(?i)^"?(?:(?:kernel|function|file).?name|file.?path)')
     number = TEXT.str.extract(rf'^"?(\d+){gap}')
     header = pl.when(is_header).then(TEXT).forward_fill()
     interleaved = header.str.contains(r'(?i)^"?line')
-    address = pl.when(interleaved).then(TEXT.str.extract(rf'(?i)^"?{gap}{gap}({_HEX}){gap}'))
-    address = address.otherwise(TEXT.str.extract(rf'(?i)^"?({_HEX}){gap}'))
+    in_sass = pl.when(interleaved).then(TEXT.str.extract(rf'(?i)^"?{gap}{gap}({_HEX}){gap}'))
+    in_list = in_sass.when(header.str.contains('^"?#')).then(TEXT.str.extract(rf'(?i)^"?\d+{gap}({_HEX}){gap}'))
+    address = in_list.otherwise(TEXT.str.extract(rf'(?i)^"?({_HEX}){gap}'))
     lines = lines.with_columns(
         header=header,
         table=is_header.cum_sum(),
@@ -136,4 +144,4 @@ def _relocated(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(instruction=pl.coalesce(branch, "instruction"))
 
 
-FORMAT = Format("Nsight Compute source page", "whole", lambda probe: bool(find_header(probe, *_WANTED)), _read)
+FORMAT = Format("Nsight Compute source page", "whole", lambda probe: bool(_header(probe)), _read)

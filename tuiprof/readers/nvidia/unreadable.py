@@ -22,8 +22,11 @@ def _refusal(name: str, recognise: Callable[[Probe], object], cause: str, advice
 
 
 def _word(path: Path, suffix: str = "") -> str:
-    """As a shell must get it."""
-    text = str(path.with_name(path.stem + suffix) if suffix else path)
+    """As a shell must get it. With `suffix`, a name for its export that overwrites nothing."""
+    if suffix:
+        beside = path.with_name(path.stem + suffix)
+        path = path.with_name(f"{path.stem}-export{suffix}") if beside.exists() else beside
+    text = str(path)
     return shlex.quote(f"./{text}" if text.startswith("-") else text)
 
 
@@ -70,6 +73,12 @@ OTHER_TABLES = (
         lambda probe: find_header(probe, "Kernel Name", "Invocations", "Process ID"),
         "it summarises launches and lists none",
         lambda path: "Export the report again without `--print-summary`.",
+    ),
+    _refusal(
+        "Nsight Compute source listing",
+        lambda probe: probe.header("Line No", "Source") and probe.header(("File Path", "File Name")),
+        "it lists source lines but no instructions",
+        lambda path: "Export the report again with `--page source --print-source cuda,sass`.",
     ),
     Format("NVIDIA profiler's log", "whole", has_banner, _read_log),
 )
