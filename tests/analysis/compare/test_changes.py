@@ -3,6 +3,11 @@ import pytest
 from tests.builders import make_study
 from tests.runs import compared, launches
 from tuiprof.analysis.compare.changes import changes
+from tuiprof.analysis.compare.sides import Side, other_hardware
+from tuiprof.analysis.study import Study
+from tuiprof.model.device import Device
+from tuiprof.model.profile import Profile
+from tuiprof.model.selection import Selection
 
 
 def side(arch="gfx90a", specs=None, samples=None, **columns):
@@ -61,3 +66,11 @@ def test_stalls_shift_by_counters_where_there_are_no_samples():
     base = side(SQ_WAIT_ANY=80, SQ_WAIT_INST_ANY=10, SQ_ACTIVE_INST_ANY=10)
     row = moved(base, side(SQ_WAIT_ANY=20, SQ_WAIT_INST_ANY=10, SQ_ACTIVE_INST_ANY=20))["stall_executing"]
     assert (row["base"], row["new"]) == pytest.approx((10, 40))
+
+
+@pytest.mark.parametrize(("model", "differs"), [("AMD Instinct MI300X", False), ("", False), ("MI325X", True)])
+def test_another_spelling_of_a_model_is_no_other_hardware(model, differs):
+    def on(name):
+        return Side(Study(Profile(devices=(Device(arch="gfx942", model=name),))), Selection())
+
+    assert other_hardware(on("MI300X_A1"), on(model)) == differs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
 SOURCE_KEY = ("kernel", "operator")
+_MODEL = re.compile(r"[A-Za-z]*\d[A-Za-z\d]*")
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,12 @@ def other_hardware(base: Side, new: Side) -> bool:
     facts = (
         [{device.arch for device in devices if lineage(device.arch)[1:] != ("any",)} for devices in (old, now)],
         [{device.spec("cu_per_gpu") for device in devices} - {None} for devices in (old, now)],
-        [{device.model for device in devices} - {""} for devices in (old, now)],
     )
-    return not same_vendor(base, new) or any(before and after and before != after for before, after in facts)
+    if not same_vendor(base, new) or any(before and after and before != after for before, after in facts):
+        return True
+    # Profilers spell one model differently, as in MI300, MI300X_A1 and AMD Instinct MI300X.
+    before, after = ([model for one in devices for model in _MODEL.findall(one.model)[:1]] for devices in (old, now))
+    return bool(before and after) and not any(a.startswith(b) or b.startswith(a) for a in before for b in after)
 
 
 def without_names(selection: Selection) -> Selection:
