@@ -64,11 +64,11 @@ def comparison_columns(table: pl.DataFrame) -> list[Column]:
 
 def summary(table: pl.DataFrame) -> str:
     """The answer in one line."""
-    base, new = (table[side].sum() if table[side].count() else None for side in ("base_ns", "new_ns"))
-    change = f" ({signed_percent(100 * (float(new) / float(base) - 1))})" if base and new else ""
+    base, new = (float(table[side].sum()) if table[side].count() else None for side in ("base_ns", "new_ns"))
+    change = f" ({signed_percent(100 * (new / base - 1))})" if base and new else ""
     counts = dict(table["verdict"].value_counts().rows())
     verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _STYLES if verdict in counts)
-    return f"Total {units.duration(base and float(base))} → {units.duration(new and float(new))}{change}: {verdicts}"
+    return f"Total {units.duration(base)} → {units.duration(new)}{change}: {verdicts}"
 
 
 def guesses(table: pl.DataFrame) -> str:

@@ -101,6 +101,11 @@ def test_a_shape_that_only_one_side_has_is_left_out():
     assert (row["verdict"], row["note"]) == ("same", "judged on the shapes that both have")
 
 
+def test_launches_that_moved_to_a_slower_shape_are_not_called_the_same():
+    row = judged(mixed(40, 0), mixed(20, 20, seed=1))
+    assert (row["verdict"], row["note"]) == ("unsure", "some launches changed shape")
+
+
 def test_a_retuned_shape_is_compared_and_pointed_out():
     row = judged(launches("k", [1000] * 9, workgroup_size=64), launches("k", [500] * 30, workgroup_size=256))
     assert (row["verdict"], row["change_pct"], row["note"]) == ("faster", -50, "other launch shape")

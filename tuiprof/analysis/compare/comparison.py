@@ -67,8 +67,7 @@ def _compare(base: Side, new: Side, matches: Sequence[tuple[str, str]], by: str)
     old, now = base.sources(), new.sources()
     if by == "operator" and not (old["operator"].count() and now["operator"].count()):
         raise TuiprofError("compare by operator", "a side records no operators", "Use two PyTorch profiler traces.")
-    sources = [[Source(*row) for row in side.select(SOURCE_KEY).rows()] for side in (old, now)]
-    pairs = pair_up(sources[0], sources[1], _resolved(matches, base, new), by == "operator")
+    pairs = pair_up(_listed(old), _listed(now), _resolved(matches, base, new), by == "operator")
     old, now = _numbered(old, [pair.base for pair in pairs]), _numbered(now, [pair.new for pair in pairs])
     table = _labels(pairs, base, new)
     for name, side in (("base", old), ("new", now)):
@@ -93,9 +92,13 @@ def _resolved(matches: Sequence[tuple[str, str]], base: Side, new: Side) -> list
     ]
 
 
+def _listed(sources: pl.DataFrame) -> list[Source]:
+    return [Source(*row) for row in sources.select(SOURCE_KEY).rows()]
+
+
 def _numbered(sources: pl.DataFrame, members: Sequence[Sequence[Source]]) -> pl.DataFrame:
     numbers = {source: number for number, group in enumerate(members) for source in group}
-    return sources.with_columns(pair=pl.Series([numbers[row] for row in sources[SOURCE_KEY].rows()], dtype=pl.UInt32))
+    return sources.with_columns(pair=pl.Series([numbers[one] for one in _listed(sources)], dtype=pl.UInt32))
 
 
 def _labels(pairs: Sequence[Pair], base: Side, new: Side) -> pl.DataFrame:

@@ -36,12 +36,14 @@ def judge(launches: pl.DataFrame, drift: float, same_work: bool) -> pl.DataFrame
     changed = change.abs() > pl.col("margin")
     drifted = ~changed & (change.abs() > pl.max_horizontal(within_runs, _NOTICEABLE))
     close = change.abs() + launch_margin(table, 2 * FALSE_ALARMS) < bound  # two one-sided tests
+    replaced = pl.col("partial") & (pl.col("count_ratio") == 1) & (pl.col("total_change").abs() > bound)
     doubt = pl.coalesce(
         _says(pl.col("launches") < FEWEST_LAUNCHES, "too few launches"),
         _says(~enough, "a few launches take most of the time"),
         _says(~pl.col("tested"), "launches differ in shape and number"),
         _says(drifted & ~close, _DRIFTED),
         _says(~changed & ~close, "launches vary too much to tell"),
+        _says(~changed & replaced, "some launches changed shape"),
         _says(~changed & (pl.col("raw_change").abs() > bound), "only outliers differ"),
     )
     remark = pl.coalesce(
@@ -63,11 +65,12 @@ def judge(launches: pl.DataFrame, drift: float, same_work: bool) -> pl.DataFrame
 
 
 def _facts(launches: pl.DataFrame) -> pl.DataFrame:
-    used = pl.col("stratum").is_not_null()
+    used, duration = pl.col("stratum").is_not_null(), pl.col("duration_ns")
     return launches.group_by("pair").agg(
         pl.col("mixed").first(),
         launches=pl.min_horizontal((used & NEW).sum(), (used & ~NEW).sum()),
         count_ratio=NEW.sum() / (~NEW).sum(),
+        total_change=(duration.filter(NEW).sum() / duration.filter(~NEW).sum()).log(),
         reshaped=(used & ~pl.col("shared")).any(),
         partial=~used.all(),
     )

@@ -112,7 +112,7 @@ class CompareView(View):
 
         unpaired_first = sorted(found.pairs.values(), key=lambda pair: pair.paired_by is not None)
         kernels = kernels_of(one for pair in unpaired_first for one in (pair.base if is_new else pair.new))
-        prompt = "Was (Tab lists; empty unpairs)" if is_new else "Became (Tab lists)"
+        prompt = "Was (Tab picks; empty unpairs)" if is_new else "Became (Tab picks)"
         return Ask(prompt, matched, [other.study.short_names[kernel] for kernel in kernels])
 
 
