@@ -91,9 +91,13 @@ def _terms(study: Study, dispatches: pl.DataFrame, whole: Node, named: str, give
 
 
 def _source(study: Study, variants: Variants) -> str:
-    chosen = {arch: choose(variants, arch) or "none for this GPU" for arch in study.scope.archs}
-    formulas = set(chosen.values())
-    return formulas.pop() if len(formulas) == 1 else "; ".join(f"{text} on {arch}" for arch, text in chosen.items())
+    users: dict[str, list[str]] = {}
+    for arch in study.scope.archs:
+        if formula := choose(variants, arch):
+            users.setdefault(formula, []).append(arch)
+    if len(users) < 2:
+        return next(iter(users), "none for this GPU")
+    return "; ".join(f"{formula} on {' and '.join(archs)}" for formula, archs in users.items())
 
 
 def _origin(study: Study, name: str) -> str:

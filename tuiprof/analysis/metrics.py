@@ -28,7 +28,7 @@ DIVISORS = {"kernel": "", "wave": "waves_run", "cycle": "cycles_run", "second": 
 NO_ARCHITECTURE = f"{tree.SPEC_MISSING}: gpu_arch"
 
 _UNCOLLECTED = f"^({tree.NOT_COLLECTED}|{tree.NOT_ON_ARCHITECTURE}|{tree.NOT_RECORDED}|{NO_ARCHITECTURE})"
-_AT_ONCE = 400  # selecting copies the columns of this many metrics
+_AT_ONCE = 200  # selecting copies the columns of this many metrics
 
 
 def metrics(study: Study, selection: Selection, per: str = "kernel", counters: bool = False) -> pl.DataFrame:
@@ -56,13 +56,14 @@ def measure(study: Study, selection: Selection, listed: Sequence[Metric], per: s
     )
     value, share = pl.col("value"), finite(100 * divide(pl.col("value"), pl.col("peak")))
     is_own = pl.col("id").is_in(pl.Series(list(study.catalog.places), dtype=pl.String).implode())
+    lacks_no_input = ~pl.col("reason").str.contains(_UNCOLLECTED)
     table = summarise(dispatches, formulas).hstack(described)
     return table.with_columns(
         pct_of_peak=share,
         above_peak=(share > 100 + 1e-6).fill_null(False),
         suspect=pl.when(value.is_not_null()).then("suspect"),
         # The user's own metrics always show, since their reason may point to a mistake.
-        collected=value.is_not_null() | is_own | ~pl.col("reason").str.contains(_UNCOLLECTED),
+        collected=value.is_not_null() | is_own | (lacks_no_input & bool(study.dispatch_count)),
     ).select(FIELDS)
 
 
