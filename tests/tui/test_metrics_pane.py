@@ -99,3 +99,10 @@ async def test_the_charts_follow_the_metrics(study):
 async def test_a_trace_says_how_to_collect_counters():
     async with explore(make_study({"start_ns": [1], "end_ns": [9]})) as app:
         assert "rocprof-compute profile" in await app.press("3")
+
+
+async def test_a_long_figure_far_down_is_not_cut_short():
+    counters = {f"SQ_A{n:03}": [1] for n in range(120)} | {"SQ_HUGE": [1e12], "SQ_LONG": [87_654_321]}
+    async with explore(make_study(counters)) as app:
+        table = (await app.press("3", "G")).partition("─────")[0]
+        assert "87,654,321" in table

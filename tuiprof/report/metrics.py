@@ -14,7 +14,8 @@ from tuiprof.model import units
 from tuiprof.report.columns import Column, Row, bar, column
 
 _SCALED = ("ns", "bytes")
-_LONGEST_EXACT = 1e9
+# Widths are fitted to a sample of rows, and the largest figure is not the longest, so each is padded to its most.
+_FIGURE_WIDTH, _COMPACT_WIDTH = 10, 8
 
 
 def metric_columns(table: pl.DataFrame) -> list[Column]:
@@ -51,7 +52,8 @@ def amount(value: float | None, unit: str) -> str:
 
 
 def figure(value: float | None) -> str:
-    return units.compact(value) if value is not None and abs(value) >= _LONGEST_EXACT else units.number(value)
+    exact = units.number(value)
+    return exact if len(exact) <= _FIGURE_WIDTH else units.compact(value)
 
 
 def doubts(row: Row) -> Iterator[tuple[str, str]]:
@@ -81,7 +83,7 @@ def how_to_collect(study: Study, lead: str) -> str:
 
 
 def _value_columns(table: pl.DataFrame) -> list[Column]:
-    value = Column("value", "Value", lambda row: _split(row["value"], row["unit"])[0], right=True)
+    value = Column("value", "Value", lambda row: _split(row["value"], row["unit"])[0].rjust(_FIGURE_WIDTH), right=True)
     unit = Column("unit", "Unit", lambda row: _split(row["value"], row["unit"])[1], shrink_to=8)
     if "base_value" in table.columns:
         change = Column("change_pct", "Change", _change, right=True)
@@ -103,11 +105,13 @@ def _spread_columns(table: pl.DataFrame) -> list[Column]:
 def _beside(field: str, title: str, priority: int) -> Column:
     """A figure in the row's unit. Times and sizes are scaled one by one, so they name their own."""
 
-    def draw(row: Row) -> str:
-        show = figure if field == "base_value" else units.compact
-        return units.quantity(row[field], row["unit"]) if row["unit"] in _SCALED else show(row[field])
+    show, width = (figure, _FIGURE_WIDTH) if field == "base_value" else (units.compact, _COMPACT_WIDTH)
 
-    return Column(field, title, lambda row: "" if row[field] is None else draw(row), right=True, priority=priority)
+    def draw(row: Row) -> str:
+        shown = units.quantity(row[field], row["unit"]) if row["unit"] in _SCALED else show(row[field])
+        return ("" if row[field] is None else shown).rjust(width)
+
+    return Column(field, title, draw, right=True, priority=priority)
 
 
 def _split(value: float | None, unit: str) -> tuple[str, str]:
