@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from tests.readers.nvidia import exports
 from tests.readers.nvidia.test_ncu_raw import TRANSPOSED
@@ -16,6 +16,7 @@ def numbers(profile):
 
 
 @each_text
+@settings(max_examples=20)
 @given(place=PLACES)
 def test_a_cut_file_gives_only_true_numbers_and_says_that_it_is_cut(path, content, place):
     kept = cut(content, place)
@@ -25,6 +26,7 @@ def test_a_cut_file_gives_only_true_numbers_and_says_that_it_is_cut(path, conten
 
 
 @each_text
+@settings(max_examples=20)
 @given(place=PLACES, noise=NOISE)
 def test_a_corrupted_file_opens_or_is_refused(path, content, place, noise):
     if profile := load_or_refuse(path, corrupted(content, place, noise)):

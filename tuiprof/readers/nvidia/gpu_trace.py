@@ -14,10 +14,10 @@ from tuiprof.readers.nvidia.console import find_header, printed_table
 from tuiprof.readers.nvidia.devices import nvidia_device
 from tuiprof.readers.nvidia.trace_units import DECIMAL, NVPROF, TIMES, Quantities, unit_in_name
 from tuiprof.readers.probe import Probe
-from tuiprof.readers.table import Table
+from tuiprof.readers.table import Table, Type
 
 _GRID, _BLOCK = (tuple(f"{part} {axis}" for axis in "XYZ") for part in ("Grid", "Block"))
-_COLUMNS = {
+_COLUMNS: dict[str, tuple[Type, *tuple[str, ...]]] = {
     "name": (pl.String, "Name"),
     "device": (pl.String, "Device"),
     "queue": (pl.Int64, "Strm", "Stream"),

@@ -17,17 +17,12 @@ from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.nvidia.devices import nvidia_device
 from tuiprof.readers.table import BAD_CELL
 
+_NUMBERS = {"dispatch_id": "ID", "pid": "Process ID", "queue": "Stream", "gpu": "Device"}
+_TEXTS = {"kernel": "Kernel Name", "block": "Block Size", "grid": "Grid Size", "capability": "CC"}
 LAUNCH_COLUMNS = {
-    "dispatch_id": (pl.Int64, "ID"),
-    "pid": (pl.Int64, "Process ID"),
-    "kernel": (pl.String, "Kernel Name"),
-    "queue": (pl.Int64, "Stream"),
-    "block": (pl.String, "Block Size"),
-    "grid": (pl.String, "Grid Size"),
-    "gpu": (pl.Int64, "Device"),
-    "capability": (pl.String, "CC"),
+    ours: (pl.Int64 if ours in _NUMBERS else pl.String, name) for ours, name in (_NUMBERS | _TEXTS).items()
 }
-DURATIONS = ("gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration")
+_DURATIONS = ("gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration")
 MODEL = "device__attribute_display_name"
 
 _BLANKS = ("", "-", "n/a", "(!) n/a", "nan", "-nan", "inf", "no data")
@@ -89,7 +84,7 @@ def _fields(dispatches: pl.DataFrame, counters: dict[str, Counter]) -> dict[str,
     def whole(name: str) -> pl.Expr:
         return (pl.col(name).round() if name in dispatches else pl.lit(None)).cast(pl.Int64, strict=False)
 
-    times = [name for name in DURATIONS if name in counters and counters[name].unit == "ns"]
+    times = [name for name in _DURATIONS if name in counters and counters[name].unit == "ns"]
     block = pl.coalesce(_volume("block"), whole("launch__block_size"))
     return {
         "duration_ns": pl.coalesce(*times, pl.lit(None, pl.Float64)).round(3),

@@ -69,7 +69,7 @@ def _read(probe: Probe) -> Recording:
         message = f"{probe.path} has {counted(repeats, 'row')} with the ID of an earlier launch, left out."
         table.diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
     launches, texts = distinct.select(*fields, "units"), distinct.select(pl.selectors.by_name(*metrics))
-    recording = read_columns(probe, table.header.separator, launches, texts, units or [[""] * len(metrics)])
+    recording = read_columns(probe, table.header.separator, launches, texts, units or [("",) * len(metrics)])
     return replace(recording, diagnostics=(*table.diagnostics, *recording.diagnostics))
 
 
