@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace as changed
+from functools import cache
 
 import polars as pl
 from msgspec.structs import replace
@@ -47,7 +48,10 @@ def read_rank(plan: RankPlan) -> Profile:
     notes = [kept for one in dict.fromkeys((*notes, *plan.notes)) if (kept := _with_real_cost(one, merged))]
 
     def labelled(frame: pl.DataFrame) -> pl.LazyFrame:
-        return frame.with_columns(frame["run"].fill_null(plan.run), frame["rank"].fill_null(rank)).lazy()
+        frame = frame.clone()
+        for position, label in enumerate((plan.run, rank) if frame.height else ()):
+            frame.replace_column(position, frame.to_series(position).fill_null(label))
+        return frame.lazy()
 
     return Profile(
         dispatches=labelled(merged.dispatches),
@@ -146,8 +150,13 @@ def _side_frames(recordings: Mapping[Member, Recording]) -> dict[str, pl.DataFra
     }
 
 
+@cache
+def _empty(columns: tuple[tuple[str, type[pl.DataType]], ...]) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict(columns))
+
+
 def _stack(frames: Iterable[pl.DataFrame | None], columns: schema.Schema) -> pl.DataFrame:
     present = [schema.conform(frame, columns) for frame in frames if frame is not None]
     if not present:
-        return pl.DataFrame(schema=dict(columns))
+        return _empty(tuple(columns.items()))
     return _demangled(pl.concat(present)) if "kernel" in columns else pl.concat(present)

@@ -81,29 +81,31 @@ class Probe:
         """The first lines of a text table; none for JSON and binary files."""
         if b"\0" in self.head[:_TEXT_BYTES] or self.head.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{":
             return []
-        with self.open(salvage=True) as file:
+        in_head = len(self.head) < HEAD_BYTES or self.head.count(b"\n") > MAX_PREAMBLE_LINES
+        with io.BytesIO(self.head) if in_head else self.open(salvage=True) as file:
             lines = [file.readline(MAX_LINE_BYTES)]
             while lines[-1].endswith(b"\n") and len(lines) <= MAX_PREAMBLE_LINES:
                 lines.append(file.readline(MAX_LINE_BYTES))
-        return [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in lines]
+        return [line.decode(errors="replace").removeprefix("\ufeff").rstrip("\r\n") for line in lines]
 
     def header(self, *wanted: str | Collection[str]) -> Header | None:
         """The first line that has every wanted column, each given as a name or as alternative names."""
-        choices = [{column_key(name) for name in ([names] if isinstance(names, str) else names)} for names in wanted]
-        for header in self.candidates:
-            if all(not choice.isdisjoint(header.key_set) for choice in choices):
-                return header
-        return None
+        headers = self.candidates
+        for names in wanted:
+            keys = [column_key(names)] if isinstance(names, str) else [*map(column_key, names)]
+            if not (headers := [header for header in headers if not header.key_set.isdisjoint(keys)]):
+                return None
+        return next(iter(headers), None)
 
     @cached_property
     def candidates(self) -> list[Header]:
         """The first lines that could be a header."""
         headers = []
         for number, line in enumerate(self.lines, 1):
-            separator = max(SEPARATORS, key=line.count)
             is_data = _TWO_NUMBERS.search(line) or not _STARTS_WITH_WORD.match(line)
             if is_data or "\r" in line or len(line) > MAX_LINE_BYTES - 4:
                 continue
+            separator = max(SEPARATORS, key=line.count)
             names = [cell.strip() for cell in split_line(line, separator)]
             while names and not names[-1]:  # spreadsheets pad every row to the widest
                 names.pop()

@@ -26,9 +26,7 @@ class Requoted(Probe):
             yield _Lines(file.raw, self)
 
     def escaped(self, lines: bytes) -> bytes:
-        codes = np.frombuffer(lines, np.uint8)
-        quotes = np.count_nonzero(codes == ord('"'))
-        if quotes <= self.quotes_in_row * np.count_nonzero(codes == ord("\n")):
+        if b'"' not in lines or _count(lines, '"') <= self.quotes_in_row * _count(lines, "\n"):
             return lines
         return self.row.sub(_escaped_row, lines)
 
@@ -39,10 +37,17 @@ class _Lines(io.BufferedReader):
         self._escaped = probe.escaped
 
     def read(self, size: int | None = -1, /) -> bytes:
-        return self._escaped(super().read(size) + super().readline(MAX_LINE_BYTES))
+        lines = super().read(size)
+        return self._escaped(lines if lines.endswith(b"\n") else lines + super().readline(MAX_LINE_BYTES))
 
     def readline(self, size: int | None = -1, /) -> bytes:
         return self._escaped(super().readline(size))
+
+
+def _count(text: bytes, character: str) -> int:
+    """Several times faster than bytes.count, in pieces that stay in the processor's cache."""
+    codes = np.frombuffer(text, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + 2**17] == ord(character))) for at in range(0, len(codes), 2**17))
 
 
 def _escaped_row(row: re.Match[bytes]) -> bytes:

@@ -15,7 +15,9 @@ from tuiprof.readers.cells import looks_cut
 from tuiprof.readers.probe import MAX_LINE_BYTES, Header, Probe, column_key, split_line
 from tuiprof.readers.unpack import Unpacked
 
-BLOCK_BYTES = 16 * 2**20
+BLOCK_BYTES = 8 * 2**20
+COLUMNS_PER_BLOCK = 200  # each column costs the same in every block, so wider tables get larger blocks
+MAX_BLOCKS_JOINED = 8
 MAX_LINES_IN_ROW = 50
 _ROWS_COMPARED = 20
 _WORD = re.compile(r"[^\W\d].*")
@@ -37,8 +39,8 @@ class Rows:
             for _ in range(self.header.line):
                 file.readline(MAX_LINE_BYTES)
             self.line = self.header.line + 1
-            while block := file.read(BLOCK_BYTES):
-                block = b"".join([block, *self._rest_of_row(block, file)])
+            size = BLOCK_BYTES * min(1 + len(self.header.names) // COLUMNS_PER_BLOCK, MAX_BLOCKS_JOINED)
+            while block := self._block(file, size):
                 if not block.endswith(b"\n"):
                     block = self._without_cut_row(block, isinstance(file.raw, Unpacked) and file.raw.cut_off)
                 yield block
@@ -67,18 +69,36 @@ class Rows:
         kept = pl.concat([table.filter("sound").select("line", "text"), mended]).sort("line")
         return "\n".join([*kept["text"], ""]).encode(), kept["line"]
 
+    def _block(self, file: io.BufferedReader, size: int) -> bytes:
+        """Where it can, it looks ahead for the end of a row, which saves copying the block."""
+        if not file.seekable():
+            block = file.read(size)
+            return b"".join([block, *self._rest_of_row(block, file)]) if len(block) == size else block
+        start = file.tell()
+        end = file.seek(0, io.SEEK_END)
+        if end - start > size:
+            file.seek(start + size)
+            list(self._rest_of_row(self._line(file), file))
+            end = file.tell()
+        file.seek(start)
+        return file.read(end - start)
+
     def _rest_of_row(self, block: bytes, file: io.BufferedReader) -> Iterator[bytes]:
         """Reads on to the end of a line that is a row by itself, so that no quoted line break is split."""
         begun = block[block.rfind(b"\n") + 1 :]
         for _ in range(MAX_LINES_IN_ROW):
-            rest = file.readline(MAX_LINE_BYTES)
+            rest = self._line(file)
             line, begun = begun + rest, b""
-            if len(line) >= MAX_LINE_BYTES and line.strip(b"\0"):
-                cause = f"it has a line of over {MAX_LINE_BYTES >> 20} MiB"
-                raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", self.probe.path)
             yield rest
             if not rest or self._is_row(line.decode("utf-8", "replace")):
                 return
+
+    def _line(self, file: io.BufferedReader) -> bytes:
+        line = file.readline(MAX_LINE_BYTES)
+        if len(line) >= MAX_LINE_BYTES and line.strip(b"\0"):
+            cause = f"it has a line of over {MAX_LINE_BYTES >> 20} MiB"
+            raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", self.probe.path)
+        return line
 
     def _is_row(self, line: str) -> bool:
         return line.count('"') % 2 == 0 and len(self.cells(line.rstrip("\r\n"))) == len(self.header.names)

@@ -116,37 +116,44 @@ class Table:
             cause = f"the header has {expected} columns but the rows have {statistics.mode(widths)}"
             raise TuiprofError("read", cause, _AS_WRITTEN, self.probe.path, self.header.line)
 
-    def _split(self, block: bytes, columns: Columns) -> pl.DataFrame:
-        """Also gives the last column and the one beyond it, which show rows that are too short or too long."""
+    def _split(self, block: bytes, columns: Columns) -> tuple[pl.DataFrame, bool]:
+        """Also whether a row may be too short or too long, which the last column and one beyond it show."""
         width = len(self.header.names)
-        types: dict[str, Type] = {f"#{position}": pl.String for position in range(width + 1)}
-        types |= {f"#{position}": dtype for position, dtype in columns.values()}
-        wanted = dict.fromkeys(f"#{position}" for position in (*(p for p, _ in columns.values()), width - 1, width))
+        names = [f"\0{position}" for position in range(width + 1)]
+        types: list[Type] = [pl.String] * len(names)
+        again = {}
+        for name, (position, dtype) in columns.items():
+            if names[position] in columns:
+                again[name] = column(names[position]).cast(dtype, strict=False)
+            else:
+                names[position], types[position] = name, dtype
+        wanted = dict.fromkeys((*(name for name in columns if name not in again), *names[-2:]))
         rows = pl.scan_csv(
             block,
             has_header=False,
-            schema=types,
+            schema=dict(zip(names, types, strict=True)),
             separator=self.header.separator,
-            encoding="utf8-lossy",
             decimal_comma=self._mark == "," != self.header.separator,
             missing_columns="insert",
             truncate_ragged_lines=True,
         )
-        return rows.select(pl.selectors.by_name(*wanted)).collect()
+        frame = rows.select(pl.selectors.by_name(*wanted)).collect()
+        ragged = frame[names[-2]].has_nulls() or frame[names[-1]].count() > 0
+        for name in set(wanted).difference(columns):
+            frame.drop_in_place(name)
+        return frame.with_columns(**again).select(map(column, columns)) if again else frame, ragged
 
     def _typed(self, block: bytes, columns: Columns, sifted: bool = False) -> pl.DataFrame | None:
         """None unless every row and cell is sound."""
-        width = len(self.header.names)
         # Polars would take 1.234 for a fraction, and could not tell a repeated header from text.
         has_groups = self._mark == "," and any("." in cell for cell in self.first_row() if cell[:1].isdigit())
         if has_groups or not (sifted or any(dtype.is_numeric() for _, dtype in columns.values())):
             return None
         with suppress(pl.exceptions.PolarsError):
-            frame = self._split(block, columns)
-            if not sifted and (frame[f"#{width - 1}"].has_nulls() or frame[f"#{width}"].count()):
-                return None
-            if all(math.isfinite(series.sum()) for series in frame if series.dtype.is_float()):
-                return _named(frame, columns)
+            frame, ragged = self._split(block, columns)
+            floats = [name for name, (_, dtype) in columns.items() if dtype is pl.Float64]
+            if (sifted or not ragged) and all(math.isfinite(frame.get_column(name).sum()) for name in floats):
+                return frame
         return None
 
     def _salvaged(
@@ -158,7 +165,7 @@ class Table:
             return typed
         as_text = {name: (position, pl.String) for name, (position, _) in columns.items()}
         try:
-            text = _named(self._split(block, as_text), as_text)
+            text, _ = self._split(block, as_text)
         except pl.exceptions.PolarsError as error:
             raise TuiprofError("read", str(error).partition("\n")[0], _AS_WRITTEN, self.probe.path, lines[0]) from error
         parsed = []
@@ -194,12 +201,6 @@ class Table:
 
     def _note(self, rule: str, predicate: str, severity: Severity = "warning") -> None:
         self.diagnostics.append(Diagnostic(rule, severity, f"{self.probe.path} {predicate}."))
-
-
-def _named(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-    found = frame.to_dict()
-    series = [(found[f"#{position}"].alias(name), dtype) for name, (position, dtype) in columns.items()]
-    return pl.DataFrame([cells if cells.dtype == dtype else cells.cast(dtype, strict=False) for cells, dtype in series])
 
 
 def _streamed(blocks: Iterator[pl.DataFrame], schema: pl.Schema, reduce: Reduce) -> pl.DataFrame:

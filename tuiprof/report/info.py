@@ -14,9 +14,8 @@ _FILES = ("file", "skipped")
 
 def info_columns(table: pl.DataFrame) -> list[Column]:
     """Files are named from the folder that they share, which leaves room for what is said about them."""
-    folders = [f"{PurePath(path).parent}/" for path in table.filter(pl.col("kind").is_in(_FILES))["name"]]
-    shared = os.path.commonprefix(folders)
-    shared = shared[: shared.rfind("/") + 1]
+    folders = {PurePath(path).parent for path in table.filter(pl.col("kind").is_in(_FILES))["name"]}
+    shared = f"{os.path.commonpath(list(folders))}/" if len({one.anchor for one in folders}) == 1 else ""
 
     def name(row: Row) -> str:
         return str(row["name"]).removeprefix(shared if row["kind"] in _FILES else "")

@@ -33,12 +33,12 @@ def _read(probe: Probe) -> Recording:
 
 def _gathered(blocks: Iterable[pl.DataFrame], key: list[str]) -> tuple[pl.DataFrame, Readings]:
     """Keeps the first row of each launch, and of the others only their counter and value."""
-    firsts, parts, count = [], [], 0
+    firsts, parts, count = [], list[Readings](), 0
     for block in blocks:
         block = _mended(block, key)
         first, numbers = _distinct(block.select(key))
         firsts.append(block.drop("counter", "value")[first].with_columns(pl.col(pl.String) + ""))  # frees the block
-        parts.append(Readings.of(numbers + count, block["counter"], block["value"]))
+        parts.append(Readings.of(numbers + count, block["counter"], block["value"], parts[-1].names if parts else ()))
         count += len(first)
     launches = pl.concat(firsts)
     first, numbers = _distinct(launches.select(key))
@@ -56,12 +56,14 @@ def _mended(block: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     return block
 
 
-def _distinct(keys: pl.DataFrame) -> tuple[pl.Series, np.ndarray]:
+def _distinct(keys: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The first row of each distinct key, and for every row the number of its key."""
-    hashes = keys.hash_rows()
-    first = hashes.arg_unique()
-    numbers = hashes.replace_strict(hashes.gather(first), pl.int_range(len(first), dtype=pl.Int32, eager=True))
-    return first, numbers.cast(pl.Int32).to_numpy()
+    hashes = keys.hash_rows().to_numpy()
+    starts = np.flatnonzero(np.diff(hashes, prepend=~hashes[:1]))  # the rows of a launch mostly lie together
+    runs = pl.Series(hashes[starts])
+    first = runs.arg_unique()
+    numbers = runs.replace_strict(runs.gather(first), pl.int_range(len(first), dtype=pl.Int32, eager=True))
+    return starts[first.to_numpy()], numbers.cast(pl.Int32).to_numpy().repeat(np.diff(starts, append=len(hashes)))
 
 
 FORMAT = Format("long counter table", "counters", lambda p: bool(p.header(*_SIGNATURE)), _read, guid=recorded_guid)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -28,37 +29,45 @@ class Readings:
     blocks: tuple[Block, ...]
 
     @classmethod
-    def of(cls, launches: np.ndarray, counters: pl.Series, values: pl.Series) -> Readings:
-        written = counters.cast(pl.String).unique(maintain_order=True)
-        codes = counters.cast(pl.String).cast(pl.Enum(written)).to_physical().to_numpy()
-        return cls(tuple(written), (Block(launches, codes, values.to_numpy()),))
+    def of(cls, launches: np.ndarray, counters: pl.Series, values: pl.Series, known: tuple[str, ...] = ()) -> Readings:
+        """`known` are the names of an earlier block, which usually has them all."""
+        counters = counters.cast(pl.String)
+        codes = counters.cast(_enum(known), strict=False)
+        if codes.has_nulls():
+            known = (*known, *counters.filter(codes.is_null()).unique(maintain_order=True))
+            codes = counters.cast(_enum(known))
+        return cls(known, (Block(launches, codes.to_physical().to_numpy(), values.to_numpy(writable=True)),))
 
     @classmethod
     def joined(cls, parts: Sequence[Readings]) -> Readings:
         """Also brings the spellings of one counter together."""
         spellings = {name: canonical(name) for name in dict.fromkeys(name for part in parts for name in part.names)}
         slots = {name: slot for slot, name in enumerate(dict.fromkeys(spellings.values()))}
-        blocks = []
+        blocks = list[Block]()
         for part in parts:
             codes = np.array([slots[spellings[name]] for name in part.names], np.min_scalar_type(len(slots)))
-            blocks += [replace(block, counters=codes[block.counters]) for block in part.blocks]
+            same = np.array_equal(codes, np.arange(len(codes)))
+            kept = (block for block in part.blocks if len(block.launches))
+            blocks += [block if same else replace(block, counters=codes.take(block.counters)) for block in kept]
         return cls(tuple(slots), tuple(blocks))
 
     def renumbered(self, launches: np.ndarray) -> Readings:
-        return replace(self, blocks=tuple(replace(one, launches=launches[one.launches]) for one in self.blocks))
+        return replace(self, blocks=tuple(replace(one, launches=launches.take(one.launches)) for one in self.blocks))
 
     def counter_sets(self, launch_count: int) -> Iterator[tuple[frozenset[int], np.ndarray]]:
         """Each distinct set of counters, with the launches that have it, in the order of their first launch."""
-        weights = np.random.default_rng(0).integers(1, 2**62, len(self.names))
-        signatures = np.zeros(launch_count, np.int64)
+        weights = np.random.default_rng(0).integers(1, 2**36, len(self.names)).astype(float)  # their sums stay exact
+        signatures = np.zeros(launch_count)
         for block in self.blocks:
-            np.add.at(signatures, block.launches, weights[block.counters])
+            first = block.launches.min()
+            sums = np.bincount(block.launches - first, weights.take(block.counters))
+            signatures[first : first + len(sums)] += sums
         groups = pl.DataFrame({"set": signatures}).with_row_index().group_by("set", maintain_order=True).agg("index")
         sets: dict[int, set[int]] = {launch: set() for launch in groups["index"].list.first()}
         stands_for_set = np.zeros(launch_count, bool)
         stands_for_set[list(sets)] = True
         for block in self.blocks:
-            chosen = np.flatnonzero(stands_for_set[block.launches])
+            chosen = np.flatnonzero(stands_for_set.take(block.launches))
             for launch, counter in zip(block.launches[chosen].tolist(), block.counters[chosen].tolist(), strict=True):
                 sets[launch].add(counter)
         for counters, launches in zip(sets.values(), groups["index"], strict=True):
@@ -72,26 +81,31 @@ class Readings:
         height = int(rows.max(initial=-1)) + 1
         offsets = np.zeros(len(self.names), np.int64)
         offsets[list(slots)] = np.arange(len(slots)) * height
-        mine = [(block, rows[block.launches]) for block in self.blocks if _may_hold(block, rows)]
-        none = [np.empty(0, np.int64)]
-        cells = np.concatenate([(offsets[one.counters] + row)[row >= 0] for one, row in mine] or none)
-        values = np.concatenate([one.values[row >= 0] for one, row in mine] or none)
-        seen = np.zeros(len(slots) * height, bool)
-        seen[cells] = True
-        if np.count_nonzero(seen) == len(cells):
-            layers = [(cells, values)]
-        elif add:
-            layers = [(np.flatnonzero(seen), np.bincount(cells, values, len(seen))[seen])]
+        matrix, seen, count = np.full(len(slots) * height, np.nan), np.zeros(len(slots) * height, bool), 0
+        for cells, values in self._cells(rows, offsets):
+            matrix[cells], seen[cells], count = values, True, count + len(cells)
+        if np.count_nonzero(seen) == count:
+            return [matrix.reshape(len(slots), height)]
+        repeats = pl.concat(pl.DataFrame({"cell": c, "value": v}) for c, v in self._cells(rows, offsets))
+        if add:
+            layers = [repeats.group_by("cell").sum()]
         else:
-            repeats = pl.DataFrame({"cell": cells, "value": values})
-            repeats = repeats.with_columns(repeat=pl.int_range(pl.len()).over("cell"))
-            parts = repeats.filter(pl.col("repeat") < MAX_REPEATS).partition_by("repeat")
-            layers = [(part["cell"].to_numpy(), part["value"].to_numpy()) for part in parts]
+            numbered = repeats.with_columns(repeat=pl.int_range(pl.len()).over("cell"))
+            layers = numbered.filter(pl.col("repeat") < MAX_REPEATS).partition_by("repeat")
         matrices = [np.full((len(slots), height), np.nan) for _ in layers]
-        for matrix, (places, figures) in zip(matrices, layers, strict=True):
-            matrix.reshape(-1)[places] = figures
+        for layer, target in zip(layers, matrices, strict=True):
+            target.reshape(-1)[layer["cell"].to_numpy()] = layer["value"].to_numpy()
         return matrices
 
+    def _cells(self, rows: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for block in self.blocks:
+            wanted = rows[block.launches.min() : block.launches.max() + 1] >= 0
+            if wanted.any():
+                row = rows.take(block.launches)
+                kept = slice(None) if wanted.all() else row >= 0
+                yield (offsets.take(block.counters) + row)[kept], block.values[kept]
 
-def _may_hold(block: Block, rows: np.ndarray) -> bool:
-    return bool(len(block.launches) and (rows[block.launches.min() : block.launches.max() + 1] >= 0).any())
+
+@lru_cache(maxsize=2)
+def _enum(names: tuple[str, ...]) -> pl.Enum:
+    return pl.Enum(names)
