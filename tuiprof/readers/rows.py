@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
@@ -15,11 +16,12 @@ from tuiprof.readers.cells import looks_cut
 from tuiprof.readers.probe import MAX_LINE_BYTES, Header, Probe, column_key, split_line
 from tuiprof.readers.unpack import Unpacked
 
-BLOCK_BYTES = 8 * 2**20
-COLUMNS_PER_BLOCK = 200  # each column costs the same in every block, so wider tables get larger blocks
-MAX_BLOCKS_JOINED = 8
+BLOCK_BYTES = 16 * 2**20
+COLUMNS_PER_BLOCK = 500  # each column costs the same in every block, so wider tables get larger blocks
+MAX_BLOCKS_JOINED = 4
 MAX_LINES_IN_ROW = 50
 _ROWS_COMPARED = 20
+_PIECE = 2**17  # bytes that stay in the processor's cache
 _WORD = re.compile(r"[^\W\d].*")
 
 
@@ -152,3 +154,17 @@ class Rows:
                 yield line, written.getvalue()
             else:
                 self.ragged.append((line, len(self.cells(text))))
+
+
+def picked(block: bytes, count: int, rows: np.ndarray) -> bytes | None:
+    """Some of the `count` rows of a block. None where that saves little, or where a row holds a line break."""
+    if 4 * len(rows) > count:
+        return None
+    codes = np.frombuffer(block, np.uint8)
+    ends = [np.flatnonzero(codes[at : at + _PIECE] == ord("\n")) + at + 1 for at in range(0, len(codes), _PIECE)]
+    bounds = np.concatenate([[0], *ends])
+    if len(bounds) != count + 1:
+        return None
+    return b"".join(
+        [block[start:end] for start, end in zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)]
+    )

@@ -9,13 +9,12 @@ import math
 import statistics
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 
+import numpy as np
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from tuiprof.expr.compile import column
 from tuiprof.model.errors import TuiprofError
@@ -24,7 +23,8 @@ from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
 from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.probe import Header, Probe, column_key
-from tuiprof.readers.rows import Rows
+from tuiprof.readers.rows import Rows, picked
+from tuiprof.readers.streaming import Reduce, streamed
 
 BAD_CELL, TRUNCATED, UNREADABLE = "bad-cell", "truncated-file", "unreadable-file"
 _AS_WRITTEN = "Use the file as the profiler wrote it."
@@ -33,7 +33,7 @@ _CELLS_SAMPLED = 5000
 
 Type = type[pl.DataType]
 Columns = Mapping[str, tuple[int, Type]]  # our name to the position in the file and the type
-Reduce = Callable[[pl.LazyFrame], pl.LazyFrame]
+More = Callable[[np.ndarray, Columns], pl.DataFrame]
 
 
 @dataclass
@@ -78,25 +78,38 @@ class Table:
             return pl.concat([*start, *blocks])
         if len(start) == 1:
             return reduce(start[0].lazy()).collect()
-        return _streamed(chain(start, blocks), start[0].schema, reduce)
+        return streamed(chain(start, blocks), start[0].schema, reduce)
 
     def blocks(self, columns: Columns) -> Iterator[pl.DataFrame]:
         """At least one frame. The diagnostics are complete after the last."""
+        return (frame for frame, _ in self.blocks_with_more(columns))
+
+    def blocks_with_more(self, columns: Columns) -> Iterator[tuple[pl.DataFrame, More]]:
+        """Each frame comes with a function that reads further columns, of only some of its rows."""
         self._check_width()
-        rows, bad_cells, count = Rows(self.probe, self.header), list[pl.DataFrame](), 0
+        rows, bad_cells, count, read = Rows(self.probe, self.header), list[pl.DataFrame](), 0, dict(columns)
+
+        def more(block: bytes, lines: np.ndarray, chosen: np.ndarray, further: Columns) -> pl.DataFrame:
+            read.update(further)
+            if (few := picked(block, len(lines), chosen)) is None:
+                return self._salvaged(block, pl.Series(lines), further, bad_cells)[chosen]
+            return self._salvaged(few, pl.Series(lines[chosen]), further, bad_cells)
+
         for block in rows.blocks():
             checkpoint(f"Reading {self.probe.path.name}")
             frame = None if rows.in_foreign_table else self._typed(block, columns)
             if frame is None:
-                frame = self._salvaged(*rows.sift(block), columns, bad_cells)
+                block, numbers = rows.sift(block)
+                frame, lines = self._salvaged(block, numbers, columns, bad_cells), numbers.to_numpy()
             else:
+                lines = np.arange(rows.line, rows.line + frame.height, dtype=np.uint32)
                 rows.line += frame.height
             if frame.height:
                 count += frame.height
-                yield frame
+                yield frame, partial(more, block, lines)
         if not count:
-            yield pl.DataFrame(schema={name: dtype for name, (_, dtype) in columns.items()})
-        self._report(rows, count, bad_cells, columns)
+            yield _empty(columns), lambda _, further: _empty(further)
+        self._report(rows, count, bad_cells, read)
 
     def parse(self, name: str, dtype: Type) -> pl.Expr:
         """A text column as `dtype`, null where it is not one."""
@@ -160,7 +173,7 @@ class Table:
         self, block: bytes, lines: pl.Series, columns: Columns, bad_cells: list[pl.DataFrame]
     ) -> pl.DataFrame:
         if not block:
-            return pl.DataFrame()
+            return _empty(columns)
         if (typed := self._typed(block, columns, sifted=True)) is not None:
             return typed
         as_text = {name: (position, pl.String) for name, (position, _) in columns.items()}
@@ -203,21 +216,5 @@ class Table:
         self.diagnostics.append(Diagnostic(rule, severity, f"{self.probe.path} {predicate}."))
 
 
-def _streamed(blocks: Iterator[pl.DataFrame], schema: pl.Schema, reduce: Reduce) -> pl.DataFrame:
-    """Polars pulls the blocks on its own threads, which would lose the progress listener and the type of an error."""
-    context, failures = copy_context(), list[BaseException]()
-
-    def source(names: list[str] | None, predicate: pl.Expr | None, *_: int | None) -> Iterator[pl.DataFrame]:
-        try:
-            while (block := context.run(next, blocks, None)) is not None:
-                block = block if predicate is None else block.filter(predicate)
-                yield block if names is None else block.select(pl.selectors.by_name(*names))
-        except GeneratorExit:
-            raise
-        except BaseException as failure:
-            failures.append(failure)
-
-    reduced = reduce(register_io_source(source, schema=schema)).collect(engine="streaming")
-    if failures:
-        raise failures[0]
-    return reduced
+def _empty(columns: Columns) -> pl.DataFrame:
+    return pl.DataFrame(schema={name: dtype for name, (_, dtype) in columns.items()})

@@ -2,11 +2,13 @@ import pytest
 
 from tests.readers.amd.builders import COPY, GEMM, counted, load, notes, result, traced, values, write, write_native
 from tuiprof.readers import rows
+from tuiprof.readers.amd import long
 
 
-@pytest.fixture(params=[2**20, 300], ids=["one block", "many blocks"], autouse=True)
+@pytest.fixture(params=[2**20, 700], ids=["one block", "many blocks"], autouse=True)
 def block_size(request, monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(long, "CHECKED_IN_FULL_BYTES", request.param)
 
 
 @pytest.fixture
@@ -18,6 +20,14 @@ def test_readings_become_columns_in_any_order(path):
     readings = [*counted(1, A_1=1, B_1=2), *counted(2, COPY, A_1=3, B_1=4)]
     write(path, sorted(readings, key=lambda row: row["Counter_Name"]))
     assert values(load(path).dispatches, "kernel", "A_1", "B_1") == [(GEMM, 1, 2), (COPY, 3, 4)]
+
+
+def test_a_launch_is_described_by_its_first_row(path):
+    readings = [row for id in (1, 2, 3) for row in counted(id, grid=id, **{f"C{n}": id for n in range(12)})]
+    readings[24]["Grid_Size"] = "oops"
+    profile = load(write(path, readings))
+    assert values(profile.dispatches, "grid_size", "C11") == [(1, 1), (2, 2), (None, 3)]
+    assert "line 26, Grid_Size is 'oops'" in notes(profile)[0].message
 
 
 def test_zero_counters_leave_the_name_and_the_time(path):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 
@@ -12,8 +10,9 @@ from tuiprof.readers.amd.readings import Readings
 from tuiprof.readers.amd.spread import spread
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
-from tuiprof.readers.table import Table
+from tuiprof.readers.table import Columns, Table
 
+CHECKED_IN_FULL_BYTES = 4 * 2**20
 _SIGNATURE = (KERNEL_NAMES, DISPATCH_IDS, "Counter_Name", "Counter_Value")
 
 
@@ -24,20 +23,26 @@ def _read(probe: Probe) -> Recording:
     exact_times = "start_ns" in fields and fields["start_ns"][1] == pl.Int64
     others = ("start_ns",) if exact_times else ("kernel", "pid", "guid", "start_ns")
     key = ["dispatch_id", *(name for name in others if name in fields)]
-    launches, readings = _gathered(table.blocks(fields | reading), key)
+    launches, readings = _gathered(table, fields, reading, key)
     # The first rocprofv3 wrote a row for each hardware instance. Later ones repeat a counter only when they replay.
     has_instances = "start_ns" not in fields and table.position("Kernel_Id") is None
     passes = spread(tidy_launches(launches, table), readings, str(probe.path), has_instances)
     return Recording(passes, diagnostics=tuple(table.diagnostics))
 
 
-def _gathered(blocks: Iterable[pl.DataFrame], key: list[str]) -> tuple[pl.DataFrame, Readings]:
-    """Keeps the first row of each launch, and of the others only their counter and value."""
+def _gathered(table: Table, fields: Columns, reading: Columns, key: list[str]) -> tuple[pl.DataFrame, Readings]:
+    """Every row repeats its launch's description. In a large file, only the first of them is parsed in full."""
+    is_large = table.probe.path.stat().st_size > CHECKED_IN_FULL_BYTES
+    later = {name: place for name, place in fields.items() if is_large and name not in key}
+    at_once = {name: place for name, place in {**fields, **reading}.items() if name not in later}
     firsts, parts, count = [], list[Readings](), 0
-    for block in blocks:
-        block = _mended(block, key)
+    for block, more in table.blocks_with_more(at_once):
+        block = _mended(block.with_row_index("row"), key)
         first, numbers = _distinct(block.select(key))
-        firsts.append(block.drop("counter", "value")[first].with_columns(pl.col(pl.String) + ""))  # frees the block
+        described = block.drop("counter", "value")[first]
+        rows = described.drop_in_place("row").to_numpy()
+        described = described.hstack(more(rows, later)) if later else described
+        firsts.append(described.with_columns(pl.col(pl.String) + ""))  # copied, or they would hold on to the block
         parts.append(Readings.of(numbers + count, block["counter"], block["value"], parts[-1].names if parts else ()))
         count += len(first)
     launches = pl.concat(firsts)

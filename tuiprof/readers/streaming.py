@@ -1,0 +1,31 @@
+"""Runs a lazy query over blocks as they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextvars import copy_context
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+Reduce = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+def streamed(blocks: Iterator[pl.DataFrame], schema: pl.Schema, reduce: Reduce) -> pl.DataFrame:
+    """Polars pulls the blocks on its own threads, which would lose the progress listener and the type of an error."""
+    context, failures = copy_context(), list[BaseException]()
+
+    def source(names: list[str] | None, predicate: pl.Expr | None, *_: int | None) -> Iterator[pl.DataFrame]:
+        try:
+            while (block := context.run(next, blocks, None)) is not None:
+                block = block if predicate is None else block.filter(predicate)
+                yield block if names is None else block.select(pl.selectors.by_name(*names))
+        except GeneratorExit:
+            raise
+        except BaseException as failure:
+            failures.append(failure)
+
+    reduced = reduce(register_io_source(source, schema=schema)).collect(engine="streaming")
+    if failures:
+        raise failures[0]
+    return reduced
