@@ -50,9 +50,12 @@ def test_a_folder_beyond_the_depth_is_named(folder):
     [
         (b"Index,KernelName" + b",c" * MAX_COLUMNS, "over 20,000 columns"),
         ("Index,KernelName\n".encode("utf-16"), "UTF-16"),
+        (b"Index,KernelName\r0,k\r", "CR alone"),
+        (b"Dispatch_ID,SQ_WAVES\n0,1\n", "lacks the column"),
+        (b"Dispatch_ID,Kernel_Name,Counter_Name\n0,k,A\n", "Counter_Value"),
         (b"hello", "no format"),
     ],
-    ids=["columns", "encoding", "unknown"],
+    ids=["columns", "encoding", "line ends", "names", "values", "unknown"],
 )
 def test_a_file_that_cannot_be_recognised_says_why(tmp_path, content, cause):
     (path := tmp_path / "a.csv").write_bytes(content)

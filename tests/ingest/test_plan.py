@@ -35,6 +35,7 @@ def traces(folder, *names):
         ("10/node1/501 2/node1/77", "job:2 job:10"),
         ("rank_0/app rank_1/app", "job/app:0 job/app:1"),
         ("app_rank0 app_rank1", "job/app:0 job/app:1"),
+        ("4711000/node1/5 4711000/node1/6", "4711000:5 4711000:6"),
         ("0/501 0/502", "job:0:501 job:0:502"),
         ("pmc_1/h/501 pmc_1/h/502 pmc_2/h/601 pmc_2/h/602", "job:501 job:502"),
         ("pass_1/node1/501 pass_2/node2/77", "job:501"),

@@ -80,7 +80,7 @@ def _look_at(file: Path, discovery: Discovery) -> None:
     except TuiprofError as error:
         if parse_name(file.name).is_raw_data:
             discovery.found.append(Found(file, DAMAGED, fault=error.cause))
-        elif error.cause != UNRECOGNISED and file.name.lower().endswith(_DATA_SUFFIXES):
+        elif error.cause != UNRECOGNISED and not error.line and file.name.lower().endswith(_DATA_SUFFIXES):
             discovery.fail(file, error)
         else:
             discovery.skip(file, error.cause)
@@ -98,6 +98,11 @@ def _recognised(path: Path) -> Found:
     if len(first) >= MAX_LINE_BYTES or max(map(first.count, SEPARATORS)) >= MAX_COLUMNS:
         cause = f"its first line has over {MAX_COLUMNS:,} columns or {MAX_LINE_BYTES >> 20} MiB"
         raise TuiprofError("read", cause, WHAT_OPENS, path)
+    if "\r" in first:
+        raise TuiprofError("read", "its lines end in CR alone", "Save it as CSV in UTF-8, not for Macintosh.", path)
+    if header := probe.header(("Dispatch_Id", "gpu-id", "Start_Timestamp", "TotalDurationNs", "Vaddr")):
+        cause = "it is like a profiler's table, but lacks the column of names, ids or times"
+        raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", path, header.line)
     raise TuiprofError("read", UNRECOGNISED, WHAT_OPENS, path)
 
 

@@ -63,9 +63,9 @@ def _workload_member(place: Place, found: Found) -> Member:
     """pmc_perf.csv comes first, then the passes that it was merged from, then the bare times."""
     name, format = parse_name(found.path.name), found.format
     if name.stem.lower() == "timestamps":
-        return Member(found.path, format.name, "timestamps", 3, "times", found.fault)
+        return Member(found.path, format.name, "timestamps", 2, "times", found.fault)
     if not place.pass_name or format.role == "companion":
         return Member(found.path, format.name, fault=found.fault)
     is_side_file = place.pass_name.startswith("SQ") and format == wide.FORMAT
     brings: Content = "levels" if is_side_file else "counters"
-    return Member(found.path, format.name, place.pass_name, 2 if name.pid else 1, brings, found.fault)
+    return Member(found.path, format.name, place.pass_name, 1, brings, found.fault)

@@ -25,6 +25,7 @@ _WORKLOAD_FILE = re.compile(
 )
 _PASS = re.compile(r"(?:^|[-_.])((?:pmc|pass)_?\d+)$")
 _RANK = re.compile(r"[-_.]?(?<![a-z])rank[-_.]?(\d{1,9})(?!\d)", re.I)
+_JOB_ID = re.compile(r"\d{6,}")
 _FROM_FIRST_NUMBER = re.compile(r"[-_.]?(rank[-_]?)?\d+.*", re.I)
 # rocprofv3 puts a folder named after the host above its files. Users' own folders tend to have other names.
 _HOST = re.compile(r"(?=.*(\d|node|host))[a-z\d][a-z\d.-]*", re.I)
@@ -83,6 +84,8 @@ def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> 
             pass_name = f"{folder}/{pass_name}".rstrip("/")
             if name.pid and len(kept) == 1:
                 host = kept.pop()
+        elif name.pid and name.pid != folder and _JOB_ID.fullmatch(folder):
+            kept.insert(0, folder)
         elif rank is None and (rank := rank_of_folder(folder)):
             rank_folder = folders[:depth]
         elif is_last and name.pid and _HOST.fullmatch(folder) and not _EXPERIMENT.fullmatch(folder.lower()):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace as changed
 from functools import cache
 
 import polars as pl
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 from tuiprof.ingest import losses
 from tuiprof.ingest.gaps import MISSING_PASS, MISSING_RANK
 from tuiprof.ingest.gpus import devices_of
+from tuiprof.ingest.guids import with_ranks
 from tuiprof.ingest.members import Member
 from tuiprof.ingest.passes import add_side_passes, join_execution, merge_passes
 from tuiprof.ingest.plan import RankPlan
@@ -32,7 +32,7 @@ __all__ = ["UNREADABLE", "read_rank"]
 def read_rank(plan: RankPlan) -> Profile:
     """A file that cannot be read becomes a diagnostic, and costs only itself."""
     reading = read_members(plan.members)
-    reading.recordings = _with_ranks(reading.recordings)
+    reading.recordings = with_ranks(reading.recordings)
     recordings, notes = list(reading.recordings.values()), reading.diagnostics
     merged = _merge(reading, notes)
     sides = _side_frames(reading.recordings)
@@ -68,34 +68,6 @@ def _with_real_cost(note: Diagnostic, merged: Pass) -> Diagnostic | None:
     if note.rule in (MISSING_PASS, UNREADABLE) and note.counters and all(c in merged.counters for c in note.counters):
         return replace(note, counters=()) if note.rule == UNREADABLE else None
     return note
-
-
-def _with_ranks(recordings: dict[Member, Recording]) -> dict[Member, Recording]:
-    """CSVs converted from several databases tell their processes apart by GUID."""
-    frames = [
-        (member.execution, frame)
-        for member, one in recordings.items()
-        for frame in (*(read.dispatches for read in one.passes), one.events)
-        if frame is not None and "guid" in frame
-    ]
-    guids = {(execution, guid) for execution, frame in frames for guid in frame["guid"].drop_nulls().unique()}
-    if len(guids) <= 1 or len({execution for execution, _ in guids}) > 1:
-        return recordings
-    known = [frame.select("guid", "pid").drop_nulls().unique().sort("pid") for _, frame in frames if "pid" in frame]
-    pids = {guid: str(pid) for frame in known for guid, pid in frame.rows()}
-    labels = pids if len(set(pids.values())) == len(pids) else {}
-
-    def ranked(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(rank=pl.col("guid").replace(labels)) if "guid" in frame else frame
-
-    return {
-        member: changed(
-            one,
-            passes=tuple(changed(read, dispatches=ranked(read.dispatches)) for read in one.passes),
-            events=None if one.events is None else ranked(one.events),
-        )
-        for member, one in recordings.items()
-    }
 
 
 def _merge(reading: Reading, notes: list[Diagnostic]) -> Pass:

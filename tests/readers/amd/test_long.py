@@ -94,6 +94,12 @@ def test_the_native_layout_sums_instances_and_merges_passes(tmp_path):
     assert all(file.used for file in profile.files)
 
 
+def test_native_files_beside_the_results_made_from_them_count_once(tmp_path):
+    write_native(tmp_path)
+    write(tmp_path / "results_pmc_perf_0.csv.gz", result(1, SQ_WAVES=7))
+    assert values(load(tmp_path).dispatches, "SQ_WAVES") == [(7,)]
+
+
 def test_a_native_pass_without_its_dispatches_costs_only_itself(tmp_path):
     write_native(tmp_path)
     write_native(tmp_path, "pmc_perf_1", 200, "TCC_HIT_sum")

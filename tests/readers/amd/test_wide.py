@@ -44,6 +44,13 @@ def test_the_gpu_is_found_under_any_name_or_unknown(tmp_path, header, gpu):
     assert values(load(path).dispatches, "gpu", "SQ_WAVES") == [(gpu, 1)]
 
 
+def test_a_resaved_table_with_a_column_of_remarks(tmp_path):
+    (tmp_path / "a.csv").write_text("index;kernel name;grid size;sq waves;Remarks\r\n0;k;18.432;8;checked\r\n")
+    profile = load(tmp_path)
+    assert values(profile.dispatches, "grid_size", *profile.counters) == [(18432, 8)]
+    assert not notes(profile)
+
+
 def test_fractional_times_keep_their_digits(tmp_path):
     (tmp_path / "pmc_perf.csv").write_text(f"Dispatch_ID,Kernel_Name,BeginNs,EndNs\n0,k,{T0}1.54,{T0}9.54\n")
     assert values(load(tmp_path).dispatches, "start_ns", "duration_ns") == [(10 * T0 + 1, 8)]

@@ -116,6 +116,12 @@ def test_samples_without_text_say_how_to_record_it(path):
     assert "--complete-isa-decode" in profile.diagnostics[0].message
 
 
+def test_an_unmerged_write_ahead_log_is_reported(path):
+    write_rocpd(path, kernel_dispatch=[dispatch_row(1)])
+    path.with_name(f"{path.name}-wal").write_bytes(b"pages")
+    assert [one.rule for one in load(path).diagnostics] == ["truncated-file"]
+
+
 def test_the_environment_reaches_no_output(path, run):
     write_rocpd(path, kernel_dispatch=[dispatch_row(1)])
     for command in ("info", "dispatches", "warnings"):

@@ -30,10 +30,14 @@ _RESERVED = {*schema.DISPATCHES, *SPECS, "", "guid", "row", "device", "arch", "s
 @lru_cache(maxsize=2**14)
 def canonical(name: str) -> str:
     """A hardware counter's name in its own letter case. No counter may be called like a field of a dispatch."""
-    name = name.strip()
+    name = "_".join(name.split())
     if match := _HARDWARE.fullmatch(name):
         return match[1].upper() + (match[2] or "").lower() + (match[3] or "")
     return _DERIVED.get(name.lower()) or (f"counter_{name}" if name in _RESERVED else name)
+
+
+def is_hardware(name: str) -> bool:
+    return bool(_HARDWARE.fullmatch(name))
 
 
 def level_of(names: Iterable[str]) -> str | None:

@@ -6,11 +6,13 @@ import re
 
 import polars as pl
 
+from tuiprof.model.profile import Diagnostic
+from tuiprof.model.units import counted
 from tuiprof.readers.amd.launches import agent_number, launch_columns, recorded_guid, tidy_launches
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.quoting import Requoted
-from tuiprof.readers.table import Table
+from tuiprof.readers.table import BAD_CELL, Table
 
 _CALLS = ("Domain", "Function", "Start_Timestamp", "End_Timestamp")
 _COPIES = ("Direction", "Start_Timestamp", "End_Timestamp")
@@ -24,10 +26,14 @@ def _rows(table: Table, **texts: str) -> pl.DataFrame:
     return tidy_launches(table.read(launch_columns(table) | columns), table)
 
 
-def _events(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row whose times are damaged has been reported, and has no place on a timeline."""
-    timed = rows.drop_nulls(["start_ns", "end_ns"])
-    return timed.filter(pl.col("time_fault").is_null()) if "time_fault" in timed else timed
+def _recording(table: Table, events: pl.DataFrame, passes: tuple[Pass, ...] = ()) -> Recording:
+    timed = events.drop_nulls(["start_ns", "end_ns"]).with_columns(pl.col("name").str.strip_chars())
+    if "time_fault" in timed:
+        timed = timed.filter(pl.col("time_fault").is_null())
+    if lost := events.height - timed.height:
+        message = f"{table.probe.path} has {counted(lost, 'row')} with missing or rounded times, left out."
+        table.diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
+    return Recording(passes, events=timed, diagnostics=tuple(table.diagnostics))
 
 
 def _read_calls(probe: Probe) -> Recording:
@@ -36,7 +42,7 @@ def _read_calls(probe: Probe) -> Recording:
     calls = _rows(table, domain="Domain", name="Function").with_columns(
         category=pl.when(is_marker).then(pl.lit("marker")).otherwise(pl.lit("api"))
     )
-    return Recording(events=_events(calls), diagnostics=tuple(table.diagnostics))
+    return _recording(table, calls)
 
 
 def _read_copies(probe: Probe) -> Recording:
@@ -49,7 +55,7 @@ def _read_copies(probe: Probe) -> Recording:
             pl.when(direction.str.contains("DEVICE_TO")).then(agent_number("origin")),
         )
         copies = copies.with_columns(gpu=gpu)
-    return Recording(events=_events(copies.with_columns(category=pl.lit("copy"))), diagnostics=tuple(table.diagnostics))
+    return _recording(table, copies.with_columns(category=pl.lit("copy")))
 
 
 def _read_operations(probe: Probe) -> Recording:
@@ -58,7 +64,7 @@ def _read_operations(probe: Probe) -> Recording:
     rows = _rows(table, name="Operation")
     copies = rows.filter(pl.col("name").str.contains("(?i)copy|fill")).with_columns(category=pl.lit("copy"))
     kernels = rows.filter(pl.col("name").str.contains("(?i)kernel|dispatch"))
-    return Recording((Pass(kernels),), events=_events(copies), diagnostics=tuple(table.diagnostics))
+    return _recording(table, copies, (Pass(kernels),))
 
 
 FORMATS = (

@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.model.units import counted
-from tuiprof.readers.amd.counter_names import counters_of_header
+from tuiprof.readers.amd.counter_names import counters_of_header, is_hardware
 from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, launch_columns, recorded_guid, tidy_launches
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
@@ -31,7 +32,20 @@ def read_levels(probe: Probe, known: Collection[str]) -> Recording | None:
 
 def _read_counters(probe: Probe) -> Recording:
     table = Table.find(probe, *_SIGNATURE)
-    return _recording(table, counters_of_header(table.header.names, str(probe.path)))
+    if table.position("Counter_Name", "Counter_Value") is not None:
+        cause = "it needs Dispatch_Id, Counter_Name and Counter_Value, and lacks one of them"
+        raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", probe.path, table.header.line)
+    counters = counters_of_header(table.header.names, str(probe.path))
+    if remarks := [place for place, one in counters.items() if not is_hardware(one.name) and _is_text(table, place)]:
+        names = ", ".join(counters.pop(place).name for place in remarks)
+        table.diagnostics.append(Diagnostic(BAD_CELL, "info", f"{probe.path} has columns of text, left out: {names}."))
+    return _recording(table, counters)
+
+
+def _is_text(table: Table, position: int) -> bool:
+    """Users add columns of their own remarks."""
+    cells = {"".join(row[position : position + 1]).strip().lower() for row in table.first_rows} - {*table.blanks}
+    return bool(cells) and all(cell[0].isalpha() and cell not in ("nan", "inf") for cell in cells)
 
 
 def _recording(table: Table, counters: Mapping[int, Counter]) -> Recording:

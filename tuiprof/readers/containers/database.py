@@ -81,7 +81,11 @@ def opened(probe: Probe) -> Iterator[Database]:
     with _unpacked(probe) as plain, plain.database() as connection:
         connection.text_factory = lambda text: text.decode(errors="replace")
         try:
-            yield Database(connection, probe.path)
+            database = Database(connection, probe.path)
+            if (log := probe.path.with_name(f"{probe.path.name}-wal")).is_file() and log.stat().st_size:
+                advice = "Once the profiler has ended, run `PRAGMA wal_checkpoint` on it with sqlite3."
+                database.report("truncated-file", f"its latest records are still in {log.name}, unread. {advice}")
+            yield database
         except (sqlite3.Error, UnicodeDecodeError) as error:  # named here, since the unpacked copy has another path
             raise TuiprofError("read", str(error), _AGAIN, probe.path) from error
 

@@ -96,6 +96,7 @@ def _labelled(listing: pl.DataFrame, file_name: str) -> pl.DataFrame:
     listing = listing.with_columns(
         pl.lit(None, dtype).alias(name) for name, (dtype, *_) in _COLUMNS.items() if name not in listing
     )
+    listing = listing.with_columns(pl.col("instruction").str.strip_chars())
     is_label = pl.col("instruction").str.starts_with(";").fill_null(False)
     source = pl.col("source").replace("", None)
     name = pl.coalesce(source, pl.col("instruction").str.strip_chars("; ").replace("", None))

@@ -34,7 +34,7 @@ def tidy_samples(samples: pl.DataFrame) -> pl.DataFrame:
     source = pl.col("source").cast(pl.String)
     return samples.with_columns(
         pl.col("dispatch_id").replace(0, None),  # 0 means that the profiler found no dispatch
-        pl.col("instruction").cast(pl.String).replace("", None),
+        pl.col("instruction").cast(pl.String).str.strip_chars().replace("", None),
         source=pl.when(source != "", ~source.str.starts_with(_UNDECODED)).then(source),
         method=pl.when(issued.is_null()).then(pl.lit("host-trap")).otherwise(pl.lit("stochastic")),
         issued=issued,
