@@ -35,7 +35,7 @@ def _devices(study: Study) -> Iterator[Fact]:
         yield "device", device.model or device.label, device.arch, f"GPU {', '.join(map(str, gpus))}" if gpus else ""
         for key, meaning in SPECS.items():
             if spec := device.specs.get(key):
-                yield "spec", key, number(spec.value), f"{meaning}, from {spec.source}"
+                yield "spec", key, number(spec.value), f"{spec.source}: {meaning}"
 
 
 def _passes(study: Study) -> Iterator[Fact]:

@@ -27,6 +27,10 @@ WHAT_OPENS = "Give a profiler's output folder or one of its files; `tuiprof demo
 DAMAGED = Format("unreadable", "damaged", lambda probe: False, lambda probe: Recording())
 
 _DATA_SUFFIXES = (".csv", ".json", ".db", ".sqlite", ".sqlite3", ".rpd", ".csv.gz", ".json.gz", ".db.gz")
+_OTHER_SUFFIXES = (
+    ".c", ".cc", ".cpp", ".cu", ".h", ".hpp", ".hip", ".f", ".f90", ".py", ".pyc", ".pyi", ".js", ".rs", ".go", ".sh",
+    ".o", ".a", ".so", ".cmake", ".html", ".rst", ".pdf", ".png", ".jpg", ".svg", ".npy", ".pt", ".h5", ".zip",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,9 @@ def discover(path: Path) -> Discovery:
 
 
 def _look_at(file: Path, discovery: Discovery) -> None:
+    if file.suffix.lower() in _OTHER_SUFFIXES:
+        discovery.skip(file, "not opened: no profile has such a name")
+        return
     try:
         discovery.found.append(_recognised(file))
     except TuiprofError as error:
@@ -90,7 +97,7 @@ def _recognised(path: Path) -> Found:
     probe = Probe(path)
     if not probe.head.strip():
         raise TuiprofError("read", "it is empty", "Check that the profiler finished.", path)
-    if format := recognise(probe):
+    if not probe.head.startswith((b"\x7fELF", b"#!")) and (format := recognise(probe)):
         return Found(path, format, format.rank(probe), format.guid(probe))
     if probe.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise TuiprofError("read", "it is UTF-16 text", "Save it as CSV in UTF-8.", path)

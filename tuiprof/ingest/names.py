@@ -67,7 +67,9 @@ def parse_name(name: str) -> Name:
         prefix, pass_name = prefix[: found.start()], found[1]
     pid = prefix.removesuffix("_ps_file")
     is_raw_data = bool(_RAW_DATA.search(stem)) and bool(re.search(r"\.(csv|json|db)(\.gz)?$", name))
-    return Name(stem, *(("", pid) if pid.isdecimal() else (prefix, None)), pass_name, is_raw_data)
+    if pid.isdecimal():
+        return Name(stem, "", pid, pass_name, is_raw_data)
+    return Name(stem, prefix, None, pass_name, is_raw_data)
 
 
 def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> Place:

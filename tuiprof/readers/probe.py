@@ -93,9 +93,15 @@ class Probe:
         headers = self.candidates
         for names in wanted:
             keys = [column_key(names)] if isinstance(names, str) else [*map(column_key, names)]
+            if self._all_keys.isdisjoint(keys):
+                return None
             if not (headers := [header for header in headers if not header.key_set.isdisjoint(keys)]):
                 return None
         return next(iter(headers), None)
+
+    @cached_property
+    def _all_keys(self) -> frozenset[str]:
+        return frozenset().union(*(header.key_set for header in self.candidates))
 
     @cached_property
     def candidates(self) -> list[Header]:

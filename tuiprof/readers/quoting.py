@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Requoted(Probe):
     @contextmanager
     def open(self, salvage: bool = False) -> Iterator[io.BufferedReader]:
         with Probe(self.path).open(salvage) as file:
-            yield _Lines(file.raw, self)
+            yield _Lines(cast(io.RawIOBase, file.raw), self)
 
     def escaped(self, lines: bytes) -> bytes:
         if b'"' not in lines or _count(lines, '"') <= self.quotes_in_row * _count(lines, "\n"):

@@ -77,6 +77,12 @@ def test_agents_are_found_in_the_numbering_in_use(tmp_path, used, units, doubted
     assert (device.spec("cu_per_gpu"), bool(notes(profile, "ambiguous-gpu"))) == (units, doubted)
 
 
+def test_roofs_are_found_in_any_letter_case(tmp_path):
+    write(tmp_path / "pmc_perf.csv", [{"Index": 0, "KernelName": "k"}])
+    write(tmp_path / "roofline.csv", [{"device": 0, "hbmbw": 1500, "hbmBwHigh": 1600, "MFMAF16FLOPS": 9, "L1Bw": 0}])
+    assert load(tmp_path).devices[0].roofs == {"HBMBw": 1500, "MFMAF16Flops": 9}
+
+
 def test_rocminfo_describes_the_gpu_of_a_rocprof_run(tmp_path):
     write(tmp_path / "results.csv", [{"Index": 0, "KernelName": "k", "gpu-id": 8}])
     gpu = "  Name:    gfx90a  \n  Node:    8\n  Chip ID:   29708(0x740c)\n  Compute Unit:  104\n      Name:  amdgcn\n"

@@ -30,9 +30,9 @@ def _is_rocprof_copy(probe: Probe) -> bool:
 
 
 FORMATS = (
-    by_product("analysis table", _is_analysis, "it is the result of an earlier analysis"),
+    by_product("analysis table", _is_analysis, "an earlier analysis wrote it"),
     by_product("profiler's notes", lambda probe: _OWN_NOTES.fullmatch(probe.path.name), "it holds no measurements"),
-    by_product("rocprof database or JSON", _is_rocprof_copy, "rocprof's CSV of the same name is read instead"),
+    by_product("rocprof by-product", _is_rocprof_copy, "it only repeats rocprof's CSV files"),
     by_product(
         "rocprofv3 runtime trace",
         lambda probe: probe.header("Kind", ("Operation", "Kernel_Dispatch_Count"), "Start_Timestamp"),

@@ -46,6 +46,7 @@ _ROCMINFO = {
     "max_waves_per_cu": "Max Waves Per CU",
     "max_engine_clk_fcompute": "Max Clock Freq. (MHz)",
 }
+_CEILING = re.compile(r"(\w+?)(bw|flops|ops)")
 _ROOFS = ("device", "HBMBw")
 
 
@@ -111,8 +112,8 @@ def agent_device(agent: Mapping[str, Any], gpu: int | None, source: str = "agent
 
 def _read_roofs(probe: Probe) -> Recording:
     table = Table.find(probe, *_ROOFS)
-    ceilings = [name for name in table.header.names if name.lower().endswith(("bw", "flops", "ops"))]
-    rows = table.read(table.locate({name: (pl.Float64, name) for name in ceilings}))
+    ceilings = filter(None, map(_CEILING.fullmatch, table.header.keys))
+    rows = table.read(table.locate({one[1].upper() + one[2].title(): (pl.Float64, one[0]) for one in ceilings}))
     # Its devices are numbered in another way than the dispatches' GPUs, and are of one model.
     roofs = {name: median for row in rows.median().to_dicts() for name, median in row.items() if _usable(median)}
     return Recording(devices=(Device(roofs=roofs),), diagnostics=tuple(table.diagnostics))

@@ -109,7 +109,7 @@ def as_ranks(processes: Sequence[tuple[int | None, Recording]]) -> Recording:
 
     passes = []
     for parts in zip_longest(*(one.passes for one in ranks.values())):
-        if (dispatches := labelled([part and part.dispatches for part in parts])) is not None:
+        if (dispatches := labelled([part.dispatches if part else None for part in parts])) is not None:
             counters = {name: counter for part in parts if part for name, counter in part.counters.items()}
             passes.append(Pass(dispatches, {name: one for name, one in counters.items() if name in dispatches}))
     return Recording(

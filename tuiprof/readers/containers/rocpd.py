@@ -17,7 +17,7 @@ from tuiprof.readers.containers import common
 from tuiprof.readers.containers.common import Agent, looked_up, volume
 from tuiprof.readers.containers.database import has_table, opened
 from tuiprof.readers.containers.rocpd_samples import read_samples
-from tuiprof.readers.containers.rocpd_tables import Tables, numbers
+from tuiprof.readers.containers.rocpd_tables import Columns, Tables, numbers
 from tuiprof.readers.probe import Probe
 
 _DISPATCH_TABLE = "rocpd_kernel_dispatch"
@@ -35,22 +35,22 @@ _DISPATCH = _TIMED | numbers(
     scratch_bytes="T.private_segment_size",
     **{f"{size}_{axis}": f"T.{size}_{axis}" for size in ("grid_size", "workgroup_size") for axis in "xyz"},
 )
-_SYMBOL = {
+_SYMBOL: Columns = {
     **numbers(symbol="id", vgprs="arch_vgpr_count", agprs="accum_vgpr_count", sgprs="sgpr_count"),
     "kernel": (pl.String, "COALESCE(NULLIF(display_name, ''), kernel_name)"),
 }
-_AGENT = {
+_AGENT: Columns = {
     **numbers(id="id", number="logical_index"),
     **{name: (pl.String, name) for name in ("name", "product_name", "extdata")},
 }
-_READING = {**numbers(launch="event_id", counter="pmc_id"), "value": (pl.Float64, "value")}
+_READING: Columns = {**numbers(launch="event_id", counter="pmc_id"), "value": (pl.Float64, "value")}
 _COPY = _TIMED | numbers(
     name="T.name_id", thread="T.tid", origin="T.src_agent_id", destination="T.dst_agent_id", bytes="T.size"
 )
 _MESSAGE = "CASE WHEN E.extdata <> '{}' AND json_valid(E.extdata) THEN json_extract(E.extdata, '$.message') END"
-_ABOUT_EVENT = {**numbers(domain="E.category_id"), "message": (pl.String, _MESSAGE)}
-_REGION = {**_TIMED, **numbers(name="T.name_id", thread="T.tid"), **_ABOUT_EVENT}
-_INSTANT = {
+_ABOUT_EVENT: Columns = {**numbers(domain="E.category_id"), "message": (pl.String, _MESSAGE)}
+_REGION: Columns = {**_TIMED, **numbers(name="T.name_id", thread="T.tid"), **_ABOUT_EVENT}
+_INSTANT: Columns = {
     **numbers(start_ns="T.timestamp", end_ns="T.timestamp", correlation_id="E.stack_id", thread="K.tid"),
     **_ABOUT_EVENT,
 }

@@ -8,11 +8,11 @@ import polars as pl
 
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.samples import ARBITER_FIELDS
-from tuiprof.readers.containers.rocpd_tables import Tables, numbers
+from tuiprof.readers.containers.rocpd_tables import Columns, Tables, numbers
 from tuiprof.readers.sampling.tidy import count_samples, tidy_samples
 
 _PLACE = numbers(code_object="code_object_id", address="code_object_offset")
-_SAMPLE = {
+_SAMPLE: Columns = {
     **_PLACE,
     **numbers(
         event="event_id",
@@ -23,9 +23,9 @@ _SAMPLE = {
     ),
     "mask": (pl.String, "CAST(exec_mask AS TEXT)"),  # too large for SQLite's integers
 }
-_TEXT = {**_PLACE, "instruction": (pl.String, "instruction"), "source": (pl.String, "comment")}
-_FIELD = {**numbers(layout="schema_id", offset="T.offset", size="size"), "name": (pl.String, "name")}
-_BLOB = {**numbers(event="event_id", layout="schema_id"), "blob": (pl.Binary, "T.blob")}
+_TEXT: Columns = {**_PLACE, "instruction": (pl.String, "instruction"), "source": (pl.String, "comment")}
+_FIELD: Columns = {**numbers(layout="schema_id", offset="T.offset", size="size"), "name": (pl.String, "name")}
+_BLOB: Columns = {**numbers(event="event_id", layout="schema_id"), "blob": (pl.Binary, "T.blob")}
 _NO_TEXT = "its samples have addresses but no instructions. Profile again with rocprofv3 --complete-isa-decode."
 
 

@@ -21,7 +21,7 @@ class _Pc(Record, frozen=True):
 
 _Snapshot = msgspec.defstruct(
     "_Snapshot",
-    [("stall_reason", str | int | None, None), *((name, int | bool | None, None) for name in ARBITER_FIELDS)],  # type: ignore[list-item]
+    [("stall_reason", str | int | None, None), *((name, int | bool | None, None) for name in ARBITER_FIELDS)],
     bases=(Record,),
     frozen=True,
 )
