@@ -85,6 +85,13 @@ def test_multiplexed_counters_come_from_the_same_round_kernel_and_shape(tmp_path
     assert not notes(profile)
 
 
+@pytest.mark.parametrize(("launches", "others"), [(2, {"B": 1, "C": 1}), (9, {})])
+def test_a_garbled_counter_name_is_not_taken_for_multiplexing(path, launches, others):
+    sound = [row for id in range(launches) for row in counted(id, A=5, **others)]
+    profile = load(write(path, sound + counted(launches, garbled=5, **others)))
+    assert values(profile.dispatches, "A")[-2:] == [(5,), (None,)]
+
+
 def test_the_native_layout_sums_instances_and_merges_passes(tmp_path):
     write_native(tmp_path)
     write_native(tmp_path, "pmc_perf_1", 200, "TCC_HIT_sum")

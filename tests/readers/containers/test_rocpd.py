@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.readers.amd.builders import load, values
 from tests.readers.containers.builders import FULL_MASK, SECRET, dispatch_row, insert, write_rocpd
-from tuiprof.ingest.load import load_profile
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.samples import ISSUE_BIT
 from tuiprof.readers.containers.rocpd import FORMAT
@@ -18,14 +18,6 @@ from tuiprof.readers.probe import Probe
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "100_results.db"
-
-
-def load(path):
-    return load_profile([path], use_cache=False)
-
-
-def values(frame, *names):
-    return frame.select(names).collect().rows()
 
 
 def readings(*triples):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.readers.amd.builders import load, values
 from tests.readers.containers import builders as make
 from tests.readers.containers.builders import CYCLES, WAVES, call, collection, dispatch, process, sample, write_results
-from tuiprof.ingest.load import load_profile
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.samples import ISSUE_BIT, STALL_BIT
 from tuiprof.readers import json_file
@@ -19,14 +19,6 @@ from tuiprof.readers.probe import Probe
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "100_results.json"
-
-
-def load(path):
-    return load_profile([path], use_cache=False)
-
-
-def values(frame, *names):
-    return frame.select(names).collect().rows()
 
 
 def everything():

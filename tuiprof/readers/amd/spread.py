@@ -16,6 +16,7 @@ from tuiprof.readers.base import Pass
 from tuiprof.readers.probe import MAX_COLUMNS
 
 MAX_COUNTER_SETS = 1000
+_LAUNCHES_AROUND_A_STRAY = 8
 
 
 @dataclass
@@ -52,14 +53,21 @@ def spread(launches: pl.DataFrame, readings: Readings, file: str, add_repeats: b
 
 def _whole_sets(sets: list[_Group], ids: np.ndarray) -> list[_Group]:
     whole: list[_Group] = []
-    for part in sorted(sets, key=lambda one: -len(one.counters)):
+    for part in sorted(sets, key=lambda one: (-len(one.counters), -len(one.launches))):
         for group in whole:
-            if part.counters <= group.counters and not np.isin(ids[part.launches], ids[group.launches]).any():
+            if _is_variant(part, group) and not np.isin(ids[part.launches], ids[group.launches]).any():
+                group.counters |= part.counters
                 group.launches = np.sort(np.concatenate([group.launches, part.launches]))
                 break
         else:
             whole.append(part)
     return sorted(whole, key=lambda group: int(group.launches[0]))
+
+
+def _is_variant(part: _Group, group: _Group) -> bool:
+    """A lost row or a garbled name must not be taken for multiplexing, which would fill the gap."""
+    is_stray = len(part.launches) == 1 and len(group.launches) >= _LAUNCHES_AROUND_A_STRAY
+    return is_stray or 2 * len(part.counters & group.counters) > len(part.counters) or not part.counters
 
 
 def _spread(launches: pl.DataFrame, readings: Readings, group: _Group, name: str, file: str, add: bool) -> Pass:
