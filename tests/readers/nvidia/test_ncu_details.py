@@ -103,6 +103,15 @@ def test_labels_that_repeat_in_a_section_stay_apart(path):
     assert values(profile.dispatches, *profile.counters) == [(1, 2, 3)]
 
 
+def test_the_cells_of_a_table_row_share_a_label_but_not_a_unit(path):
+    cells = [("", 0), ("%", 7), ("", 0), ("", 9)]
+    aside = quoted(("GPU ID", "GPU Name", "CPU Affinity"), (0, "H200", "0-15"))
+    profile = load(path, details(*(metric(0, "Tensor", "Op:mma", unit, n) for unit, n in cells)) + aside)
+    assert [counter.unit for counter in profile.counters.values()] == ["", "%", "", ""]
+    assert values(profile.dispatches, *profile.counters) == [(0, 7, 0, 9)]
+    assert rules(profile) == ["program-output"]
+
+
 def test_real_export(shared):
     profile = load(shared / "nvidia/ncu-details/ncu-q27-mmq.csv")
     assert values(profile.dispatches, "duration_ns", "vgprs", "lds_bytes")[0] == (1_779_520, 252, 98_816)

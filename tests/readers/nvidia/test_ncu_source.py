@@ -25,6 +25,11 @@ def test_launches_at_other_addresses_add_up_and_branches_name_offsets(path, rows
     assert [(row["kernel"], row["samples"]) for row in rows("hotspots", path)][:2] == [("scale", 100), ("reduce", 50)]
 
 
+def test_a_launch_that_is_printed_twice_counts_once(path, rows):
+    load(path, sass() * 2 + sass().replace('"50"', '"51"') * 2)
+    assert rows("hotspots", path)[0]["samples"] == 101
+
+
 def test_each_table_may_have_other_columns(path, rows):
     load(path, sass() + sass("reduce").replace("stall_long_sb", "stall_barrier"))
     stalls = {row["stall_reason"]: row["samples"] for row in rows("hotspots", path, "--by", "stall")}

@@ -90,7 +90,9 @@ def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "") -> Tab
     # A line that could be the remains of a row stays, and is reported as such.
     is_row = starts_row | (2 * cells > least) | ((TEXT.str.count_matches('"') % 2 == 1) & TEXT.str.ends_with('"'))
     lines = lines.with_columns(cells=cell_count(separator))
-    lines = lines.with_columns(own=is_row & ~is_message, below=pl.col("line") > header.line)
+    # Some sections print a small table of their own.
+    is_aside = (~is_row & (cells > 1)).first().over(cells.rle_id()) & (2 * cells <= least) & ~is_last
+    lines = lines.with_columns(own=is_row & ~is_message & ~is_aside, below=pl.col("line") > header.line)
     is_short = cells.is_between(least, width - 1) & (TEXT.str.count_matches('"') % 2 == 0)
     is_short &= ~is_last | TEXT.str.ends_with(separator)
     padded = pl.when(is_short).then(TEXT.str.pad_end(TEXT.str.len_chars() + (width - cells).clip(0), separator))

@@ -50,25 +50,26 @@ def _read(probe: Probe) -> Recording:
 def _metrics(cells: pl.DataFrame) -> tuple[list[Counter], pl.DataFrame]:
     """The metrics, and the cells in those metrics' units, each with the position of its own."""
     shown = cells.select(*_LABEL, "unit").unique(maintain_order=True)
-    counters: dict[str, Counter] = {}
+    counters: dict[tuple[str, str], Counter] = {}
     meanings = []
     for section, group, label, unit in shown.rows():
         ours, factor = normal_unit(unit)
         counter = describe(section, group, label)
-        first = counters.get(counter.name)
-        counters[counter.name] = first if first and first.unit else replace(first or counter, unit=ours)
+        counters.setdefault((counter.name, ours), replace(counter, unit=ours))
         meanings.append((counter.name, ours, factor))
     meaning = pl.DataFrame(meanings, {"name": pl.String, "ours": pl.String, "factor": pl.Float64}, orient="row")
     cells = cells.join(shown.hstack(meaning), shown.columns, maintain_order="left")
-    unit = pl.col("name").replace_strict({name: one.unit for name, one in counters.items()}, return_dtype=pl.String)
-    # A value in a unit of another kind, or in none, cannot stand beside the others.
-    cells = cells.with_columns(value=pl.when(pl.col("ours") == unit).then(pl.col("value") * pl.col("factor")))
-    # A metric can stand in several sections, but a label can also stand for several metrics in one.
-    cells = cells.unique(["launch", "name", "value"], keep="first", maintain_order=True)
-    cells = cells.with_columns(nth=pl.int_range(1, pl.len() + 1).over("launch", "name"))
-    distinct = cells.select("name", "nth").unique(maintain_order=True)
-    listed = [_numbered(counters[name], nth) for name, nth in distinct.rows()]
-    return listed, cells.join(distinct.with_row_index("metric"), distinct.columns, maintain_order="left")
+    # A metric can stand in several sections, and a label for several metrics: the cells of one row of a table.
+    nth = pl.int_range(pl.len()).over("launch", *_LABEL, "ours")
+    key = ("name", "ours", "nth")
+    cells = cells.with_columns(pl.col("value") * pl.col("factor"), nth=nth)
+    cells = cells.unique(["launch", *key], keep="first", maintain_order=True)
+    distinct = cells.select(key).unique(maintain_order=True)
+    place = pl.struct(pl.col("ours") == "", row=pl.int_range(pl.len())).rank("ordinal").over("name")
+    listed = [
+        _numbered(counters[name, unit], at) for name, unit, at in distinct.select("name", "ours", at=place).rows()
+    ]
+    return listed, cells.join(distinct.with_row_index("metric"), key, maintain_order="left")
 
 
 def _numbered(counter: Counter, nth: int) -> Counter:

@@ -33,6 +33,7 @@ def _read(probe: Probe) -> Recording:
         raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", probe.path)
     lines = _classified(read_lines(probe), header.separator)
     diagnostics = [*complaints(probe, lines), *_unplaced(probe, lines, header.line)]
+    lines = _without_reprints(lines)
     tables = []
     # Columns that do not apply to a kernel are left out of its table.
     for text in lines.filter(pl.col("address").is_not_null())["header"].drop_nulls().unique(maintain_order=True):
@@ -91,6 +92,15 @@ def _launches(lines: pl.DataFrame) -> pl.DataFrame:
         seen += [(kernel, file)] if table else []
         launches.append(launch)
     return tables.select("table", launch=pl.Series(launches))
+
+
+def _without_reprints(lines: pl.DataFrame) -> pl.DataFrame:
+    """The SASS view can print each launch twice. Two real launches do not agree in every count."""
+    listed = lines.filter(pl.col("address").is_not_null(), pl.col("file").is_null())
+    tables = listed.group_by("table", maintain_order=True).agg(pl.first("kernel"), TEXT.str.join("\n"))
+    is_second = pl.int_range(pl.len()).over(pl.struct("kernel", "text").rle_id()) % 2 == 1
+    reprints = tables.filter(is_second)["table"].implode()
+    return lines.with_columns(pl.when(~pl.col("table").is_in(reprints)).then("address"))
 
 
 def _rows(probe: Probe, lines: pl.DataFrame, text: str, separator: str) -> tuple[pl.DataFrame, list[Diagnostic]]:
