@@ -11,7 +11,7 @@ from tuiprof.analysis.findings import bounds
 from tuiprof.analysis.metrics import metric_formulas
 from tuiprof.analysis.overview import process_counts
 from tuiprof.analysis.ranks import has_several_ranks, imbalances, rank_totals
-from tuiprof.analysis.selecting import selected, selected_rows
+from tuiprof.analysis.selecting import selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.warnings import warning_counts
@@ -102,9 +102,7 @@ def _members(study: Study, selection: Selection, keys: Sequence[str], columns: I
 
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Adds the kernels that are known only from a summary file."""
-    rows = study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
-    rows = rows.with_columns(timed=pl.col("calls") * pl.col("total_ns").is_not_null(), warnings=0, suspect=0)
-    totals = selected_rows(study, selection, rows).collect()
+    totals = selected_totals(study, selection).with_columns(warnings=0, suspect=0).collect()
     if totals.is_empty():
         return table
     both = pl.concat([table, totals], how="diagonal_relaxed").select(pl.selectors.by_name(*table.columns))

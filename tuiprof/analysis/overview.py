@@ -20,13 +20,14 @@ class Overview:
     dispatches: int
     selected: int
     suspect: int  # among the selected dispatches
-    warnings: int  # rules above `info` that the profile breaks
+    warnings: int  # rules above `info` that they, or the profile as a whole, break
 
 
 def overview(study: Study, selection: Selection) -> Overview:
     rows = selected(study, selection, ["row"])["row"]
     labels = {device.label for device in study.devices_in_use}
     serious = all_warnings(study).filter(pl.col("severity") != "info")
+    serious = serious.filter(pl.col("row").is_null() | pl.col("row").is_in(rows.implode()))
     return Overview(
         device=labels.pop() if len(labels) == 1 else f"{len(labels)} kinds of GPU",
         size=study.whole.remember("size", lambda: _size(study.whole)),

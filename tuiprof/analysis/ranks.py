@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from tuiprof.analysis.jobs import in_outline
-from tuiprof.analysis.selecting import names_only, selected, selected_rows
+from tuiprof.analysis.selecting import names_only, selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.expr.compile import divide
@@ -36,15 +36,13 @@ def rank_totals(study: Study, selection: Selection, by_gpu: bool = False) -> pl.
 
     def compute() -> pl.DataFrame:
         if selection and names_only(selection):
-            return selected_rows(study, selection, rank_totals(study, Selection(), by_gpu).lazy()).collect()
+            return selected_totals(study, selection, rank_totals(study, Selection(), by_gpu).lazy()).collect()
         # Unselected, the dispatches stream by and are never held.
         launches = selected(study, selection, [*keys, "duration_ns"]).lazy() if selection else study.profile.dispatches
         time = pl.col("duration_ns")
         sums = launches.group_by(keys).agg(calls=pl.len().cast(pl.Int64), total_ns=time.sum(), timed=time.count())
         sums = sums.select(*keys, "calls", pl.when(pl.col("timed") > 0).then("total_ns"))
-        summaries = selected_rows(
-            study, selection, study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
-        )
+        summaries = selected_totals(study, selection)
         both = pl.concat([sums, summaries], how="diagonal").group_by(keys)
         return both.agg(pl.sum("calls"), _sum(pl.col("total_ns"))).sort(keys).collect()
 

@@ -46,6 +46,14 @@ def names_only(selection: Selection) -> bool:
 
 
 _NAMES = ("runs", "ranks", "kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")
+
+
+def selected_totals(study: Study, selection: Selection) -> pl.LazyFrame:
+    """The kernels that are known only from a summary."""
+    timed = pl.col("timed").fill_null(pl.col("calls") * pl.col("total_ns").is_not_null())
+    return selected_rows(study, selection, study.profile.totals.with_columns(timed, dispatch_id=pl.lit(None, pl.Int64)))
+
+
 _DIRECT = (*_NAMES, "dispatches", "excluded_dispatches")
 _EXCLUSIONS = ("excluded_ranges", "excluded_rules", "exclude_suspect")
 

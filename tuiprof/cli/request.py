@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from tuiprof.analysis.jobs import in_detail
 from tuiprof.analysis.study import Study
 from tuiprof.cli.options import Reading, Selecting
 from tuiprof.model.errors import TuiprofError
@@ -23,6 +24,12 @@ def open_study(paths: Sequence[Path], reading: Reading) -> Study:
         scheduler=reading.scheduler,
         detail=reading.detail,
     )
+
+
+def open_selected(paths: Sequence[Path], reading: Reading, selecting: Selecting) -> tuple[Study, Selection]:
+    """Of a large job, the study has only the selected ranks."""
+    selection = selection_of(selecting)
+    return in_detail(open_study(paths, reading), selection), selection
 
 
 def selection_of(options: Selecting) -> Selection:

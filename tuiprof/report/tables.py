@@ -1,4 +1,4 @@
-"""The columns that people see of kernels, dispatches and the profile's facts."""
+"""The columns that people see of dispatches, and of processes and metrics in any table."""
 
 from __future__ import annotations
 
@@ -8,18 +8,7 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
-from tuiprof.report.columns import Column, column, columns, share_column
-
-
-def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:
-    return [
-        *columns(table, "short_name operator grid_size workgroup_size lds_bytes:3"),
-        *process_columns(table),
-        *columns(table, "gpu calls total_ns"),
-        share_column("pct", priority=2 if metrics else 1),
-        *columns(table, "mean_ns:2 bound:2 median_ns:4 min_ns:5 max_ns:5 imbalance:3"),
-        *metric_columns(study, table, metrics),
-    ]
+from tuiprof.report.columns import Column, column, columns
 
 
 def dispatch_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:

@@ -62,14 +62,19 @@ def status_line(heading: Headline, view: str, search: str, position: str, width:
     return _spread(Text.assemble(" ", chosen, (count, "muted"), (versus, "warning")), right, width)
 
 
-def key_line(keys: Sequence[tuple[str, str]], width: int) -> Text:
-    """As many keys as fit, in order. The last two, help and quit, always do."""
-    shown, room = [], width - sum(len(key) + len(label) + 3 for key, label in keys[-2:]) + 1
-    for key, label in keys[:-2]:
-        if (room := room - len(key) - len(label) - 3) >= 0:
-            shown.append((key, label))
-    entries = (Text.assemble((key, "accent"), " ", label) for key, label in (*shown, *keys[-2:]))
-    return Text(" ") + Text("  ").join(entries)
+def key_lines(keys: Sequence[tuple[str, str]], width: int, most: int) -> list[Text]:
+    """As many keys as fit on `most` lines, in order. The last two, help and quit, always do."""
+    entries = [Text.assemble(" ", (key, "accent"), f" {label} ") for key, label in keys]
+    lines, ending = [Text()], Text().join(entries[-2:])
+    for entry in entries[:-2]:
+        if len(lines) < most and len(lines[-1]) + len(entry) > width:
+            lines.append(Text())
+        if len(lines[-1]) + len(entry) + (len(ending) if len(lines) == most else 0) <= width:
+            lines[-1].append(entry)
+    if len(lines) < most and len(lines[-1]) + len(ending) > width:
+        lines.append(Text())
+    lines[-1].append(ending)
+    return lines
 
 
 def _spread(left: Text, right: Text, width: int) -> Text:

@@ -22,6 +22,7 @@ from tuiprof.tui.workbench import Workbench
 
 # Keys that apply only to views which override the method behind them.
 _NEEDS = {"open": "open", "next_view": "next_view", "exclude": "without"}
+_ON_TABLES = ("search", "sort", "reverse", "columns")
 
 
 class Explorer(Workbench):
@@ -37,6 +38,8 @@ class Explorer(Workbench):
             return self._has_action(parameters[0])
         if action in _NEEDS:
             return getattr(view, _NEEDS[action]) is not getattr(View, _NEEDS[action])
+        if action in _ON_TABLES:
+            return view.layout != "text"
         here = self.navigation
         return {
             "undo": bool(here.exclusions),

@@ -6,6 +6,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, cast
 
 from rich.text import Text
@@ -35,7 +36,9 @@ if TYPE_CHECKING:
 
 Job = Callable[[], Awaitable[object]]
 
-_CHROME_LINES = 4
+_HEADER_LINES = 3
+_FOOTER = ("keys", "more-keys")
+_TWO_LINE_FOOTER_FROM = 24  # lines in the terminal
 _DETAIL_LINES = 6
 _CHART_TABLE_LINES = 5
 _SMALLEST_SPLIT = 11  # a body with fewer lines shows only the table
@@ -52,7 +55,7 @@ class Workbench(Screen[None]):
         self.background = Background()
         self.table, self.panel, self.prompt = FrameTable(sheet), Panel(), Prompt()
         self.progress = ProgressLine(self.background, "Computing")
-        self.lines = {name: Line(id=name) for name in ("title", "tabs", "status", "note", "rule", "keys")}
+        self.lines = {name: Line(id=name) for name in ("title", "tabs", "status", "note", "rule", *_FOOTER)}
         self._body = Container(self.table, self.lines["rule"], self.panel, id="body")
         self._sheets: dict[str, Sheet] = {}
         self._jobs: deque[Job] = deque()
@@ -77,7 +80,7 @@ class Workbench(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self.lines[name] for name in ("title", "tabs", "status", "note"))
-        yield from (self._body, self.progress, self.prompt, self.lines["keys"])
+        yield from (self._body, self.progress, self.prompt, *(self.lines[name] for name in _FOOTER))
 
     def on_mount(self) -> None:
         self._width = self.app.size.width
@@ -151,7 +154,7 @@ class Workbench(Screen[None]):
 
     def lay_out(self) -> None:
         sheet, (width, height) = self.sheet, self.app.size
-        height -= _CHROME_LINES + bool(sheet.note)
+        height -= _HEADER_LINES + bool(sheet.note) + len(self._footer())
         is_chart = sheet.view.layout == "chart"
         only_text = self.enlarged or sheet.view.layout == "text" or (bool(sheet.empty) and not is_chart)
         split = not only_text and has_detail(sheet.view) and height >= _SMALLEST_SPLIT
@@ -178,14 +181,18 @@ class Workbench(Screen[None]):
     def draw_chrome(self) -> None:
         width, sheet = self.app.size.width, self.sheet
         tabs, self._tab_ends = chrome.tab_line(PANES, self.navigation.step.pane, width)
-        keys = [(key.keys.split()[0], key.label) for key in self.current_keys() if key.label]
         self.lines["title"].show(chrome.title_line(self.tuiprof.launch.title, sheet.headline.overview, width))
         self.lines["tabs"].show(tabs)
         self.lines["note"].show(Text(f" {plain(sheet.note)}", "warning"))
         self.lines["rule"].show(Text(" " + "─" * (width - 2), "muted"))
-        self.lines["keys"].show(chrome.key_line(keys, width))
-        self.lines["keys"].display = self.prompt.question is None
+        for name, keys in zip_longest(_FOOTER, () if self.prompt.question else self._footer()):
+            self.lines[name].display = keys is not None
+            self.lines[name].show(keys or Text())
         self._draw_status()
+
+    def _footer(self) -> list[Text]:
+        keys = [(key.keys.split()[0], key.label) for key in self.current_keys() if key.label]
+        return chrome.key_lines(keys, self.app.size.width, 2 if self.app.size.height >= _TWO_LINE_FOOTER_FROM else 1)
 
     def _draw_status(self) -> None:
         sheet, rows = self.sheet, self.sheet.shown.height

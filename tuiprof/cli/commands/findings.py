@@ -27,11 +27,11 @@ def findings(paths: Paths, reading: Reading, selecting: Selecting, output: Outpu
     from tuiprof.analysis.arrange import Arrangement, arrange
     from tuiprof.analysis.findings import findings, findings_left_out
     from tuiprof.cli.answer import answer, show
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.cli.terminal import say
     from tuiprof.report.findings import finding_columns, findings_in_full, no_findings
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     table = findings(study, selection)
     if not _for_people(output):
         answer("findings", table, finding_columns, study, selection, output)
@@ -58,10 +58,10 @@ def roofline(
 ) -> None:
     """Place each kernel on the roofline."""
     from tuiprof.analysis.roofline import roofline, roofline_caveat
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     precision, level = precision.lower(), level.lower()
     table = roofline(study, selection, precision, level, by.lower())
     first = next(placed(table).iter_rows(named=True), None)
@@ -75,10 +75,10 @@ def roofline(
 def memory(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Show the traffic and hit rates of LDS, L1, L2, the fabric and HBM."""
     from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     table = memory_flow(study, selection)
     chart = memory_chart(table, None, _chart_width()) if has_traffic(table) else None
     note = (memory_caveat if chart else no_traffic)(study, selection)
@@ -91,10 +91,10 @@ def channels(paths: Paths, reading: Reading, selecting: Selecting, output: Outpu
     """Show how evenly the channels of the L2 cache are used."""
     from tuiprof.analysis.channels import channels
     from tuiprof.analysis.findings.sound import included_doubts
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.channels import channel_chart, channel_columns, no_channels
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     table = channels(study, selection)
     chart = channel_chart(table, None, _chart_width(), _CHART_HEIGHT) if table.height else None
     note = (included_doubts if chart else no_channels)(study, selection)

@@ -37,12 +37,12 @@ def hotspots(
     from tuiprof.analysis.samples.coverage import coverage_summary, read_supported
     from tuiprof.analysis.samples.focus import Focus
     from tuiprof.cli.answer import answer
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.cli.terminal import say
     from tuiprof.report.hotspots import hotspot_columns, reading_aids
 
     mnemonics = read_supported(supported) if supported else None
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     table = hotspots(study, selection, by, Focus(line, opcode, instruction_class, stall), mnemonics)
     sections = {"address": "short_name", "source": "file"}.get(by)
     sections = sections if sections and not table[sections].has_nulls() else None

@@ -50,11 +50,11 @@ def metrics(
     from tuiprof.analysis.listing import misspellings
     from tuiprof.analysis.metrics import metrics
     from tuiprof.cli.answer import answer, show
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.explanation import explanation
     from tuiprof.report.metrics import folded_note, how_to_collect, metric_columns
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     if explain is not None:
         facts = explaining.explain(study, selection, explain, per.value)
         if _is_for_people(output):

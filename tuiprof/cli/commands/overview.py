@@ -50,18 +50,18 @@ def print_kernels(
     ids: Sequence[str] = (),
     bound: bool = False,
 ) -> None:
-    from tuiprof.analysis.jobs import in_detail, in_outline
+    from tuiprof.analysis.jobs import in_outline
     from tuiprof.analysis.kernels import kernels
     from tuiprof.analysis.time.ranges import COLLECT_MARKERS, markers
     from tuiprof.cli.answer import answer
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.kernels import kernel_columns
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     named = {output.sort, *map(str.strip, output.columns.split(","))}
     bound = bound or "bound" in named
     sums_will_do = by in ("kernel", "rank") and not ids and not bound
-    study = (in_outline if sums_will_do else in_detail)(study, selection)
+    study = in_outline(study, selection) if sums_will_do else study
     table = kernels(study, selection, by, ids, bound)
     answer("kernels", table, lambda shown: kernel_columns(study, shown, ids), study, selection, output)
     if by == "range" and markers(study).is_empty():
@@ -84,13 +84,11 @@ def dispatches(
 ) -> None:
     """List every kernel launch."""
     from tuiprof.analysis.dispatches import dispatches
-    from tuiprof.analysis.jobs import in_detail
     from tuiprof.cli.answer import answer
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.tables import dispatch_columns
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
-    study = in_detail(study, selection)
+    study, selection = open_selected(paths, reading, selecting)
     table = dispatches(study, selection, counters, metric or ())
     extras = list(dict.fromkeys([*(metric or ()), *(study.profile.counters if counters else ())]))
     answer("dispatches", table, lambda shown: dispatch_columns(study, shown, extras), study, selection, output)

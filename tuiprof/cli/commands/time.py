@@ -1,17 +1,12 @@
 """Where the time went: `breakdown`, `gaps`, `timeline` and `ranks`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tuiprof.cli.options import Output, Paths, Reading, Selecting, with_option_groups
 from tuiprof.cli.terminal import say
 from tuiprof.model.errors import TuiprofError
-
-if TYPE_CHECKING:
-    from tuiprof.analysis.study import Study
-    from tuiprof.model.selection import Selection
 
 commands = typer.Typer()
 
@@ -29,9 +24,10 @@ def breakdown(
     from tuiprof.analysis.time.breakdown import breakdown
     from tuiprof.analysis.time.caveats import caveats, unrecorded
     from tuiprof.cli.answer import answer
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.time import breakdown_columns
 
-    study, selection = _open(paths, reading, selecting)
+    study, selection = open_selected(paths, reading, selecting)
     answer("breakdown", breakdown(study, selection, by), breakdown_columns, study, selection, output)
     _say_all([*caveats(study, selection, advise=True), *unrecorded(study, selection)])
 
@@ -43,9 +39,10 @@ def gaps(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -
     from tuiprof.analysis.time.caveats import caveats, unrecorded
     from tuiprof.analysis.time.gaps import gaps
     from tuiprof.cli.answer import answer
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.time import gap_columns
 
-    study, selection = _open(paths, reading, selecting)
+    study, selection = open_selected(paths, reading, selecting)
     answer("gaps", gaps(study, selection), lambda shown: gap_columns(study, shown), study, selection, output)
     _say_all([*caveats(study, selection, advise=True), *unrecorded(study, selection)])
 
@@ -66,13 +63,14 @@ def timeline(
     from tuiprof.analysis.time.caveats import caveats
     from tuiprof.analysis.time.timeline import events, find_process, processes
     from tuiprof.cli.answer import answer, show
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.time import event_columns
     from tuiprof.report.timeline import Charts
 
     window = _window(between) if between else None
     if chart and output != Output():
         raise TuiprofError("draw the chart", "it is no table", "Leave out either --chart or the output options.")
-    study, selection = _open(paths, reading, selecting)
+    study, selection = open_selected(paths, reading, selecting)
     only = find_process(study, selection, process) if process else None
     if chart:
         show(Charts(study, selection, [only] if only else processes(study, selection), window))
@@ -89,21 +87,12 @@ def ranks(paths: Paths, reading: Reading, selecting: Selecting, output: Output) 
     from tuiprof.analysis.absent_ranks import absence_notes
     from tuiprof.analysis.ranks import ranks
     from tuiprof.cli.answer import answer
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.report.ranks import rank_columns
 
-    study, selection = open_study(paths, reading), selection_of(selecting)
+    study, selection = open_selected(paths, reading, selecting)
     answer("ranks", ranks(study, selection), rank_columns, study, selection, output)
     _say_all([f"warning: {note}." for note in absence_notes(study.whole.profile)])
-
-
-def _open(paths: list[Path], reading: Reading, selecting: Selecting) -> tuple["Study", "Selection"]:
-    """Of a large job, only the selected ranks are read."""
-    from tuiprof.analysis.jobs import in_detail
-    from tuiprof.cli.request import open_study, selection_of
-
-    study, selection = open_study(paths, reading), selection_of(selecting)
-    return in_detail(study, selection), selection
 
 
 def _window(text: str) -> tuple[int, int]:

@@ -31,14 +31,14 @@ def warnings(
     """List what makes numbers doubtful."""
     from tuiprof.analysis.warnings import warnings, warnings_by_rule
     from tuiprof.cli.answer import TABLE_ROWS, answer, show
-    from tuiprof.cli.request import open_study, selection_of
+    from tuiprof.cli.request import open_selected
     from tuiprof.cli.terminal import say
     from tuiprof.report.evidence import Explained
     from tuiprof.report.warnings import NO_WARNINGS, summary_columns, warning_columns, warnings_report
 
     if explain and not (wants_report(output) and by == By.dispatch):
         raise typer.BadParameter("it prints a report, so leave out --by and the output options", param_hint="--explain")
-    study, selection, rules = open_study(paths, reading), selection_of(selecting), rule or ()
+    study, selection, rules = *open_selected(paths, reading, selecting), rule or ()
     found = warnings(study, selection, rules)
     if by == By.rule:
         answer("warnings", warnings_by_rule(study, selection, rules), summary_columns, study, selection, output)

@@ -15,6 +15,7 @@ from tuiprof.report.columns import Column, Row
 from tuiprof.report.kernel_summary import kernel_summary
 from tuiprof.report.tables import dispatch_columns
 from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.metrics import MetricsView
 
 NO_DISPATCHES = "This profile lists no dispatches. Record them with\n\n  rocprofv3 --kernel-trace -- ./your_program"
@@ -66,6 +67,11 @@ class DispatchesView(View):
 
     def without(self, context: Context, row: Row) -> Move:
         return Move(selection=without_dispatch(context.study, context.selection, row))
+
+    @action("w", "why")
+    def why_this_dispatch(self, context: Context, cursor: Cursor) -> Move | None:
+        """Show what limits this dispatch."""
+        return Move(FindingsView(), self.only(context, cursor.row)) if cursor.row else None
 
     @action("r", "raw")
     def counters_of_dispatch(self, context: Context, cursor: Cursor) -> Move | None:

@@ -18,6 +18,7 @@ from tuiprof.report.kernel_summary import kernel_summary
 from tuiprof.report.kernels import group_detail, kernel_columns
 from tuiprof.report.ranks import job_note
 from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.dispatches import NO_DISPATCHES, DispatchesView, metric_options
 from tuiprof.tui.views.ranks import RanksView
 
@@ -80,6 +81,11 @@ class KernelsView(View):
         if self.by == "range" and row["range"] is None:
             return Move(selection=replace(context.selection, ranges=(ANY_RANGE,)))
         return Move(selection=without_group(context.selection, row))
+
+    @action("w", "why")
+    def why_this_kernel(self, context: Context, cursor: Cursor) -> Move | None:
+        """Show what limits this kernel."""
+        return Move(FindingsView(), self.only(context, cursor.row)) if cursor.row else None
 
     @action("r", "")
     def show_ranks(self, context: Context, cursor: Cursor) -> Move:

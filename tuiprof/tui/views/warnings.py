@@ -46,7 +46,9 @@ class _Warnings(View):
         return " · ".join([*hints, f"Ignoring {', '.join(ignored)}"] if ignored else hints)
 
     def empty(self, context: Context) -> str:
-        return "No warnings here. u brings back what was excluded; Esc goes back." if context.selection else NO_WARNINGS
+        if elsewhere := warnings(context.study, Selection()).height:
+            return f"No warnings here, but {elsewhere:,} elsewhere. Esc widens the selection; u undoes exclusions."
+        return NO_WARNINGS
 
     def marked(self, row: Row) -> str | None:
         return None if row["severity"] == "info" else str(row["severity"])
