@@ -17,7 +17,7 @@ def in_detail(study: Study, selection: Selection) -> Study:
     job = whole.profile.job
     if job is None or not selection.ranks:
         return whole if job else study
-    processes = {
+    processes: set[tuple[str | None, str | None]] = {
         (device.run, device.rank)
         for device in whole.profile.devices
         if device.rank in selection.ranks and device.run in (selection.runs or (device.run,))

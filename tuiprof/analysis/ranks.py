@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from tuiprof.analysis.jobs import in_outline
-from tuiprof.analysis.selecting import names_only, selected, selected_totals
+from tuiprof.analysis.selecting import names_only, selected, selected_rows, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.expr.compile import divide
@@ -36,7 +36,7 @@ def rank_totals(study: Study, selection: Selection, by_gpu: bool = False) -> pl.
 
     def compute() -> pl.DataFrame:
         if selection and names_only(selection):
-            return selected_totals(study, selection, rank_totals(study, Selection(), by_gpu).lazy()).collect()
+            return selected_rows(study, selection, rank_totals(study, Selection(), by_gpu).lazy()).collect()
         # Unselected, the dispatches stream by and are never held.
         launches = selected(study, selection, [*keys, "duration_ns"]).lazy() if selection else study.profile.dispatches
         time = pl.col("duration_ns")

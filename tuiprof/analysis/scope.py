@@ -99,7 +99,7 @@ class Scope:
     def _counter(self, name: str) -> Node:
         """NAME@PASS is the reading from that pass where there is one, and otherwise the first reading."""
         found = name if name in self.counters else self._by_case.get(name.casefold())
-        exact = Input(found, "counter", tree.NOT_COLLECTED) if found else None
+        exact = Input(found, "counter", self.counters[found].why_missing or tree.NOT_COLLECTED) if found else None
         if "@" not in name:
             return exact or Missing(tree.NOT_COLLECTED, name)
         first = self._counter(name.partition("@")[0])

@@ -24,7 +24,7 @@ from tuiprof.report.compare_changes import change_columns, highlights, legend, m
 _METRICS_SHOWN = 20
 
 
-def print_kernels(comparison: Comparison, output: Output) -> None:
+def print_comparison(comparison: Comparison, output: Output) -> None:
     table = comparison.table
     _answer(comparison, "compare", table, comparison_columns, output)
     by_operator = "--by operator groups every kernel by its operator." * ("operator" in table["paired_by"])

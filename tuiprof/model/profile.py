@@ -26,6 +26,7 @@ class Counter(Struct, frozen=True, omit_defaults=True):
     label: str = ""
     unit: str = ""
     description: str = ""
+    why_missing: str = ""  # where the file has the counter but no value for it
     filled: bool = False  # some values come from sibling launches
 
 

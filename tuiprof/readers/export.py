@@ -36,7 +36,7 @@ def _read(probe: Probe) -> Recording:
 
 def _metadata(probe: Probe) -> ExportMetadata:
     with probe.open() as file:
-        text = pl.read_parquet_metadata(file).get(METADATA_KEY)  # type: ignore[arg-type]
+        text = pl.read_parquet_metadata(file).get(METADATA_KEY)
     if text is None:
         raise TuiprofError("read", "tuiprof did not write this Parquet file", _EXPORT_AGAIN, probe.path)
     version = msgspec.json.decode(text, type=_Version).format_version

@@ -134,11 +134,13 @@ class Explorer(Workbench):
             here, view, row = self.here(), self.sheet.view, self.cursor.row
             only = await self.background.run(lambda: view.only(here.context, row)) if row else None
             baseline = None if only is None else Baseline(here.base.study, only, only.describe() or "everything")
-            baseline = None if baseline == here.base.baseline else baseline
+            if baseline in (None, here.base.baseline):
+                baseline = here.given_baseline
+                message = f"The baseline is {baseline.label}." if baseline else "No baseline."
+            else:
+                message = "Baseline set. Select something else, then see Metrics or Compare."
             await self.go(replace(here, base=replace(here.base, baseline=baseline)))
-            self.tell(
-                "Baseline set. Select something else, then see Metrics or Compare." if baseline else "No baseline."
-            )
+            self.tell(message)
 
         self.later(choose)
 

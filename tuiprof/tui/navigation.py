@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from tuiprof.analysis.arrange import Arrangement
 from tuiprof.analysis.jobs import in_outline
 from tuiprof.model.selection import Selection
-from tuiprof.tui.view import Context, Move, View
+from tuiprof.tui.view import Baseline, Context, Move, View
 from tuiprof.tui.views import PANES, first_pane
 
 
@@ -33,12 +33,12 @@ class Navigation:
     base: Context
     trail: tuple[Step, ...]
     exclusions: tuple[Selection, ...] = ()
+    given_baseline: Baseline | None = None  # from the command line; it returns when another is cleared
 
     @classmethod
     def start(cls, context: Context) -> Navigation:
         places = {name: Place(view) for name, view in PANES.items()}
-        pane = next(iter(PANES)) if context.study.profile.job else first_pane(context)
-        return cls(context, (Step(pane, places, context.selection),))
+        return cls(context, (Step(first_pane(context), places, context.selection),), given_baseline=context.baseline)
 
     @property
     def step(self) -> Step:

@@ -63,7 +63,8 @@ def test_an_idle_unit_has_no_cpi_and_that_is_explained(path, rows):
     assert values(profile.dispatches, "GPU1.SA0.CU2.cu_CPI", "GPU1.SA0.CU2.CPIStack.total") == [(None, None)]
     assert rules(profile) == ["idle-units"]
     assert "1 of 3 compute units ran no instructions" in profile.diagnostics[0].message
-    assert "idle" in profile.counters["GPU1.SA0.CU2.cu_CPI"].description
+    reasons = {row["id"]: row["reason"] for row in rows("metrics", path)}
+    assert reasons["GPU1.SA0.CU2.cu_CPI"].startswith("idle unit")
 
 
 def test_rules_for_real_hardware_stay_silent(path, rows):

@@ -11,7 +11,7 @@ import polars as pl
 
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.tally import known_sum, tally
-from tuiprof.analysis.selecting import selected, selected_rows
+from tuiprof.analysis.selecting import selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.caveats import counted_processes
 from tuiprof.model.device import lineage
@@ -42,11 +42,9 @@ class Side:
         """`calls`, `timed` and `total_ns` of each kernel under each operator, also where no launches are listed."""
         duration = pl.col("duration_ns")
         launches = selected(self.study, self.selection, [*SOURCE_KEY, "duration_ns"])
-        summaries = self.study.profile.totals.with_columns(dispatch_id=pl.lit(None, pl.Int64))
-        summaries = selected_rows(self.study, self.selection, summaries)
         parts = [
             launches.select(*SOURCE_KEY, calls=1, timed=duration.is_not_null().cast(pl.Int64), total_ns=duration),
-            summaries.select("kernel", "calls", "total_ns", timed="calls").collect(),
+            selected_totals(self.study, self.selection).select("kernel", "calls", "total_ns", "timed").collect(),
         ]
         if has_samples(self.study):
             sampled = tally(self.study, self.selection).select("kernel").unique().sort("kernel")

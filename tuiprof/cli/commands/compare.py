@@ -43,7 +43,7 @@ def compare(
         raise TuiprofError("compare", "only one profile is given", "Give BASE and NEW, or use --against.")
     from tuiprof.analysis.compare.comparison import compare
     from tuiprof.analysis.compare.sides import Side
-    from tuiprof.cli.compare_answers import print_changes, print_kernels
+    from tuiprof.cli.compare_answers import print_changes, print_comparison
     from tuiprof.cli.request import open_study, selection_of
     from tuiprof.model.selection import Selection
 
@@ -58,7 +58,7 @@ def compare(
     if metrics or pair:
         print_changes(comparison, _chosen(comparison, pair), output)
     else:
-        print_kernels(comparison, output)
+        print_comparison(comparison, output)
 
 
 def matches_of(texts: Texts) -> list[tuple[str, str]]:

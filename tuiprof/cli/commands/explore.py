@@ -31,7 +31,7 @@ def explore(
     baseline: Annotated[Path | None, typer.Option(metavar="PATH", help="A profile to compare with.")] = None,
     theme: ThemeName = None,
 ) -> None:
-    """Open the explorer; `tuiprof PATH...` does the same. Without a terminal, print the kernel table."""
+    """Open the explorer; `tuiprof PATH...` does the same. Without a terminal, print its first table."""
     _explore(paths, reading, selecting, output, baseline, theme)
 
 
@@ -78,6 +78,14 @@ def _explore(
             path.stat()
     if sys.stdin.isatty() and sys.stdout.isatty() and output == Output():
         _run(launch_of(paths, reading, selecting, baseline, theme, title))
+    elif baseline:
+        from tuiprof.analysis.compare.comparison import compare
+        from tuiprof.analysis.compare.sides import Side
+        from tuiprof.cli.compare_answers import print_comparison
+        from tuiprof.cli.request import open_selected
+
+        base, new = open_selected([baseline], reading, Selecting()), open_selected(paths, reading, selecting)
+        print_comparison(compare(Side(*base), Side(*new)), output)
     else:
         from tuiprof.cli.commands.overview import print_kernels
 

@@ -76,7 +76,9 @@ def metrics_of(rows: pl.DataFrame) -> tuple[dict[str, Counter], pl.DataFrame]:
     for where, what, kind, name, unit, value in rows.select("where", "what", "kind", "name", "unit", "value").rows():
         meaning = "As the simulator reported it." if value is not None else f"No value: an {IDLE} gives NaN or Inf."
         section = f"{_KINDS.get(kind, kind)}, one by one"
-        counter = Counter(name, section=section, label=f"{where} {what}", unit=unit, description=meaning)
+        counter = Counter(
+            name, section=section, label=f"{where} {what}", unit=unit, description=meaning, why_missing=IDLE
+        )
         counters.setdefault(name, counter)
         values.setdefault(name, value)
     return counters, pl.DataFrame([pl.Series(name, [value], pl.Float64) for name, value in values.items()])

@@ -45,7 +45,7 @@ class Excerpt(Probe):
 
 
 def has_banner(probe: Probe) -> bool:
-    return bool(_BANNER.search(probe.head))
+    return b"==" in probe.head and bool(_BANNER.search(probe.head))
 
 
 def find_header(probe: Probe, *wanted: str) -> Header | None:

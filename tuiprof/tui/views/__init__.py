@@ -25,5 +25,7 @@ PANES = {view.pane: view for view in _FIRST_VIEWS}
 
 def first_pane(context: Context) -> str:
     profile = context.study.profile
+    if context.baseline:
+        return "Compare"
     has_kernels = context.study.dispatch_count or profile.totals.head(1).collect().height
     return "Hotspots" if not has_kernels and profile.samples.head(1).collect().height else "Kernels"
