@@ -9,7 +9,6 @@ import polars as pl
 
 from tuiprof.analysis.rules import suspect_rows
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.ranges import rows_in_ranges
 from tuiprof.expr.compile import to_polars
 from tuiprof.expr.tree import inputs
 from tuiprof.model.schema import DISPATCH_KEY
@@ -96,6 +95,8 @@ def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
 
 
 def _launched_in(study: Study, texts: Sequence[str]) -> pl.Expr:
+    from tuiprof.analysis.time.ranges import rows_in_ranges  # it imports NumPy, which most commands do without
+
     return pl.col("row").is_in(rows_in_ranges(study, texts).implode())
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -19,6 +21,7 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import watched_by
 from tuiprof.model.threads import limit_threads
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a tenth of a command's time goes on collecting
 _OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 
 
@@ -83,6 +86,8 @@ def _about(
 
 def main() -> None:
     limit_threads()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # the last collection only delays the prompt
     try:
         app(prog_name="tuiprof")
     except (SystemExit, KeyboardInterrupt):

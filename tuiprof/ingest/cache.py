@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ import msgspec
 import polars as pl
 
 from tuiprof.ingest.fingerprint import Stamp, stamp
+from tuiprof.ingest.records import read_record, write_record
 from tuiprof.ingest.summary import RankSummary
 from tuiprof.model import schema
 from tuiprof.model.cache_space import discard, make_private
@@ -36,16 +35,11 @@ class Entry:
 
     def summary(self) -> RankSummary | None:
         """None if the entry is absent or damaged."""
-        try:
-            # Compression is here for its checksum.
-            manifest = msgspec.msgpack.decode(zlib.decompress((self.folder / _MANIFEST).read_bytes()), type=_Manifest)
-            if any(stamp(self.folder / name) != stamped for name, stamped in manifest.stamps.items()):
-                return None
-        except (OSError, zlib.error, msgspec.DecodeError):
-            return None
-        with suppress(OSError):
-            os.utime(self.folder)  # the least recently used entries are the first to go
-        return manifest.summary
+        if manifest := read_record(self.folder / _MANIFEST, _Manifest):
+            with suppress(OSError):
+                if all(stamp(self.folder / name) == stamped for name, stamped in manifest.stamps.items()):
+                    return manifest.summary
+        return None
 
     def read(self, summary: RankSummary, frame: str, columns: Collection[str]) -> pl.DataFrame | None:
         """Those of the columns that the rank has. None if the entry was removed or damaged since it was opened."""
@@ -69,8 +63,7 @@ class Entry:
                 discard(self.folder)
             with atomically(self.folder, folder=True) as scratch:
                 stamps = {path.name: stamp(path) for path in _write_frames(profile, summary, scratch)}
-                (scratch / _MANIFEST).touch(0o600)
-                (scratch / _MANIFEST).write_bytes(zlib.compress(msgspec.msgpack.encode(_Manifest(summary, stamps)), 1))
+                write_record(scratch / _MANIFEST, _Manifest(summary, stamps))
 
 
 def _write_frames(profile: Profile, summary: RankSummary, folder: Path) -> Iterator[Path]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tuiprof.ingest.members import Member
+from tuiprof.ingest.rank_plan import Member
 from tuiprof.readers.base import Recording
 
 

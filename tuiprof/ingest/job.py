@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 from msgspec.structs import replace
@@ -15,13 +16,12 @@ from msgspec.structs import replace
 from tuiprof.ingest.cache import Entry
 from tuiprof.ingest.cluster import run_on_cluster
 from tuiprof.ingest.fingerprint import fingerprint
-from tuiprof.ingest.plan import RankPlan
-from tuiprof.ingest.rank import UNREADABLE, read_rank
+from tuiprof.ingest.rank_plan import RankPlan
 from tuiprof.ingest.summary import RankSummary, summarise
-from tuiprof.model.cache_space import cache_folder, is_foreign, size_limit, trim
+from tuiprof.model.cache_space import size_limit, trim
 from tuiprof.model.deferred import defer
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Counter, Profile
+from tuiprof.model.profile import UNREADABLE, Counter, Profile
 from tuiprof.model.progress import checkpoint
 
 MANY_RANKS = 32
@@ -73,11 +73,15 @@ def ingest_rank(plan: RankPlan, entry: Entry | None) -> RankSummary:
     return summary
 
 
-def ingest_ranks(plans: Sequence[RankPlan], use_cache: bool, scheduler: str | None) -> list[Rank]:
-    folder, limit = cache_folder(), size_limit()
-    use_cache = use_cache and limit > 0 and not is_foreign(folder)
+def read_rank(plan: RankPlan) -> Profile:
+    from tuiprof.ingest import rank  # it imports the readers, which a cached profile does without
+
+    return rank.read_rank(plan)
+
+
+def ingest_ranks(plans: Sequence[RankPlan], cache: Path | None, scheduler: str | None) -> list[Rank]:
     keys = {plan: fingerprint(plan) for plan in plans}
-    entries = {plan: Entry(folder / key) if key and use_cache else None for plan, key in keys.items()}
+    entries = {plan: Entry(cache / key) if key and cache else None for plan, key in keys.items()}
     ranks: dict[RankPlan, Rank] = {}
     counters: dict[str, Counter] = {}
 
@@ -101,8 +105,8 @@ def ingest_ranks(plans: Sequence[RankPlan], use_cache: bool, scheduler: str | No
             profile = read_rank(plan)
             add(plan, summary := summarise(profile), profile)
             defer(partial(_store, entries[plan], profile, summary))
-    if missing and use_cache:
-        defer(partial(trim, limit))
+    if missing and cache:
+        defer(partial(trim, size_limit()))
     return [ranks[plan] for plan in plans]
 
 

@@ -10,12 +10,12 @@ from typing import TypeVar
 import msgspec
 
 from tuiprof.ingest.combine import as_job, combine
-from tuiprof.ingest.discover import WHAT_OPENS, discover
 from tuiprof.ingest.job import Rank, ingest_ranks
-from tuiprof.ingest.plan import RankPlan, plan_ranks
-from tuiprof.ingest.rank import UNREADABLE
+from tuiprof.ingest.rank_plan import RankPlan
+from tuiprof.ingest.survey import survey
+from tuiprof.model.cache_space import usable_cache
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic, Profile, SourceFile
+from tuiprof.model.profile import UNREADABLE, Diagnostic, Profile, SourceFile
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
@@ -29,21 +29,18 @@ def load_profile(
     paths: Sequence[Path], use_cache: bool = True, scheduler: str | None = None, detail: bool = False
 ) -> Profile:
     """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries."""
-    if scheduler and not use_cache:
-        raise TuiprofError("use --scheduler", "workers hand their results over in the cache", "Drop --no-cache.")
+    cache = usable_cache() if use_cache else None
+    if scheduler and not cache:
+        raise TuiprofError("use --scheduler", "workers hand their results over in the cache", "Turn the cache on.")
     plans: list[RankPlan] = []
     skipped: list[SourceFile] = []
     failures: list[Diagnostic] = []
     for path in dict.fromkeys(paths):
-        discovery = discover(path.absolute())  # workers and later runs may stand in other folders
-        found, unused = plan_ranks(discovery)
-        if not found:
-            raise next(iter(discovery.failures), TuiprofError("open", "it holds no profile", WHAT_OPENS, path))
-        plans += _labelled_apart(found, plans, path)
-        if discovery.target is None:
-            skipped += [*unused, *discovery.skipped]
-            failures += [Diagnostic(UNREADABLE, "warning", str(error)) for error in discovery.failures]
-    ranks = ingest_ranks(plans, use_cache, scheduler)
+        found = survey(path, cache)
+        plans += _labelled_apart(found.plans, plans, path)
+        skipped += found.skipped
+        failures += found.failures
+    ranks = ingest_ranks(plans, cache, scheduler)
     profile = combine(ranks)
     profile = replace(
         profile,

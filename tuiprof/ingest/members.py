@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from tuiprof.ingest.discover import Found
 from tuiprof.ingest.names import WORKLOAD, Place, natural_key, parse_name
+from tuiprof.ingest.rank_plan import Content, Member
 from tuiprof.readers.amd import wide
 from tuiprof.readers.base import Role
 
-Content = Literal["counters", "dispatches", "times", "kernels", "samples", "events", "devices", "levels"]
 Placed = tuple[Place, Found]
 
 _BRINGS: dict[Role, Content] = {
@@ -24,18 +22,6 @@ _BRINGS: dict[Role, Content] = {
     "devices": "devices",
     "summary": "kernels",
 }
-
-
-@dataclass(frozen=True)
-class Member:
-    """It is read unless a member of a lower tier already gave what it `brings`."""
-
-    path: Path
-    format: str
-    execution: str = ""  # files of one execution share dispatch ids and a clock
-    tier: int = 0
-    brings: Content | None = None
-    fault: str = ""  # why it cannot be read, if that is known already
 
 
 def members_of(group: Sequence[Placed], target: Path | None) -> tuple[Member, ...]:

@@ -4,29 +4,19 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tuiprof.ingest.discover import WHAT_OPENS, Discovery
 from tuiprof.ingest.duplicates import without_duplicates
 from tuiprof.ingest.gaps import missing_passes, missing_ranks
-from tuiprof.ingest.members import Member, Placed, members_of
+from tuiprof.ingest.members import Placed, members_of
 from tuiprof.ingest.names import WORKLOAD, Place, natural_key, place_of, rank_of_folder
+from tuiprof.ingest.rank_plan import RankPlan
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic, SourceFile
+from tuiprof.model.profile import SourceFile
 
 _DESCRIBING = ("devices", "companion")
-
-
-@dataclass(frozen=True)
-class RankPlan:
-    """The files of one process, over all its passes. Its result depends on nothing else."""
-
-    run: str
-    rank: str | None  # None leaves it to the process id in the data
-    members: tuple[Member, ...]
-    notes: tuple[Diagnostic, ...] = ()  # the passes and ranks that are missing
-    has_peers: bool = False
 
 
 def plan_ranks(discovery: Discovery) -> tuple[list[RankPlan], list[SourceFile]]:

@@ -14,17 +14,15 @@ from tuiprof.ingest import losses
 from tuiprof.ingest.gaps import MISSING_PASS, MISSING_RANK
 from tuiprof.ingest.gpus import devices_of
 from tuiprof.ingest.guids import with_ranks
-from tuiprof.ingest.members import Member
 from tuiprof.ingest.passes import add_side_passes, join_execution, merge_passes
-from tuiprof.ingest.plan import RankPlan
+from tuiprof.ingest.rank_plan import Member, RankPlan
 from tuiprof.ingest.reading import Reading, read_members
 from tuiprof.model import schema
-from tuiprof.model.profile import Diagnostic, Profile
+from tuiprof.model.profile import UNREADABLE, Diagnostic, Profile
 from tuiprof.model.symbols import demangle
 from tuiprof.model.timing import with_durations
 from tuiprof.readers import FORMATS
 from tuiprof.readers.base import Pass, Recording
-from tuiprof.readers.table import UNREADABLE
 
 __all__ = ["UNREADABLE", "read_rank"]
 

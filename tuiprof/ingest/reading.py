@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tuiprof.ingest.members import Content, Member
+from tuiprof.ingest.rank_plan import Content, Member
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic, SourceFile
+from tuiprof.model.profile import UNREADABLE, Diagnostic, SourceFile
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
 from tuiprof.readers import FORMATS
 from tuiprof.readers.amd.wide import read_levels
 from tuiprof.readers.base import Recording
 from tuiprof.readers.probe import Probe
-from tuiprof.readers.table import TRUNCATED, UNREADABLE
+from tuiprof.readers.table import TRUNCATED
 
 
 @dataclass

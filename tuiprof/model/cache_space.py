@@ -16,6 +16,7 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.files import SCRATCH_NAME
 
 DEFAULT_LIMIT_MB = 5000
+SURVEY = "survey.bin"  # an entry holds either this list of the ranks under a path, or one rank
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -25,6 +26,10 @@ class Stored:
     last_used: float
     size: int
     folder: Path
+
+    @property
+    def is_rank(self) -> bool:
+        return not (self.folder / SURVEY).exists()
 
 
 def cache_folder() -> Path:
@@ -45,11 +50,13 @@ def make_private(folder: Path) -> None:
     folder.mkdir(0o700, exist_ok=True)
 
 
-def is_foreign(folder: Path) -> bool:
-    """Entries in a folder that another user made cannot be trusted."""
+def usable_cache() -> Path | None:
+    """None if it has no room, or if another user made it, whose entries could not be trusted."""
+    folder = cache_folder()
     with suppress(OSError):
-        return folder.stat().st_uid != os.getuid()
-    return False
+        if folder.stat().st_uid != os.getuid():
+            return None
+    return folder if size_limit() else None
 
 
 def stored() -> list[Stored]:

@@ -14,6 +14,7 @@ from tuiprof.model.device import Device
 
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+UNREADABLE = "unreadable-file"  # the rule for a file that could not be read
 
 
 class Counter(Struct, frozen=True, omit_defaults=True):

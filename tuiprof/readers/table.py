@@ -18,7 +18,7 @@ import polars as pl
 
 from tuiprof.expr.compile import column
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic, Severity
+from tuiprof.model.profile import UNREADABLE, Diagnostic, Severity
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
 from tuiprof.readers.cells import decimal_mark, number
@@ -26,7 +26,7 @@ from tuiprof.readers.probe import Header, Probe, column_key
 from tuiprof.readers.rows import Rows, picked
 from tuiprof.readers.streaming import Reduce, streamed
 
-BAD_CELL, TRUNCATED, UNREADABLE = "bad-cell", "truncated-file", "unreadable-file"
+BAD_CELL, TRUNCATED = "bad-cell", "truncated-file"
 _AS_WRITTEN = "Use the file as the profiler wrote it."
 _PLACES_NAMED = 5
 _CELLS_SAMPLED = 5000

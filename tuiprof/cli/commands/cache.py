@@ -3,7 +3,7 @@
 import typer
 
 from tuiprof.cli.terminal import write
-from tuiprof.model.cache_space import cache_folder, discard, size_limit, stored
+from tuiprof.model.cache_space import Stored, cache_folder, discard, size_limit, stored
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import counted, plain
 
@@ -15,18 +15,23 @@ def info() -> None:
     """Show where the cache is, and how full."""
     entries = stored()
     size = f"{_megabytes(sum(entry.size for entry in entries))} of at most {_megabytes(size_limit())}"
-    write(f"Folder  {plain(cache_folder())}\nHolds   {counted(len(entries), 'rank')}\nSize    {size}\n")
+    write(f"Folder  {plain(cache_folder())}\nHolds   {_ranks(entries)}\nSize    {size}\n")
 
 
 @commands.command(epilog="Example: tuiprof cache clear")
 def clear() -> None:
     """Empty the cache. It holds nothing that cannot be read again."""
     entries = stored()
+    ranks = _ranks(entries)
     for entry in entries:
         discard(entry.folder)
     if left := [entry for entry in entries if entry.folder.exists()]:
         raise TuiprofError("remove", "it is in use or read-only", "Check its permissions.", left[0].folder)
-    write(f"Removed {counted(len(entries), 'rank')}, {_megabytes(sum(entry.size for entry in entries))}\n")
+    write(f"Removed {ranks}, {_megabytes(sum(entry.size for entry in entries))}\n")
+
+
+def _ranks(entries: list[Stored]) -> str:
+    return counted(sum(entry.is_rank for entry in entries), "rank")
 
 
 def _megabytes(size: int) -> str:
