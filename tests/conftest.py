@@ -5,7 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
-from tuiprof.cli.main import app
+from tuiprof.cli.main import make_app
+from tuiprof.model.deferred import finish_deferred
 
 SHARED_PROFILES = Path(__file__).resolve().parents[2] / "shared" / "profiles"
 
@@ -22,6 +23,8 @@ def private_folders(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TUIPROF_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.delenv("COLUMNS", raising=False)
+    yield
+    finish_deferred()
 
 
 @pytest.fixture
@@ -35,7 +38,7 @@ def shared():
 @pytest.fixture
 def run():
     """Runs a tuiprof command; the result has exit_code, stdout and stderr."""
-    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    return lambda *words: CliRunner().invoke(make_app(str(words[0])), list(map(str, words)), catch_exceptions=False)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -23,7 +22,6 @@ from tuiprof.analysis.ranks import ranks
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.breakdown import breakdown
 from tuiprof.analysis.warnings import warnings
-from tuiprof.model.deferred import run_deferred
 from tuiprof.model.selection import Selection, Span, parse_spans
 from tuiprof.opening import open_profile
 
@@ -130,7 +128,6 @@ def open(
         scheduler=scheduler,
         detail=detail,
     )
-    threading.Thread(target=run_deferred, name="tuiprof-cache").start()
     return Profile(study)
 
 

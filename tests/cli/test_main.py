@@ -11,7 +11,7 @@ from tuiprof.model.files import bundled
 
 DEMO = bundled("sample_traces") / "demo"
 TUIPROF = [sys.executable, "-m", "tuiprof"]
-COMMANDS = list(typer.main.get_command(main.app).commands)
+COMMANDS = list(typer.main.get_command(main.make_app()).commands)
 
 
 def test_help_imports_neither_polars_nor_textual():
@@ -36,7 +36,7 @@ def test_completion_offers_the_commands(monkeypatch, capsys):
     for name, value in {"_TUIPROF_COMPLETE": "complete_bash", "COMP_WORDS": "tuiprof ker", "COMP_CWORD": "1"}.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(SystemExit):
-        main.app(prog_name="tuiprof")
+        main.make_app()(prog_name="tuiprof")
     assert capsys.readouterr().out.split() == ["kernels"]
 
 
@@ -101,10 +101,8 @@ def test_a_closed_pipe_or_ctrl_c_ends_a_command_quietly(interrupt):
         assert (process.stderr.read().strip(), process.wait()) == (b"", 130 if interrupt else 0)
 
 
-def test_a_bug_has_its_own_status(monkeypatch, capsys):
-    monkeypatch.setattr(main, "limit_threads", lambda: None)
-    monkeypatch.setattr(main, "app", lambda prog_name: 1 / 0)
-    with pytest.raises(SystemExit) as exit:
-        main.main()
-    assert exit.value.code == 70
-    assert "bug in tuiprof" in capsys.readouterr().err
+def test_a_bug_has_its_own_status():
+    script = "from tuiprof.cli import main; main.make_app = lambda word: 1 / 0; main.main()"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 70
+    assert "bug in tuiprof" in result.stderr

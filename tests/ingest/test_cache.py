@@ -1,5 +1,7 @@
 import os
 import stat
+import subprocess
+import sys
 import threading
 import time
 
@@ -9,21 +11,15 @@ from polars.testing import assert_frame_equal
 
 from tests.builders import launch, write_workload
 from tuiprof.ingest import cache, job
-from tuiprof.ingest.fingerprint import _is_fresh
+from tuiprof.ingest.fingerprint import settled_stamps
 from tuiprof.ingest.load import load_profile
 from tuiprof.model import schema
 from tuiprof.model.cache_space import cache_folder, stored, trim
-from tuiprof.model.deferred import run_deferred
+from tuiprof.model.deferred import defer, finish_deferred
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.files import bundled
-from tuiprof.model.progress import Cancelled, watched_by
 
 DEMO = bundled("sample_traces") / "demo"
-
-
-@pytest.fixture(autouse=True)
-def nothing_left_from_other_tests():
-    run_deferred()
 
 
 @pytest.fixture
@@ -36,15 +32,19 @@ def reads(monkeypatch):
 
 def workload(folder, waves=100):
     write_workload(folder, [launch(id, SQ_WAVES=waves, GRBM_GUI_ACTIVE=2000) for id in range(3)])
-    while any(_is_fresh(file.stat().st_ctime_ns) for file in folder.iterdir()):
+    while not settled_stamps([folder, *folder.iterdir()], time.time_ns()):
         time.sleep(0.01)
     return folder
 
 
 def cached(path):
     profile = load_profile([path])
-    run_deferred()
+    finish_deferred()
     return profile
+
+
+def ranks():
+    return [entry for entry in stored() if entry.is_rank]
 
 
 def waves(profile):
@@ -59,7 +59,7 @@ def test_a_profile_is_read_once_and_comes_back_the_same(reads, monkeypatch):
     for field in ("counters", "devices", "diagnostics", "files"):
         assert getattr(first, field) == getattr(second, field)
     assert len(reads) == 1
-    assert len(list(stored()[0].folder.glob("dispatches-*"))) > 1
+    assert len(list(ranks()[0].folder.glob("dispatches-*"))) > 1
 
 
 @pytest.mark.parametrize("command", ["kernels", "metrics", "hotspots", "warnings", "findings", "breakdown", "info"])
@@ -71,11 +71,28 @@ def test_commands_answer_the_same_with_and_without_it(rows, command):
     assert rows(command, DEMO) == without
 
 
-def test_it_is_written_only_after_the_answer(tmp_path):
-    load_profile([workload(tmp_path)])
-    assert not stored()
-    run_deferred()
-    assert len(stored()) == 1
+def test_the_answer_does_not_wait_for_it(tmp_path):
+    defer((answered := threading.Event()).wait)
+    try:
+        assert waves(load_profile([workload(tmp_path)])) == [100] * 3
+        assert not stored()
+    finally:
+        answered.set()
+    finish_deferred()
+    assert len(ranks()) == 1
+
+
+def test_a_second_open_imports_no_reader():
+    cached(DEMO)
+    script = "import sys, tuiprof; tuiprof.open(sys.argv[1]).metrics(); assert 'tuiprof.readers' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", script, DEMO]).returncode == 0
+
+
+def test_a_rank_that_is_added_later_is_noticed(tmp_path):
+    workload(tmp_path / "0")
+    cached(tmp_path)
+    workload(tmp_path / "1", waves=200)
+    assert waves(cached(tmp_path)) == [100] * 3 + [200] * 3
 
 
 def test_a_query_reads_only_its_columns(monkeypatch):
@@ -116,7 +133,7 @@ def test_a_file_that_may_still_change_unseen_is_not_cached(tmp_path, monkeypatch
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:20] + b"\xff" * 9 + data[29:], None])
 def test_a_damaged_entry_is_rebuilt(tmp_path, reads, name, damage):
     cached(workload(tmp_path))
-    file = stored()[0].folder / name
+    file = ranks()[0].folder / name
     time.sleep(0.02)
     file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
     assert waves(cached(tmp_path)) == waves(cached(tmp_path)) == [100] * 3
@@ -136,7 +153,7 @@ def test_an_open_profile_outlives_its_entry(tmp_path, run):
 def test_it_is_private(tmp_path):
     cached(workload(tmp_path))
     paths = [cache_folder(), *cache_folder().rglob("*")]
-    assert len(paths) == 4
+    assert len(paths) == 6
     assert not any(path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) for path in paths)
 
 
@@ -146,32 +163,22 @@ def test_an_unusable_folder_only_means_no_cache(tmp_path, monkeypatch, rows):
     assert len(rows("kernels", DEMO)) == 6
 
 
-def test_a_full_disk_or_a_cancelled_write_leaves_nothing(tmp_path, monkeypatch):
-    def cancel(*progress):
-        raise Cancelled
-
+def test_a_full_disk_leaves_no_part_of_a_rank(tmp_path, monkeypatch):
     def fill(*arguments, **options):
         raise OSError(28, "No space left on device")
 
-    load_profile([workload(tmp_path)])
-    with watched_by(cancel), pytest.raises(Cancelled):
-        run_deferred()
     monkeypatch.setattr(pl.DataFrame, "write_parquet", fill)
-    assert waves(cached(tmp_path)) == [100] * 3
-    assert not list(cache_folder().iterdir())
+    assert waves(cached(workload(tmp_path))) == [100] * 3
+    assert not ranks()
 
 
-def test_writers_that_race_leave_one_sound_entry(reads):
-    for _ in range(4):
-        load_profile([DEMO])
-    writers = [threading.Thread(target=run_deferred) for _ in range(4)]
-    for writer in writers:
-        writer.start()
-    for writer in writers:
-        writer.join()
-    assert len(list(cache_folder().iterdir())) == 1
+def test_processes_that_race_leave_one_sound_entry(reads):
+    command = [sys.executable, "-m", "tuiprof", "kernels", DEMO]
+    racing = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(3)]
+    assert len({process.communicate()[0] for process in racing}) == 1
+    assert len(ranks()) == 1
     assert len(waves(cached(DEMO))) == 72
-    assert len(reads) == 4
+    assert not reads
 
 
 def test_the_least_recently_used_goes_first(tmp_path, reads):
@@ -180,7 +187,7 @@ def test_the_least_recently_used_goes_first(tmp_path, reads):
     for entry in stored():
         os.utime(entry.folder, (0, 0))
     cached(first)
-    trim(sum(entry.size for entry in stored()) - 1)
+    trim(sum(entry.size for entry in stored() if entry.last_used))
     cached(first), cached(second)
     assert [plan.run for plan in reads] == ["first", "second", "second"]
 

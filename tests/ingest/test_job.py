@@ -104,14 +104,14 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(cluster, rows
     monkeypatch.setattr(job, "read_rank", None)  # the driver must read nothing itself
     monkeypatch.chdir(JOB.parent)
     assert rows("kernels", "job", "--scheduler", client.scheduler.address) == expected["kernels"]
-    assert len(stored()) == 16
+    assert sum(entry.is_rank for entry in stored()) == 16
     run("cache", "clear")
 
     victim, pid = next(iter(client.run(os.getpid).items()))
     killed = []
 
     def kill_midway():
-        while not (stored() and client.processing()[victim]):
+        while not (any(entry.is_rank for entry in stored()) and client.processing()[victim]):
             time.sleep(0.002)
         os.kill(pid, signal.SIGKILL)
         killed.append(len(stored()))

@@ -36,6 +36,7 @@ def metrics(study: Study, selection: Selection, per: str = "kernel", counters: b
 
     def compute() -> pl.DataFrame:
         listed = list(offered(study, counters).values())
+        study.columns(needed(study.scope.named(metric.id) for metric in listed))  # one read is quicker than several
         parts = (listed[start : start + _AT_ONCE] for start in range(0, len(listed) or 1, _AT_ONCE))
         return pl.concat(measure(study, selection, part, per) for part in parts)
 

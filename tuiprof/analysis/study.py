@@ -21,6 +21,7 @@ from tuiprof.model.symbols import number_repeats, short_names
 Result = TypeVar("Result")
 
 _RESULTS_KEPT = 64
+_ROWS_IN_A_PIECE = 2000
 _DERIVED = ("row", "device", "arch", "short_name", *SPECS)
 
 
@@ -56,17 +57,20 @@ class Study:
         study.whole, study.is_outline, study.short_names = self, is_outline, self.short_names
         return study
 
-    def columns(self, names: Iterable[str]) -> pl.DataFrame:
+    def columns(self, names: Iterable[str], keep: bool = True) -> pl.DataFrame:
         """Of all dispatches: fields, counters, device figures, `row`, `device`, `arch` and `short_name`."""
         names = list(dict.fromkeys(names))
-        unread = [name for name in names if name not in self._columns]
+        columns = self._columns if keep else dict(self._columns)
+        unread = [name for name in names if name not in columns]
         if stored := [name for name in unread if name not in _DERIVED]:
             frame = self.profile.dispatches.select(pl.selectors.by_name(*stored)).collect(engine="in-memory")
-            self._columns |= frame.rechunk().to_dict()
+            # Small pieces are slow to compute on; joining large ones would only double their memory.
+            in_small_pieces = frame.height < _ROWS_IN_A_PIECE * max(frame.n_chunks("all"))
+            columns |= (frame.rechunk() if keep and in_small_pieces else frame).to_dict()
         for name in unread:
             if name in _DERIVED:
-                self._columns[name] = self._derive(name).alias(name)
-        return pl.DataFrame([self._columns[name] for name in names])
+                columns[name] = self._derive(name).alias(name)
+        return pl.DataFrame([columns[name] for name in names])
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """Keeps the most recently used results."""

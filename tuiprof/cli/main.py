@@ -5,35 +5,24 @@ from __future__ import annotations
 import atexit
 import gc
 import os
+import signal
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from tuiprof.cli.commands import cache, compare, explore, findings, hotspots, metrics, overview, time, warnings
-from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, say, show_progress
-from tuiprof.model.deferred import run_deferred
+from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, exit_at_once, say, show_progress
+from tuiprof.model.deferred import finish_deferred
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import watched_by
 from tuiprof.model.threads import limit_threads
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a tenth of a command's time goes on collecting
+_FAMILIES = (explore, overview, metrics, findings, hotspots, warnings, time, compare)
 _OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
-
-
-@contextmanager
-def _then_deferred() -> Iterator[None]:
-    """A command that ends with a status of its own has answered too."""
-    try:
-        yield
-    except typer.Exit:
-        run_deferred()
-        raise
-    run_deferred()
 
 
 class _Commands(TyperGroup):
@@ -45,7 +34,7 @@ class _Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            with watched_by(show_progress), _then_deferred():
+            with watched_by(show_progress):
                 return super().invoke(ctx)
         except TuiprofError as error:
             say(f"tuiprof: {error}")
@@ -55,18 +44,7 @@ class _Commands(TyperGroup):
             raise typer.Exit from None
         finally:
             end_progress()
-
-
-app = typer.Typer(
-    cls=_Commands,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-    epilog="Examples:\n\ntuiprof workloads/app/MI300X\n\ntuiprof kernels out/ --top 10\n\ntuiprof demo",
-)
-for family in (explore, overview, metrics, findings, hotspots, warnings, time, compare):
-    app.add_typer(family.commands)
-app.add_typer(cache.commands, name="cache")
+            finish_deferred()
 
 
 def _show_version(asked: bool) -> None:
@@ -77,20 +55,39 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _about(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     """Which GPU kernel is slow, why, and which numbers to trust. `tuiprof PATH...` opens the explorer."""
 
 
+def make_app(first_word: str | None = None) -> typer.Typer:
+    """Typer takes a while over each command's options, so it is given only the one that will run."""
+    app = typer.Typer(
+        cls=_Commands,
+        callback=_about,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+        epilog="Examples:\n\ntuiprof workloads/app/MI300X\n\ntuiprof kernels out/ --top 10\n\ntuiprof demo",
+    )
+    declared = [command for family in _FAMILIES for command in family.commands.registered_commands]
+    by_name = {command.name or getattr(command.callback, "__name__", ""): command for command in declared}
+    all_are_needed = first_word is None or first_word in _OWN_OPTIONS
+    app.registered_commands += declared if all_are_needed else [by_name.get(first_word or "", by_name["explore"])]
+    app.add_typer(cache.commands, name="cache")
+    return app
+
+
 def main() -> None:
     limit_threads()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # the last collection only delays the prompt
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda number, _: exit_at_once(128 + number))
     try:
-        app(prog_name="tuiprof")
-    except (SystemExit, KeyboardInterrupt):
+        make_app(next(iter(sys.argv[1:]), None))(prog_name="tuiprof")
+    except SystemExit:
         raise
     except BaseException:  # a panic in Polars is no Exception
         traceback.print_exc()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
+from typing import NoReturn
 
+from tuiprof.model.files import remove_scratch_files
 from tuiprof.model.units import plain
 
 BAD_INPUT, OUR_BUG = 2, 70
@@ -48,3 +51,10 @@ def write(text: str) -> None:
 def say(message: str) -> None:
     end_progress()
     print("\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+
+
+def exit_at_once(status: int) -> NoReturn:
+    """Without waiting for other threads. Polars cannot be stopped, and crashes if Python shuts down around it."""
+    end_progress()
+    remove_scratch_files()
+    os._exit(status)

@@ -17,7 +17,6 @@ from tuiprof.model import schema
 from tuiprof.model.cache_space import discard, make_private
 from tuiprof.model.files import atomically
 from tuiprof.model.profile import Profile
-from tuiprof.model.progress import checkpoint
 
 _MANIFEST = "summary.bin"
 # Wide frames are split by column. That bounds the memory for writing, and each column is still read in one piece.
@@ -69,8 +68,7 @@ class Entry:
 def _write_frames(profile: Profile, summary: RankSummary, folder: Path) -> Iterator[Path]:
     for frame in (frame for frame, rows in summary.rows.items() if rows):
         table, files = getattr(profile, frame).collect(engine="in-memory"), _files(summary, frame)
-        for done, (name, columns) in enumerate(files):
-            checkpoint("Writing the cache", done, len(files))
+        for name, columns in files:
             (path := folder / name).touch(0o600)
             with path.open("wb") as file:
                 table[columns].write_parquet(file, compression="lz4", statistics=False, row_group_size=table.height)

@@ -1,19 +1,24 @@
-"""Work that can wait until the user has an answer."""
+"""Work for which no answer has to wait. It runs on one thread of its own, in order."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from concurrent.futures import Future, ThreadPoolExecutor
 
-_waiting: SimpleQueue[Callable[[], object]] = SimpleQueue()
+_worker = ThreadPoolExecutor(1, "tuiprof-deferred")
+_submitted: deque[Future[object]] = deque()
 
 
 def defer(work: Callable[[], object]) -> None:
-    _waiting.put(work)
+    _submitted.append(_worker.submit(work))
 
 
-def run_deferred() -> None:
-    with suppress(Empty):
-        while True:
-            _waiting.get_nowait()()
+def finish_deferred() -> None:
+    while _submitted:
+        _submitted[0].result()
+        _submitted.popleft()
+
+
+def deferred_work_is_running() -> bool:
+    return not all(work.done() for work in list(_submitted))

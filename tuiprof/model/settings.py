@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import tomli
 
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.files import atomically, settings_folder
@@ -34,7 +34,7 @@ def read_toml(path: Path, shape: type[Document], newest_version: int) -> Documen
     if len(content) > MAX_TOML_BYTES:
         raise TuiprofError("read", f"it is over {MAX_TOML_BYTES >> 20} MiB", "Check that it is the right file.", path)
     try:
-        document = tomllib.loads(content.decode("utf-8-sig"))
+        document = tomli.loads(content.decode("utf-8-sig"))
         version = document.get("version")
         if isinstance(version, int) and version > newest_version:
             raise TuiprofError("read", f"it has format version {version}", "Upgrade tuiprof.", path)

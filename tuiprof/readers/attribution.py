@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
 import polars as pl
 
-_NEVER = np.iinfo(np.int64).min
+from tuiprof.readers.arrays import np
+
+_NEVER = -(2**63)
 
 
 def with_operators(dispatches: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:

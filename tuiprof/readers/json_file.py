@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
+from tuiprof.readers.arrays import np
 from tuiprof.readers.probe import Probe
 
 _CHUNK_BYTES = 4 * 2**20
 _AGAIN = "Copy or record it again."
 _NOT_A_NUMBER = re.compile(rb'"\w+"\s*:\s*-?(NaN|Infinity)\Z')
-_IS_STRUCTURE = np.isin(np.arange(256), list(b'"[]{}'))
+_IS_STRUCTURE = bytes(code in b'"[]{}' for code in range(256))
 
 Shape = TypeVar("Shape")
 
@@ -155,7 +155,7 @@ def _last_complete(content: mmap.mmap, end: int, record_depth: int) -> tuple[int
         if chunk.endswith(b"\\") and len(chunk) > 1:  # an escape stays with what it escapes
             chunk = chunk[:-1]
         text = np.frombuffer(chunk.replace(b'\\"', b"  "), np.uint8)
-        places = np.flatnonzero(_IS_STRUCTURE[text])
+        places = np.flatnonzero(np.frombuffer(_IS_STRUCTURE, bool)[text])
         is_quote = text[places] == ord('"')
         places = places[~is_quote & ((quotes + np.cumsum(is_quote)) % 2 == 0)]
         opens = np.isin(text[places], list(b"[{"))

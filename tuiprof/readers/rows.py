@@ -8,17 +8,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
+from tuiprof.readers.arrays import np
 from tuiprof.readers.cells import looks_cut
 from tuiprof.readers.probe import MAX_LINE_BYTES, Header, Probe, column_key, split_line
 from tuiprof.readers.unpack import Unpacked
 
 BLOCK_BYTES = 16 * 2**20
 COLUMNS_PER_BLOCK = 500  # each column costs the same in every block, so wider tables get larger blocks
-MAX_BLOCKS_JOINED = 4
+MAX_BLOCKS_JOINED = 2
 MAX_LINES_IN_ROW = 50
 _ROWS_COMPARED = 20
 _PIECE = 2**17  # bytes that stay in the processor's cache

@@ -1,14 +1,26 @@
-"""Runs a lazy query over blocks as they are read."""
+"""Works on the blocks of a file while further ones are read."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from typing import TypeVar
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+Item = TypeVar("Item")
 Reduce = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Makes the next item on another thread while this one is used. No item may be None."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = maker.submit(next, items, None)
+            yield item
 
 
 def streamed(blocks: Iterator[pl.DataFrame], schema: pl.Schema, reduce: Reduce) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, islice
 
-import numpy as np
 import polars as pl
 
 from tuiprof.expr.compile import column
@@ -21,19 +20,21 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Diagnostic, Severity
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
+from tuiprof.readers.arrays import np
 from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.probe import Header, Probe, column_key
 from tuiprof.readers.rows import Rows, picked
-from tuiprof.readers.streaming import Reduce, streamed
+from tuiprof.readers.streaming import Reduce, ahead, streamed
 
 BAD_CELL, TRUNCATED = "bad-cell", "truncated-file"
 _AS_WRITTEN = "Use the file as the profiler wrote it."
 _PLACES_NAMED = 5
 _CELLS_SAMPLED = 5000
+_SMALL_FILE_BLOCKS = 3
 
 Type = type[pl.DataType]
 Columns = Mapping[str, tuple[int, Type]]  # our name to the position in the file and the type
-More = Callable[[np.ndarray, Columns], pl.DataFrame]
+More = Callable[["np.ndarray", Columns], pl.DataFrame]
 
 
 @dataclass
@@ -73,9 +74,10 @@ class Table:
     def read(self, columns: Columns, reduce: Reduce | None = None) -> pl.DataFrame:
         """`reduce` runs while the file streams by, so that a large file need not fit in memory."""
         blocks = self.blocks(columns)
-        start = list(islice(blocks, 2))
+        start = list(islice(blocks, _SMALL_FILE_BLOCKS))
         if reduce is None:
-            return pl.concat([*start, *blocks])
+            # The parser leaves many small pieces, which add up in a large file.
+            return pl.concat([*start, *(block.rechunk() for block in blocks)])
         if len(start) == 1:
             return reduce(start[0].lazy()).collect()
         return streamed(chain(start, blocks), start[0].schema, reduce)
@@ -89,21 +91,21 @@ class Table:
         self._check_width()
         rows, bad_cells, count, read = Rows(self.probe, self.header), list[pl.DataFrame](), 0, dict(columns)
 
-        def more(block: bytes, lines: np.ndarray, chosen: np.ndarray, further: Columns) -> pl.DataFrame:
+        def more(block: bytes, lines: pl.Series, chosen: np.ndarray, further: Columns) -> pl.DataFrame:
             read.update(further)
             if (few := picked(block, len(lines), chosen)) is None:
-                return self._salvaged(block, pl.Series(lines), further, bad_cells)[chosen]
-            return self._salvaged(few, pl.Series(lines[chosen]), further, bad_cells)
+                return self._salvaged(block, lines, further, bad_cells)[chosen]
+            return self._salvaged(few, lines[chosen], further, bad_cells)
 
-        for block in rows.blocks():
-            checkpoint(f"Reading {self.probe.path.name}")
-            frame = None if rows.in_foreign_table else self._typed(block, columns)
-            if frame is None:
-                block, numbers = rows.sift(block)
-                frame, lines = self._salvaged(block, numbers, columns, bad_cells), numbers.to_numpy()
-            else:
-                lines = np.arange(rows.line, rows.line + frame.height, dtype=np.uint32)
+        def parsed(block: bytes) -> tuple[pl.DataFrame, bytes, pl.Series]:
+            if not rows.in_foreign_table and (frame := self._typed(block, columns)) is not None:
                 rows.line += frame.height
+                return frame, block, pl.int_range(rows.line - frame.height, rows.line, dtype=pl.UInt32, eager=True)
+            block, lines = rows.sift(block)
+            return self._salvaged(block, lines, columns, bad_cells), block, lines
+
+        for frame, block, lines in ahead(map(parsed, ahead(rows.blocks()))):
+            checkpoint(f"Reading {self.probe.path.name}")
             if frame.height:
                 count += frame.height
                 yield frame, partial(more, block, lines)

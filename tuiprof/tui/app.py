@@ -14,7 +14,6 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 from textual.widgets import Static
 
-from tuiprof.model.deferred import run_deferred
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.settings import Settings, save_setting
 from tuiprof.model.units import plain
@@ -90,7 +89,6 @@ class TuiprofApp(App[TuiprofError]):
         await self.push_screen(explorer())
         if self.launch.theme:
             self.choose_theme(self.launch.theme)
-        await self._loading.run(run_deferred)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "cancel_loading" or len(self.screen_stack) == 1

@@ -77,11 +77,9 @@ def test_a_planted_device_figure_is_found_once(tmp_path, rows):
     assert found_in(rows, write_workload(tmp_path, sound_launches(COUNT), max_sclk=500)) == {("device-spec", None)}
 
 
-def test_the_rules_keep_no_counter_that_they_do_not_need(tmp_path, monkeypatch):
+def test_the_rules_keep_no_counter_that_they_do_not_need(tmp_path):
     spare = {f"SPI_SPARE_{number}": 1 for number in range(50)}
     study = open_study(write_workload(tmp_path, [launch | spare for launch in sound_launches(30)]))
-    asked, columns = set(), study.columns
-    monkeypatch.setattr(study, "columns", lambda names: asked.update(names := list(names)) or columns(names))
     assert all_warnings(study).is_empty()
-    assert "SQ_WAVES" in asked
-    assert asked.isdisjoint(spare)
+    assert "SQ_WAVES" in study._columns
+    assert study._columns.keys().isdisjoint(spare)

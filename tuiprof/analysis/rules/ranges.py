@@ -55,12 +55,11 @@ def _negative_counts(seen: Inspection) -> Iterator[pl.DataFrame]:
 
 
 def _with_negative_values(seen: Inspection) -> Iterator[str]:
-    """Reads a few counters at a time, and keeps none in memory."""
+    """Reads a few counters at a time, and keeps none of them in memory."""
     step = max(_CELLS_AT_A_TIME // seen.study.dispatch_count, 1)
     for start in range(0, len(seen.totals), step):
         checkpoint("Checking the counters", start, len(seen.totals))
-        counters = pl.selectors.by_name(*seen.totals[start : start + step])
-        lowest = seen.study.profile.dispatches.select(counters.min()).collect(engine="in-memory")
+        lowest = seen.study.columns(seen.totals[start : start + step], keep=False).min()
         yield from (name for name, least in lowest.row(0, named=True).items() if (least or 0) < 0)
 
 

@@ -1,6 +1,5 @@
 """The explorer, on the user's profile or on the bundled sample."""
 
-import os
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
@@ -124,7 +123,8 @@ def _name(path: Path) -> str:
 
 
 def _run(launch: "Launch") -> None:
-    from tuiprof.cli.terminal import OUR_BUG, OUR_BUG_MESSAGE, say
+    from tuiprof.cli.terminal import OUR_BUG, OUR_BUG_MESSAGE, exit_at_once, say
+    from tuiprof.model.deferred import deferred_work_is_running
     from tuiprof.tui.app import TuiprofApp
     from tuiprof.tui.background import work_is_running
 
@@ -135,10 +135,7 @@ def _run(launch: "Launch") -> None:
     status = OUR_BUG if app.return_code else 0
     if status:
         say(OUR_BUG_MESSAGE)
-    if work_is_running():  # Polars cannot be interrupted, and crashes if Python shuts down around it
-        from tuiprof.model.files import remove_scratch_files
-
-        remove_scratch_files()
+    if work_is_running() or deferred_work_is_running():
         sys.stdout.flush()
-        os._exit(status)
+        exit_at_once(status)
     raise typer.Exit(status)

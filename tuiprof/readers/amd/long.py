@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
 import polars as pl
 
 from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, launch_columns, recorded_guid, tidy_launches
 from tuiprof.readers.amd.readings import Readings
 from tuiprof.readers.amd.spread import spread
+from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import Columns, Table

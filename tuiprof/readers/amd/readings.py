@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import numpy as np
 import polars as pl
 
 from tuiprof.readers.amd.counter_names import canonical
+from tuiprof.readers.arrays import np
 
 MAX_REPEATS = 32  # readings of one counter that are kept for one launch
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
@@ -12,6 +11,7 @@ from tuiprof.model.profile import Counter
 from tuiprof.readers.amd.counter_names import counters_of_pass
 from tuiprof.readers.amd.multiplex import demultiplexed
 from tuiprof.readers.amd.readings import Readings
+from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Pass
 from tuiprof.readers.probe import MAX_COLUMNS
 

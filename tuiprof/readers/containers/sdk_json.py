@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
 from tuiprof.readers.amd.spread import spread_passes
+from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.containers import common
 from tuiprof.readers.containers.common import looked_up, volume

@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from tuiprof.model.device import Device
 from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.model.units import counted
+from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Pass
 from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.nvidia.devices import nvidia_device

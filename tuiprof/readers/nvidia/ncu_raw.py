@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
+from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.nvidia.console import find_header, printed_table
 from tuiprof.readers.nvidia.ncu_launches import LAUNCH_COLUMNS, MODEL, devices_of, launch_pass, ranked, with_values
