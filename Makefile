@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench screenshots
 
 demo: $(VENV)/.runtime
 	$(BIN)/tuiprof demo
@@ -13,6 +13,9 @@ test: $(VENV)/.test
 # make bench CASES="wide json" ROCPROF_COMPUTE=/opt/rocm/bin/rocprof-compute
 bench: $(VENV)/.cluster
 	$(BIN)/python -m benchmarks $(CASES) $(if $(ROCPROF_COMPUTE),--rocprof-compute $(ROCPROF_COMPUTE))
+
+screenshots: $(VENV)/.runtime
+	$(BIN)/python -m docs.take_screenshots
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

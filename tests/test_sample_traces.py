@@ -1,0 +1,34 @@
+"""The bundled samples are what their generator writes, and tell the story that their README promises."""
+
+import gzip
+
+from sample_traces.generator.__main__ import write_all
+from tuiprof.model.files import bundled
+
+SAMPLES = bundled("sample_traces")
+
+
+def content(file):
+    return gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+
+
+def test_they_are_up_to_date(tmp_path):
+    write_all(tmp_path)
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert len(files) == 48
+    assert [file for file in files if content(file) != content(SAMPLES / file.relative_to(tmp_path))] == []
+
+
+def test_only_the_planted_faults_are_found(rows):
+    assert {(row["rule"], row["dispatch_id"]) for row in rows("warnings", SAMPLES / "demo")} == {
+        *(("zero-active-cycles", id) for id in (15, 33, 57)),
+        ("bad-timestamps", 46),
+        ("duration-outlier", 61),
+    }
+    assert rows("warnings", SAMPLES / "tuned") == rows("warnings", SAMPLES / "job") == []
+
+
+def test_the_kernels_have_different_bottlenecks(rows):
+    assert {row["bound"] for row in rows("kernels", SAMPLES / "demo", "--bound")} == {
+        "matrix", "vector", "HBM", "LDS", "latency"
+    }  # fmt: skip
