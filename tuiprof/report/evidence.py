@@ -9,11 +9,11 @@ import polars as pl
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from tuiprof.analysis.evidence import Evidence, evidence
 from tuiprof.analysis.overview import process_counts
 from tuiprof.analysis.rules import RULES
 from tuiprof.analysis.rules.wording import listed
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings.evidence import Evidence, evidence
 from tuiprof.model import units
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.units import counted, plain

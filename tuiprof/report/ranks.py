@@ -5,8 +5,8 @@ from __future__ import annotations
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.absent_ranks import absence_notes
 from tuiprof.analysis.ranks import has_several_ranks, rank_kernels, ranks
+from tuiprof.analysis.ranks.absent import absence_notes
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection

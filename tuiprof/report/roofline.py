@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.text import Span, Text
 
-from tuiprof.analysis.roofline import LEVELS, precisions_in_use, roofline
+from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use, roofline
 from tuiprof.analysis.study import Study
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason
 from tuiprof.model import units

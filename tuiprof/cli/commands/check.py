@@ -79,9 +79,9 @@ def check(
 
 
 def _check_soundness(study: "Study", selection: "Selection", fail_on: FailOn, output: Output) -> bool:
-    from tuiprof.analysis.check import check
     from tuiprof.analysis.selecting import selected
     from tuiprof.analysis.warnings import warnings
+    from tuiprof.analysis.warnings.check import check
     from tuiprof.cli.answer import answer, show
     from tuiprof.cli.terminal import say
     from tuiprof.report.check import verdict
@@ -111,11 +111,11 @@ def _check_speed(
 ) -> bool:
     from dataclasses import replace
 
-    from tuiprof.analysis.check import check
     from tuiprof.analysis.compare.comparison import compare
     from tuiprof.analysis.compare.sides import Side
     from tuiprof.analysis.compare.slowdowns import slowdowns
     from tuiprof.analysis.warnings import warnings
+    from tuiprof.analysis.warnings.check import check
     from tuiprof.cli.compare_answers import print_gate
     from tuiprof.model.selection import Selection
     from tuiprof.report.check import Gate, verdict

@@ -57,7 +57,7 @@ def roofline(
     by: Annotated[str, typer.Option(help="A point for each kernel or dispatch.")] = "kernel",
 ) -> None:
     """Place each kernel on the roofline."""
-    from tuiprof.analysis.roofline import roofline, roofline_caveat
+    from tuiprof.analysis.charts.roofline import roofline, roofline_caveat
     from tuiprof.cli.request import open_selected
     from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
 
@@ -74,7 +74,7 @@ def roofline(
 @with_option_groups
 def memory(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Show the traffic and hit rates of LDS, L1, L2, the fabric and HBM."""
-    from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
+    from tuiprof.analysis.charts.memory_flow import memory_caveat, memory_flow
     from tuiprof.cli.request import open_selected
     from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
 
@@ -89,7 +89,7 @@ def memory(paths: Paths, reading: Reading, selecting: Selecting, output: Output)
 @with_option_groups
 def channels(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Show how evenly the channels of the L2 cache are used."""
-    from tuiprof.analysis.channels import channels
+    from tuiprof.analysis.charts.channels import channels
     from tuiprof.analysis.findings.sound import included_doubts
     from tuiprof.cli.request import open_selected
     from tuiprof.report.channels import channel_chart, channel_columns, no_channels

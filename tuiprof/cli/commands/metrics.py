@@ -46,9 +46,9 @@ def metrics(
     if not paths:
         raise TuiprofError("compute metrics", "no profile was given", "Name a folder or file, or use --list.")
 
-    from tuiprof.analysis import explain as explaining
-    from tuiprof.analysis.listing import misspellings
+    from tuiprof.analysis.metrics import explain as explaining
     from tuiprof.analysis.metrics import metrics
+    from tuiprof.analysis.metrics.listing import misspellings
     from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_selected
     from tuiprof.report.explanation import explanation
@@ -76,7 +76,7 @@ def metrics(
 
 def _print_reference(paths: Sequence[Path], reading: Reading, output: Output) -> None:
     from tuiprof.analysis.arrange import Arrangement, arrange
-    from tuiprof.analysis.listing import reference
+    from tuiprof.analysis.metrics.listing import reference
     from tuiprof.analysis.study import Study
     from tuiprof.catalog.load import load_catalog
     from tuiprof.cli.answer import answer, show

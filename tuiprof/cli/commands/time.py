@@ -84,8 +84,8 @@ def timeline(
 @with_option_groups
 def ranks(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Set each rank's kernel time against the median, and name the stragglers."""
-    from tuiprof.analysis.absent_ranks import absence_notes
     from tuiprof.analysis.ranks import ranks
+    from tuiprof.analysis.ranks.absent import absence_notes
     from tuiprof.cli.answer import answer
     from tuiprof.cli.request import open_selected
     from tuiprof.report.ranks import rank_columns

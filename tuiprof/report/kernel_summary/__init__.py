@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from tuiprof.analysis.durations import duration_spread
+from tuiprof.analysis.charts.durations import duration_spread
 from tuiprof.analysis.findings import findings, findings_left_out, kernel_readings
 from tuiprof.analysis.findings.launches import usual_launches
 from tuiprof.analysis.findings.loads import is_nvidia

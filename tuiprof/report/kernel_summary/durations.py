@@ -6,7 +6,7 @@ import math
 
 from rich.text import Text
 
-from tuiprof.analysis.durations import Spread
+from tuiprof.analysis.charts.durations import Spread
 from tuiprof.model import units
 from tuiprof.report.columns import Row
 from tuiprof.report.kernel_summary.gauges import GAP

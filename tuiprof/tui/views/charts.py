@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.channels import channels
+from tuiprof.analysis.charts.channels import channels
+from tuiprof.analysis.charts.memory_flow import memory_caveat, memory_flow
+from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use, roofline, roofline_caveat
 from tuiprof.analysis.findings import OURS, findings, findings_left_out
 from tuiprof.analysis.findings.sound import included_doubts
-from tuiprof.analysis.memory_flow import memory_caveat, memory_flow
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
-from tuiprof.analysis.roofline import LEVELS, precisions_in_use, roofline, roofline_caveat
 from tuiprof.model.selection import Selection
 from tuiprof.report.channels import channel_chart, channel_columns, no_channels
 from tuiprof.report.columns import Column, Row

@@ -15,7 +15,7 @@ from tuiprof.analysis.compare.comparison import Comparison, compare
 from tuiprof.analysis.compare.names import find_kernel
 from tuiprof.analysis.compare.pairing import kernels_of
 from tuiprof.analysis.compare.sides import Side, other_hardware, same_profile
-from tuiprof.analysis.listing import offered
+from tuiprof.analysis.metrics.listing import offered
 from tuiprof.analysis.narrowing import without_group
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import plain

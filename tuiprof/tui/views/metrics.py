@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.explain import explain
-from tuiprof.analysis.listing import find_metric
 from tuiprof.analysis.metrics import DIVISORS, against_baseline, metrics
+from tuiprof.analysis.metrics.explain import explain
+from tuiprof.analysis.metrics.listing import find_metric
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.explanation import explanation, metric_summary
 from tuiprof.report.metrics import folded_note, how_to_collect, pane_columns

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.absent_ranks import absence_notes
 from tuiprof.analysis.jobs import in_detail
 from tuiprof.analysis.narrowing import matching, only_process
 from tuiprof.analysis.ranks import ranks, typical_rank
+from tuiprof.analysis.ranks.absent import absence_notes
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row

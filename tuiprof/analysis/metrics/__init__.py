@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, summarise
-from tuiprof.analysis.listing import find_metric, offered
+from tuiprof.analysis.metrics.listing import find_metric, offered
 from tuiprof.analysis.rules import faults
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch, summarise
-from tuiprof.analysis.listing import find_metric
 from tuiprof.analysis.metrics import DIVISORS, formula_of, measure, peak_of
+from tuiprof.analysis.metrics.listing import find_metric
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings import warnings

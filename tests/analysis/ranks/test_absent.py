@@ -1,4 +1,4 @@
-from tuiprof.analysis.absent_ranks import absence_notes
+from tuiprof.analysis.ranks.absent import absence_notes
 from tuiprof.model.device import Device
 from tuiprof.model.profile import Diagnostic, Profile
 

@@ -1,0 +1,1 @@
+"""The figures behind the roofline, memory, channel and duration charts."""
