@@ -37,3 +37,8 @@ def test_sums_by_rank_do_not_depend_on_how_they_are_selected():
 def test_an_unknown_grouping_is_refused():
     with pytest.raises(TuiprofError, match="no grouping"):
         kernels(job(ranks=1), Selection(), "colour")
+
+
+def test_a_kernel_known_only_from_a_summary_has_no_count_of_warnings():
+    study = make_study({"duration_ns": [5.0]}, totals=[{"kernel": "summed", "calls": 2, "total_ns": 9.0}])
+    assert kernels(study, Selection()).select("kernel", "warnings").rows() == [("summed", None), ("k", 0)]

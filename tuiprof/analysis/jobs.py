@@ -6,9 +6,7 @@ from dataclasses import replace
 
 from tuiprof.analysis.study import Study
 from tuiprof.model.profile import Profile
-from tuiprof.model.selection import Selection
-
-_ANSWERED_BY_TOTALS = ("runs", "kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")
+from tuiprof.model.selection import KERNEL_NAMES, Selection
 
 
 def in_detail(study: Study, selection: Selection) -> Study:
@@ -29,7 +27,7 @@ def in_outline(study: Study, selection: Selection) -> Study:
     """Enough for kernel and rank totals: the ranks' summaries, unless the selection needs dispatches."""
     whole = study.whole
     profile, job = whole.profile, whole.profile.job
-    if job is None or replace(selection, **dict.fromkeys(_ANSWERED_BY_TOTALS, ())):  # type: ignore[arg-type]
+    if job is None or selection.without("runs", *KERNEL_NAMES):
         return in_detail(study, selection)
     outline = Profile(totals=job.totals, devices=profile.devices, diagnostics=profile.diagnostics)
     outline = replace(outline, files=profile.files, sources=profile.sources)

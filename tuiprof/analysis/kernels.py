@@ -15,7 +15,7 @@ from tuiprof.analysis.selecting import selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.warnings import warning_counts
-from tuiprof.expr.compile import divide
+from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
@@ -61,8 +61,6 @@ def kernels(
     table = table.with_columns(total, mean_ns=divide(total, pl.col("timed")), pct=100 * divide(total, whole))
     names = [pl.col(keys[0]), *([study.short_name()] if keys[0] == "kernel" else []), *map(pl.col, keys[1:])]
     table = table.select(*names, pl.selectors.by_name(*_FIGURES, *formulas))
-    if study.is_outline:  # its dispatches were not checked
-        table = table.with_columns(warnings=pl.lit(None, pl.Int64), suspect=pl.lit(None, pl.Int64))
     if bound and "kernel" in keys:
         table = table.join(bounds(study, selection, keys), keys, "left", nulls_equal=True, maintain_order="left")
     if by == "kernel" and has_several_ranks(study):
@@ -101,13 +99,13 @@ def _members(study: Study, selection: Selection, keys: Sequence[str], columns: I
 
 
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Adds the kernels that are known only from a summary file."""
-    totals = selected_totals(study, selection).with_columns(warnings=0, suspect=0).collect()
+    """Adds the kernels that are known only from a summary file. No rule saw their launches, so `warnings` is null."""
+    totals = selected_totals(study, selection).collect()
     if totals.is_empty():
         return table
     both = pl.concat([table, totals], how="diagonal_relaxed").select(pl.selectors.by_name(*table.columns))
     sums, extremes = ("calls", "timed", "total_ns", "warnings", "suspect"), ("min_ns", "max_ns")
     unsummable = pl.exclude(*keys, *sums, *extremes)
     return both.group_by(keys, maintain_order=True).agg(
-        pl.col(sums).sum(), pl.min("min_ns"), pl.max("max_ns"), pl.when(pl.len() == 1).then(unsummable.first())
+        known_sum(pl.col(sums)), pl.min("min_ns"), pl.max("max_ns"), pl.when(pl.len() == 1).then(unsummable.first())
     )

@@ -12,6 +12,7 @@ from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
 
 Row = Mapping[str, Any]
+_GROUP_KEYS = (*PROCESS_KEY, *LAUNCH_SHAPE, "gpu", "operator")
 
 
 def only_process(study: Study, selection: Selection, row: Row) -> Selection:
@@ -54,9 +55,6 @@ def without_group(selection: Selection, row: Row) -> Selection:
         return replace(selection, where=(*selection.where, f"not ({matching(row, ('short_name', *_GROUP_KEYS))})"))
     names = filter(None, [row.get("short_name")])
     return replace(selection, excluded_exact_kernels=(*selection.excluded_exact_kernels, *names))
-
-
-_GROUP_KEYS = (*PROCESS_KEY, *LAUNCH_SHAPE, "gpu", "operator")
 
 
 def matching(row: Row, fields: tuple[str, ...]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import polars as pl
 
@@ -12,7 +11,11 @@ from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import to_polars
 from tuiprof.expr.tree import inputs
 from tuiprof.model.schema import DISPATCH_KEY
-from tuiprof.model.selection import Selection, Span
+from tuiprof.model.selection import KERNEL_NAMES, Selection, Span
+
+_NAMES = ("runs", "ranks", *KERNEL_NAMES)
+_DIRECT = (*_NAMES, "dispatches", "excluded_dispatches")
+_EXCLUSIONS = ("excluded_ranges", "excluded_rules", "exclude_suspect")
 
 
 def selected(study: Study, selection: Selection, columns: Iterable[str]) -> pl.DataFrame:
@@ -27,11 +30,10 @@ def selected_rows(study: Study, selection: Selection, rows: pl.LazyFrame) -> pl.
     """Selects among samples or totals, which have `run`, `rank`, `dispatch_id` and `kernel` but may lack a dispatch."""
     if not selection:
         return rows
-    direct = Selection(**{name: getattr(selection, name) for name in _DIRECT})
-    rows = rows.filter(True, *_conditions(study, direct))
+    rows = rows.filter(True, *_conditions(study, selection.only(*_DIRECT)))
     # Exclusions remove only the rows of excluded dispatches; requirements remove also those that have none.
-    exclusions = Selection(**{name: getattr(selection, name) for name in _EXCLUSIONS})
-    required = replace(selection, **{name: getattr(Selection(), name) for name in (*_DIRECT, *_EXCLUSIONS)})
+    exclusions = selection.only(*_EXCLUSIONS)
+    required = selection.without(*_DIRECT, *_EXCLUSIONS)
     if required:
         rows = rows.join(selected(study, required, DISPATCH_KEY).lazy(), DISPATCH_KEY, "semi")
     if exclusions:
@@ -41,20 +43,13 @@ def selected_rows(study: Study, selection: Selection, rows: pl.LazyFrame) -> pl.
 
 def names_only(selection: Selection) -> bool:
     """Whether it goes by run, rank and kernel alone, so that sums for each of those can answer it."""
-    return selection == Selection(**{name: getattr(selection, name) for name in _NAMES})
-
-
-_NAMES = ("runs", "ranks", "kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")
+    return not selection.without(*_NAMES)
 
 
 def selected_totals(study: Study, selection: Selection) -> pl.LazyFrame:
     """The kernels that are known only from a summary."""
     timed = pl.col("timed").fill_null(pl.col("calls") * pl.col("total_ns").is_not_null())
     return selected_rows(study, selection, study.profile.totals.with_columns(timed, dispatch_id=pl.lit(None, pl.Int64)))
-
-
-_DIRECT = (*_NAMES, "dispatches", "excluded_dispatches")
-_EXCLUSIONS = ("excluded_ranges", "excluded_rules", "exclude_suspect")
 
 
 def _mask(study: Study, selection: Selection) -> pl.Series:

@@ -21,6 +21,12 @@ def finite(value: pl.Expr) -> pl.Expr:
     return pl.when(value.is_finite()).then(value)
 
 
+def known_sum(values: pl.Expr | str) -> pl.Expr:
+    """Null, not 0, where nothing was recorded."""
+    values = pl.col(values) if isinstance(values, str) else values
+    return pl.when(values.count() > 0).then(values.sum())
+
+
 def _nonzero(value: pl.Expr) -> pl.Expr:
     return value.cast(pl.Float64).replace(0.0, None)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from tuiprof.model.errors import TuiprofError
 
 Span = tuple[int, int]
+KERNEL_NAMES = ("kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")  # fields of Selection
 
 
 def _option(flag: str, label: str) -> Any:
@@ -45,6 +46,12 @@ class Selection:
 
     def __sub__(self, other: Selection) -> Selection:
         return self._combined(other, lambda a, b: tuple(value for value in a if value not in b), operator.gt)
+
+    def only(self, *names: str) -> Selection:
+        return Selection(**{name: getattr(self, name) for name in names})
+
+    def without(self, *names: str) -> Selection:
+        return replace(self, **{name: getattr(Selection(), name) for name in names})
 
     def _combined(self, other: Selection, values: Callable[..., Any], flags: Callable[..., Any]) -> Selection:
         pairs = {option.name: (getattr(self, option.name), getattr(other, option.name)) for option in fields(self)}

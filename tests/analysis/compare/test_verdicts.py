@@ -148,3 +148,8 @@ def test_a_summary_without_launches_is_compared_but_not_judged():
 @pytest.mark.parametrize(("freedom", "chance", "tabled"), [(1, 0.05, 12.706), (3, 0.01, 5.841), (9, 0.001, 4.781)])
 def test_student_quantiles_are_those_of_the_tables(freedom, chance, tabled):
     assert student_quantile(freedom, chance) == pytest.approx(tabled, abs=1e-3)
+
+
+def test_the_longest_of_a_few_noisy_launches_is_no_outlier():
+    row = judged(launches("k", [700, 800, 900, 1000, 1100, 1900]), launches("k", [950, 1100, 1200, 1350, 1500, 1400]))
+    assert (row["verdict"], row["note"]) == ("unsure", "launches vary too much to tell")

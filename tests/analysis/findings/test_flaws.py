@@ -120,3 +120,9 @@ def test_nvidia_kernels_are_described_in_nvidia_words_and_its_rules_are_credited
 def test_only_the_flawed_twin_gets_the_finding(shared, profile, finding, flawed):
     table = findings(open_study(shared / "amd" / profile), Selection())
     assert table.filter(finding=finding)["short_name"].to_list() == [flawed]
+
+
+def test_a_contiguous_stream_is_not_blamed_for_missing_the_cache():
+    scattered = FLAWS["uncoalesced-access"][0]
+    assert list(found(loaded(dispatch(l2_hit=5, hbm=80)))) == ["memory-bound"]
+    assert "low-cache-hit-rate" in found(loaded(dispatch(l2_hit=5, hbm=80, **scattered)))

@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -11,9 +12,12 @@ from tests.builders import make_study, open_study
 from tuiprof.analysis.dispatches import dispatches
 from tuiprof.analysis.evaluate import needed, per_dispatch, pool, summarise
 from tuiprof.analysis.metrics import DIVISORS, against_baseline, formula_of, metrics
+from tuiprof.analysis.metrics.explain import explain
+from tuiprof.analysis.study import Study
 from tuiprof.catalog.load import built_in
 from tuiprof.expr.parse import parse
 from tuiprof.expr.tree import Name, walk
+from tuiprof.model.profile import Counter
 from tuiprof.model.selection import Selection
 
 TIMES = {"start_ns": [1000, 3000], "end_ns": [2000, 6000]}
@@ -156,3 +160,11 @@ def test_real_wrong_die_count_marks_what_rests_on_it(shared):
     found = by_id(open_study(shared / "amd/gemm-mi325x-before"))
     assert found["valu_utilization"]["suspect"]
     assert not found["l2_hit_rate"]["suspect"]
+
+
+def test_values_that_rest_on_borrowed_counters_are_marked():
+    profile = make_study({"TCC_HIT_sum": [3, 3], "TCC_MISS_sum": [1, 1], "SQ_WAVES": [4, 4]}).profile
+    study = Study(replace(profile, counters={**profile.counters, "TCC_HIT_sum": Counter("TCC_HIT_sum", filled=True)}))
+    marked = set(metrics(study, Selection()).filter("multiplexed")["id"])
+    assert {"l2_hit_rate", "TCC_HIT_sum"} <= marked and "SQ_WAVES" not in marked
+    assert "multiplexed" in explain(study, Selection(), "l2_hit_rate")["name"]

@@ -1,7 +1,8 @@
 import pytest
 
+from tests.builders import make_study
 from tests.faults import found, message, study_of
-from tuiprof.analysis.rules import suspect_rows
+from tuiprof.analysis.rules import all_warnings, suspect_rows
 
 OUTLIER, UNSTABLE = "duration-outlier", "unstable-counter"
 
@@ -58,3 +59,9 @@ def test_a_kernel_whose_work_always_varies_is_noted_once():
 def test_tiny_differences_and_other_shapes_are_stable():
     assert not found(study_of({"SQ_INSTS_VALU": with_one(10_000, 10_050)}), UNSTABLE)
     assert not found(study_of({"SQ_INSTS_VALU": with_one(100, 200), "grid_size": with_one(64, 128)}), UNSTABLE)
+
+
+def test_peers_show_which_counter_of_a_contradiction_is_off():
+    study = make_study({"SQ_INSTS": [10_000] * 9, "SQ_INSTS_VALU": [9000] * 8 + [20_000], "SQ_INSTS_SALU": [500] * 9})
+    found = all_warnings(study).select("rule", "dispatch_id")
+    assert found.rows() == [("out-of-range", 8), ("unstable-counter", 8)]

@@ -12,7 +12,7 @@ from tuiprof.analysis.findings.sound import included_doubts, sound
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings import marked_metrics
-from tuiprof.expr.compile import divide
+from tuiprof.expr.compile import divide, known_sum
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason, blockers
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.schema import DISPATCH_KEY
@@ -136,9 +136,8 @@ def _roofline(study: Study, selection: Selection, precision: str, level: str, ke
         **amounts,
     }
     dispatches = selected(study, selection, [*keys, "duration_ns", *needed(formulas.values())])
-    time = pl.col("duration_ns")
     times = dispatches.group_by(keys, maintain_order=True).agg(
-        calls=pl.len().cast(pl.Int64), total_ns=pl.when(time.count() > 0).then(time.sum())
+        calls=pl.len().cast(pl.Int64), total_ns=known_sum("duration_ns")
     )
     table = pool(dispatches, formulas, keys).hstack(times.drop(keys))
     above = roofs(study, selection, (*pipes, memory))

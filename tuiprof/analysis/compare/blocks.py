@@ -35,13 +35,18 @@ def stratified(launches: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_outliers_capped(launches: pl.DataFrame) -> pl.DataFrame:
-    """Adds `capped_ns`. One launch that warmed a cache or was preempted would otherwise drown out all the others."""
+    """Adds `capped_ns`. One launch that warmed a cache or was preempted would otherwise drown out all the others.
+
+    An outlier must also stand clear of the others' range, the more so the fewer they are. Capping the longest of a
+    few noisy launches would hide their noise."""
     group = ("pair", "is_new", "shape")
     allowed = pl.sum_horizontal(pl.len() >= count for count in _LAUNCHES_PER_OUTLIER)
-    longest = launches.group_by(group).agg(longest=_DURATION.top_k(3), allowed=allowed)
-    caps = longest.select(*group, cap=pl.col("longest").list.sort(descending=True).list.get(pl.col("allowed")))
-    capped = pl.when(_OUTLIER * pl.col("cap") < _DURATION).then("cap").otherwise(_DURATION)
-    return launches.join(caps, group, maintain_order="left").with_columns(capped_ns=capped).drop("cap")
+    longest = launches.group_by(group).agg(longest=_DURATION.top_k(3), shortest=_DURATION.min(), allowed=allowed)
+    cap = pl.col("longest").list.sort(descending=True).list.get(pl.col("allowed"))
+    clearance = (cap / pl.col("shortest")) ** pl.when(pl.col("allowed") > 1).then(1).otherwise(2)
+    caps = longest.select(*group, cap=cap, limit=cap * clearance.clip(_OUTLIER))
+    capped = pl.when(pl.col("limit") < _DURATION).then("cap").otherwise(_DURATION)
+    return launches.join(caps, group, maintain_order="left").with_columns(capped_ns=capped).drop("cap", "limit")
 
 
 def blocks(launches: pl.DataFrame) -> pl.DataFrame:

@@ -12,12 +12,12 @@ from tuiprof.analysis.compare.caveats import caveats
 from tuiprof.analysis.compare.names import find_kernel
 from tuiprof.analysis.compare.noise import DRIFT
 from tuiprof.analysis.compare.pairing import Match, Pair, Source, kernels_of, pair_up
-from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, carried_over, names_pass, same_profile, without_names
+from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, carried_over, names_pass, same_profile
 from tuiprof.analysis.compare.verdicts import judge
-from tuiprof.analysis.samples.tally import known_sum
 from tuiprof.analysis.selecting import selected
-from tuiprof.expr.compile import divide
+from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model.errors import TuiprofError
+from tuiprof.model.selection import KERNEL_NAMES
 from tuiprof.model.symbols import SHORT_NAME_LIMIT, number_repeats
 
 FIELDS = (
@@ -52,7 +52,7 @@ def compare(base: Side, new: Side, matches: Sequence[tuple[str, str]] = (), by: 
         raise TuiprofError("compare", f"'{by}' is no grouping", f"Use {' or '.join(GROUPINGS)}.")
     if same_profile(base, new):
         return _remembered(replace(base, study=new.study), new, tuple(matches), by)
-    unnamed = without_names(new.selection)
+    unnamed = new.selection.without(*KERNEL_NAMES)
     base = replace(base, selection=base.selection + carried_over(unnamed, base.study))
     whole = _remembered(base, replace(new, selection=unnamed), tuple(matches), by)
     kept = {label: pair for label, pair in whole.pairs.items() if names_pass(new.selection, _names(whole, label))}

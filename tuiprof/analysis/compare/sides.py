@@ -10,10 +10,11 @@ from functools import cached_property
 import polars as pl
 
 from tuiprof.analysis.samples.attribution import has_samples
-from tuiprof.analysis.samples.tally import known_sum, tally
+from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.selecting import selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.caveats import counted_processes
+from tuiprof.expr.compile import known_sum
 from tuiprof.model.device import lineage
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
@@ -73,10 +74,6 @@ def other_hardware(base: Side, new: Side) -> bool:
     # Profilers spell one model differently, as in MI300, MI300X_A1 and AMD Instinct MI300X.
     before, after = ([model for one in devices for model in _MODEL.findall(one.model)[:1]] for devices in (old, now))
     return bool(before and after) and not any(a.startswith(b) or b.startswith(a) for a in before for b in after)
-
-
-def without_names(selection: Selection) -> Selection:
-    return replace(selection, kernels=(), exact_kernels=(), excluded_kernels=(), excluded_exact_kernels=())
 
 
 def carried_over(selection: Selection, study: Study) -> Selection:

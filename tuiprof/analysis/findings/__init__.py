@@ -12,6 +12,7 @@ from tuiprof.analysis.findings.wording import in_nvidia_words
 from tuiprof.analysis.samples.findings import stall_findings
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.expr.compile import known_sum
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import DISPATCH_KEY, conform
 from tuiprof.model.selection import Selection
@@ -48,9 +49,8 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
     kernels = kernel_readings(study, selection)
     stalls = stall_findings(study, sound(study, selection)).with_columns(credit=pl.lit(OURS), tier=_STALL)
     found = [_diagnose(study, kernels), conform(stalls, _FOUND), conform(_profilers_advice(study, selection), _FOUND)]
-    time = pl.col("duration_ns")
     groups = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
-    times = groups.agg(total_ns=pl.when(time.count() > 0).then(time.sum())).with_row_index("appears")
+    times = groups.agg(total_ns=known_sum("duration_ns")).with_row_index("appears")
     table = pl.concat(found).join(times, "kernel", "left", maintain_order="left")
     table = table.sort(-pl.col("total_ns"), "appears", "kernel", "tier", nulls_last=True, maintain_order=True)
     return table.select("finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns")

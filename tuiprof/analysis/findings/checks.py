@@ -19,7 +19,7 @@ READINGS = (
 
 LOW_OCCUPANCY_PCT = 50
 CONFLICT_SHARE_PCT, CONFLICT_LOAD_PCT = 10, 2
-SPREAD = 2
+SPREAD, CONTIGUOUS_SPREAD = 2, 1.25
 ACTIVE_LANES_PCT = 75
 LOW_HIT_PCT = 25
 ATOMIC_SHARE_PCT = 25
@@ -44,6 +44,7 @@ def _unless(condition: pl.Expr) -> pl.Expr:
 
 _bound = pl.col("bound")
 _lasts = _unless(pl.col("usual_ns") < SHORT_NS)
+_streams = (pl.col("access_spread") < CONTIGUOUS_SPREAD) & (_bound.is_null() | (_bound == "HBM"))
 _conflict_share, _conflict_load = pl.col("lds_conflict_share_pct"), pl.col("lds_conflict_load_pct")
 
 # Flaws come in the order in which they are worth trying.
@@ -92,6 +93,7 @@ CHECKS = (
         "low-cache-hit-rate",
         (pl.col("l2_hit_pct") < LOW_HIT_PCT)
         & _lasts
+        & _unless(_streams)
         & _unless(_bound.is_in([*_COMPUTE, "LDS", "L1"]) | (pl.col("hbm_load_pct") < NOTICEABLE_LOAD_PCT))
         & _unless(pl.col("l1_hit_pct") >= 100 - LOW_HIT_PCT),
         wording.low_cache_hit_rate,

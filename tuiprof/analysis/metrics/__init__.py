@@ -15,13 +15,14 @@ from tuiprof.analysis.warnings import marked_metrics
 from tuiprof.catalog.definitions import Metric
 from tuiprof.expr import tree
 from tuiprof.expr.compile import divide, finite
-from tuiprof.expr.tree import Apply, Node
+from tuiprof.expr.tree import Apply, Node, inputs
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection
 
 FIELDS = (
     "id", "section", "name", "unit", "value", "mean", "min", "max",
     "peak", "pct_of_peak", "valid", "excluded", "reason", "above_peak", "block", "suspect", "collected",
+    "multiplexed",
 )  # fmt: skip
 # What a count is divided by. Per kernel, it stands as it is.
 DIVISORS = {"kernel": "", "wave": "waves_run", "cycle": "cycles_run", "second": "seconds_run"}
@@ -32,7 +33,9 @@ _AT_ONCE = 200  # selecting copies the columns of this many metrics
 
 
 def metrics(study: Study, selection: Selection, per: str = "kernel", counters: bool = False) -> pl.DataFrame:
-    """`suspect` is the rule that puts a value in doubt. With `counters`, every raw counter and nothing else."""
+    """`suspect` is the rule that puts a value in doubt. With `counters`, every raw counter and nothing else.
+
+    A `multiplexed` value rests on counters that only some launches read, and that the others borrowed from them."""
 
     def compute() -> pl.DataFrame:
         listed = list(offered(study, counters).values())
@@ -58,9 +61,11 @@ def measure(study: Study, selection: Selection, listed: Sequence[Metric], per: s
     value, share = pl.col("value"), finite(100 * divide(pl.col("value"), pl.col("peak")))
     is_own = pl.col("id").is_in(pl.Series(list(study.catalog.places), dtype=pl.String).implode())
     lacks_no_input = ~pl.col("reason").str.contains(_UNCOLLECTED)
+    borrowing = pl.Series([_is_multiplexed(study, formula) for formula in formulas.values()], dtype=pl.Boolean)
     table = summarise(dispatches, formulas).hstack(described)
     return table.with_columns(
         pct_of_peak=share,
+        multiplexed=value.is_not_null() & borrowing,
         above_peak=(share > 100 + 1e-6).fill_null(False),
         suspect=pl.when(value.is_not_null()).then("suspect"),
         # The user's own metrics always show, since their reason may point to a mistake.
@@ -102,6 +107,10 @@ def peak_of(study: Study, metric: Metric, per: str) -> Node | None:
 
 def unit_of(metric: Metric, per: str) -> str:
     return f"{metric.unit}/{'s' if per == 'second' else per}" if metric.count and DIVISORS[per] else metric.unit
+
+
+def _is_multiplexed(study: Study, formula: Node) -> bool:
+    return any(found.origin == "counter" and study.profile.counters[found.name].filled for found in inputs(formula))
 
 
 def _doubted_counters(study: Study, selection: Selection) -> dict[str, str]:

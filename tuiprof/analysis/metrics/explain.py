@@ -64,6 +64,8 @@ def _cautions(study: Study, selection: Selection, metric: Metric, row: dict[str,
     if rule := row["suspect"]:
         message = next(iter(warnings(study, selection, [rule])["message"]), "see the warnings")
         yield "caution", f"suspect ({rule})", None, "", message
+    if row["multiplexed"]:
+        yield "caution", "multiplexed", None, "", "only some launches read its counters; the others borrow their values"
     if row["above_peak"]:
         soft = "sound data can pass this peak a little, as when counters come from different passes"
         hard = "the hardware cannot do this, so a counter, a time or a device figure is wrong"

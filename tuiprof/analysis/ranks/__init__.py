@@ -10,7 +10,7 @@ from tuiprof.analysis.jobs import in_outline
 from tuiprof.analysis.selecting import names_only, selected, selected_rows, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import is_communication
-from tuiprof.expr.compile import divide
+from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
@@ -39,12 +39,10 @@ def rank_totals(study: Study, selection: Selection, by_gpu: bool = False) -> pl.
             return selected_rows(study, selection, rank_totals(study, Selection(), by_gpu).lazy()).collect()
         # Unselected, the dispatches stream by and are never held.
         launches = selected(study, selection, [*keys, "duration_ns"]).lazy() if selection else study.profile.dispatches
-        time = pl.col("duration_ns")
-        sums = launches.group_by(keys).agg(calls=pl.len().cast(pl.Int64), total_ns=time.sum(), timed=time.count())
-        sums = sums.select(*keys, "calls", pl.when(pl.col("timed") > 0).then("total_ns"))
+        sums = launches.group_by(keys).agg(calls=pl.len().cast(pl.Int64), total_ns=known_sum("duration_ns"))
         summaries = selected_totals(study, selection)
         both = pl.concat([sums, summaries], how="diagonal").group_by(keys)
-        return both.agg(pl.sum("calls"), _sum(pl.col("total_ns"))).sort(keys).collect()
+        return both.agg(pl.sum("calls"), known_sum("total_ns")).sort(keys).collect()
 
     return study.remember(("rank totals", selection, by_gpu), compute)
 
@@ -101,7 +99,7 @@ def _ranks(study: Study, selection: Selection) -> pl.DataFrame:
         rank_kernels(study, selection)
         .group_by(PROCESS_KEY)
         .agg(
-            _sum(time),
+            known_sum(time),
             dispatches=pl.sum("calls"),
             compute_ns=pl.when(time.count() > 0).then(time.filter(~talks).sum()),
             communication_ns=pl.when(time.count() > 0).then(time.filter(talks).sum()),
@@ -142,8 +140,3 @@ def _stands_out(excess: pl.Expr, least: pl.Expr) -> pl.Expr:
 
 def _median(value: pl.Expr) -> pl.Expr:
     return value.median().over("run")
-
-
-def _sum(value: pl.Expr) -> pl.Expr:
-    """Null, not 0, where no time is known."""
-    return pl.when(value.count() > 0).then(value.sum())

@@ -89,7 +89,8 @@ def _apply(seen: Inspection, rules: Sequence[Rule]) -> list[pl.DataFrame]:
             warnings = _one_for_each_dispatch(pl.concat(map(_conformed, parts)))
             fault = (pl.col("severity") != "info") & rule.fault
             found.append(warnings := warnings.with_columns(rule=pl.lit(rule.id), fault=fault))
-            seen.distrust(warnings.filter("fault"))
+            if rule is not OUT_OF_RANGE:  # it cannot tell which of several counters is off, but their peers can
+                seen.distrust(warnings.filter("fault"))
             if rule is ZERO_ACTIVE_CYCLES:
                 seen.set_aside(warnings)
     return found

@@ -10,6 +10,7 @@ from tuiprof.analysis.samples.attribution import MNEMONIC, named_samples
 from tuiprof.analysis.selecting import selected_rows
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.opcodes import UNKNOWN_CLASS, class_of, without_encoding
+from tuiprof.expr.compile import known_sum
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.selection import Selection
@@ -33,11 +34,6 @@ def program(study: Study) -> pl.DataFrame:
     """Every known instruction once, in address order."""
     fields = ("site", "listing", "complete", *_PLACE, "opcode", "class")
     return study.remember("program", lambda: tally(study, Selection()).select(fields).unique("site").sort("site"))
-
-
-def known_sum(name: str) -> pl.Expr:
-    """Null, not 0, where nothing was recorded."""
-    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum())
 
 
 def _selected(study: Study, selection: Selection) -> pl.DataFrame:

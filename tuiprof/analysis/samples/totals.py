@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tuiprof.analysis.samples.tally import TRACE_TOTALS, known_sum
+from tuiprof.analysis.samples.tally import TRACE_TOTALS
 from tuiprof.catalog.instructions.tables import stalls
-from tuiprof.expr.compile import divide
+from tuiprof.expr.compile import divide, known_sum
 
 # A count of n samples is uncertain by about 1/√n, which is 18% at 30.
 FEW_SAMPLES = 30

@@ -12,7 +12,7 @@ from tuiprof.analysis.time.activity import GPU_KEY, copying_processes, gpu_work,
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.analysis.time.focus import GpuTime, gpu_times, in_places
 from tuiprof.analysis.time.spans import Spans
-from tuiprof.expr.compile import divide
+from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection
@@ -38,9 +38,7 @@ def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.Da
         raise TuiprofError("break the time down", f"'{by}' is no grouping", f"Use {' or '.join(GROUPINGS)}.")
     figures = study.remember(("breakdown", selection), lambda: _figures(study, selection))
     amounts = pl.col("total_ns", "exposed_ns", "span_ns")
-    table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(
-        pl.when(amounts.count() > 0).then(amounts.sum())
-    )
+    table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(known_sum(amounts))
     if by == "category":
         table = table.sort(pl.col("category").cast(pl.Enum(CATEGORIES)))
     share = 100 * divide(pl.col("total_ns"), pl.col("span_ns"))
