@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from tuiprof.catalog.collecting import collecting_command
-from tuiprof.catalog.counters import as_metric
+from tuiprof.catalog.counters import as_metric, meant_by
 from tuiprof.model.profile import Counter
 
 
@@ -36,3 +36,10 @@ def test_counters_are_split_into_passes_by_block():
 def test_each_vendor_has_its_own_profiler():
     assert collecting_command("sm_90", ["sm__a.sum", "sm__b.sum"]).startswith("ncu --metrics sm__a.sum,sm__b.sum ")
     assert collecting_command("gfx942").startswith("rocprof-compute profile")
+
+
+def test_a_real_counter_is_not_taken_for_a_slip_of_another():
+    collected = ("SQ_INSTS_VALU", "SQ_BUSY_CYCLES", "TCC_EA_RDREQ_sum", "TCC_HIT[1]")
+    real = ("SQ_INSTS_SALU", "SQC_BUSY_CYCLES", "TCC_EA0_RDREQ_sum", "TCC_HIT[10]")
+    assert [meant_by(name, collected) for name in real] == [None] * 4
+    assert meant_by("SQ_INST_VALU", collected) == "SQ_INSTS_VALU"

@@ -37,6 +37,8 @@ def test_bandwidth_follows_an_overridden_memory_clock():
     [
         ({"num_xdc": 8}, "Did you mean num_xcd"),
         ({"num_xcd": "0"}, "positive"),
+        ({"num_xcd": "0.5"}, "whole number"),
+        ({"max_sclk": "1.7GHz"}, "MHz"),
         ({"hbm_bw": "nan"}, "positive"),
         ({"gpu_arch": "mi300"}, "gfx942"),
     ],

@@ -49,6 +49,20 @@ def test_metrics_come_from_a_file_and_from_the_settings_folder(rows, profile, fi
     assert (own["id"], own["value"], own["peak"]) == ("own", 5, 64)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[metrics.own]\nformula = "SQ_INSTS / SQ_WAVES"\npeak = 20',
+        '[metrics]\nown = "SQ_INSTS / SQ_WAVES"',
+        '[[metric]]\nid = "own"\nformula = "SQ_INSTS / SQ_WAVES"',
+        '[[metrics]]\nname = "own"\nformula = "SQ_INSTS / SQ_WAVES"',
+    ],
+)
+def test_other_shapes_of_file_are_understood(rows, profile, file, text):
+    (own,) = rows("metrics", profile, "--metrics-file", file(text), "--search", "Custom")
+    assert (own["id"], own["value"], own["peak"]) == ("own", 10, 20 if "peak" in text else None)
+
+
 def test_a_file_can_bring_a_metric_to_another_architecture(file):
     catalog = load_catalog([file('on = ["gfx1100"]\n[extend]\nipc = "SQ_INSTS / SQ_BUSY_CYCLES"')])
     assert catalog.metrics["ipc"].applies_to(["gfx1100"])
@@ -61,6 +75,10 @@ def test_a_file_can_bring_a_metric_to_another_architecture(file):
         (OWN.format("SQ_INSTS / / 2"), ["line 5", "column 12"]),
         (OWN.format("2 * l2_hit_rat"), ["line 5", "column 5", "Did you mean l2_hit_rate"]),
         (OWN.format("1") + 'peak = "cu_per_gp"', ["line 6", "Did you mean cu_per_gpu"]),
+        (OWN.format("1 + SQ_WAVS"), ["line 5", "column 5", "Did you mean SQ_WAVES"]),
+        ('[[metric]]\nid = "own"\nformula = "SQ_ISNTS"', ["line 3", "Did you mean SQ_INSTS"]),
+        (OWN.format("$cu_per_gpu"), ["line 5", "without $"]),
+        ('[own]\nformula = "1"', ["unknown field `own`", "[metric.my_id]"]),
         (OWN.format("own + 1"), ["line 5", "defined by itself"]),
         (OWN.format("SQ_WAVES > 1"), ["line 5", "not a number"]),
         (OWN.format("1") + 'on = ["mi300"]', ["line 3", "unknown architecture 'mi300'"]),
@@ -82,9 +100,9 @@ def test_a_mistake_is_reported_with_its_place(run, profile, file, text, words):
 
 
 def test_a_counter_that_is_nearly_right_is_missing_with_a_hint(run, profile, file):
-    result = run("metrics", profile, "--metrics-file", file(OWN.format("SQ_WAVS")), "--search", "Custom")
+    result = run("metrics", profile, "--metrics-file", file(OWN.format("SQ_WAVES_EQ")), "--search", "Custom")
     assert result.exit_code == 0
-    assert "counter not collected: SQ_WAVS" in result.stdout
+    assert "counter not collected: SQ_WAVES_EQ" in result.stdout
     assert "own.toml, line 3" in result.stderr
     assert "Did you mean SQ_WAVES" in result.stderr
 

@@ -52,14 +52,18 @@ def test_metrics_are_of_the_top_pair_unless_another_is_named(rows, profiles):
         (["--against", "--nonsense"], "No such option"),
         (["--against", "'"], "No closing quotation"),
         (["--by", "operator"], "records no operators"),
-        (["--kernel", "nothing"], "neither side has a kernel"),
-        (["--dispatch", "999"], "neither side has a kernel"),
     ],
 )
 def test_wrong_usage_names_its_cause(run, profiles, options, cause):
     result = run("compare", *profiles, *options)
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("selection", [("--kernel", "nothing"), ("--dispatch", "999")])
+def test_an_empty_selection_is_an_empty_table(run, rows, profiles, selection):
+    assert rows("compare", *profiles, *selection) == []
+    assert "Neither side has a kernel" in run("compare", *profiles, *selection).stderr
 
 
 def test_the_baseline_is_never_overwritten(run, profiles):
@@ -97,10 +101,10 @@ def test_check_says_what_it_could_not_judge(run, tmp_path):
     assert (result.exit_code, "1 of 1 could not be judged" in result.stdout) == (0, True)
 
 
-def test_check_with_a_baseline_fails_on_warnings_only_if_asked(run, write, tmp_path):
+def test_check_with_a_baseline_still_fails_on_errors(run, write, tmp_path):
     broken = write_workload(tmp_path / "broken", [launch(id, "gemm", 1000 if id else -5) for id in range(20)])
     words = ("check", broken, "--baseline", write("base", gemm=1000))
-    assert (run(*words).exit_code, run(*words, "--fail-on", "warning").exit_code) == (0, 1)
+    assert (run(*words).exit_code, run(*words, "--fail-on", "never").exit_code) == (1, 0)
 
 
 def test_markdown_suits_a_pull_request(run, write, tmp_path):

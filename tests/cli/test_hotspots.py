@@ -61,6 +61,7 @@ def test_unsupported_opcodes_come_first(run, rows, profile, tmp_path, text):
         ("v_add_f32_e32", True),
     ]
     assert "Not supported: 1 of 2 opcodes.\nOnly sampled instructions" in run(*words).stderr
+    assert rows(*words[:2], *words[4:]) == rows(*words)
 
 
 @pytest.mark.parametrize(

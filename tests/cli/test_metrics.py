@@ -83,3 +83,15 @@ def test_a_wrong_id_gets_advice(run, profile, words, advice):
 
 def test_a_profile_is_needed_otherwise(run):
     assert run("metrics").exit_code == 2
+
+
+def test_sorting_or_showing_a_metric_or_counter_adds_it(rows, profile):
+    table = rows("dispatches", profile, "--sort", "salu_utilization", "--reverse", "--columns", "GRBM_GUI_ACTIVE")
+    assert table == [{"GRBM_GUI_ACTIVE": cycles} for cycles in (2000, 1000, 0)]
+    assert rows("kernels", profile, "--columns", "calls,salu_utilization") == [{"calls": 3, "salu_utilization": 20}]
+
+
+def test_repeatable_options_also_take_commas(rows, profile):
+    options = ("--gpu", "0,1", "--spec", "NUM_XCD=1,cu_per_gpu=50", "--ignore", "zero-active-cycles,clock-mismatch")
+    (row,) = rows("kernels", profile, "--metric", "salu_utilization,SQ_WAVES", *options)
+    assert (row["salu_utilization"], row["SQ_WAVES"], row["suspect"]) == (40, 100, 0)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from tuiprof.catalog.counters import spelled_for
+from tuiprof.catalog.counters import meant_by, spelled_for
 from tuiprof.catalog.definitions import Catalog, Metric, Variants, choose
 from tuiprof.catalog.user_files import blamed_on
 from tuiprof.expr import tree
@@ -91,10 +91,14 @@ class Scope:
             known = any(name in device.specs for device in self.devices if device.arch in archs)
             return Input(name, "spec", tree.SPEC_MISSING) if known else Missing(tree.SPEC_MISSING, name)
         counter = self._counter(name)
-        if isinstance(counter, Missing) and not _COUNTER_LIKE.fullmatch(name):
+        if not isinstance(counter, Missing):
+            return counter
+        if within and within[-1] in self.catalog.places and (meant := meant_by(counter.name, self.counters)):
+            raise ExpressionError(text, node.position, f"unknown counter '{name}'", f"Did you mean {meant}?")
+        if not _COUNTER_LIKE.fullmatch(name):
             advice = suggestion(name, self.names(), "`tuiprof dispatches --counters` and `tuiprof metrics` list names.")
             raise ExpressionError(text, node.position, f"unknown name '{name}'", advice)
-        return Missing(counter.reason, spelled_for(counter.name, archs)) if isinstance(counter, Missing) else counter
+        return Missing(counter.reason, spelled_for(counter.name, archs))
 
     def _counter(self, name: str) -> Node:
         """NAME@PASS is the reading from that pass where there is one, and otherwise the first reading."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tuiprof.catalog.definitions import Metric
 from tuiprof.model.device import lineage
@@ -34,6 +34,26 @@ def spelled_for(name: str, archs: Iterable[str]) -> str:
     """The fabric counters gained a 0 in their names with CDNA 3."""
     is_early = all({"cdna1", "cdna2"} & set(lineage(arch)) for arch in archs)
     return name.replace("TCC_EA0_", "TCC_EA_") if is_early else name
+
+
+def meant_by(typed: str, counters: Iterable[str]) -> str | None:
+    """The counter that is a dropped, added or swapped letter away.
+
+    Real counters differ in other ways: by block, by a digit, or by one letter for another, as VALU from SALU."""
+    block, _, rest = typed.upper().partition("_")
+    for counter in counters:
+        other_block, _, other = counter.upper().partition("_")
+        if block == other_block and (other in _slips(rest) or rest in _slips(other)):
+            return counter
+    return None
+
+
+def _slips(word: str) -> Iterator[str]:
+    for place, letter in enumerate(word):
+        if not letter.isdigit():
+            before, after = word[:place], word[place + 1 :]
+            yield before + after
+            yield before + after[:1] + letter + after[1:]
 
 
 def as_metric(counter: Counter) -> Metric:

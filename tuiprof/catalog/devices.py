@@ -12,11 +12,10 @@ from tuiprof.catalog.models import architecture_specs, known_specs
 from tuiprof.model.device import SPECS, Device, Spec, lineage
 from tuiprof.model.errors import TuiprofError, suggestion
 
-__all__ = ["OVERRIDE", "complete", "known_specs"]
-
 OVERRIDE = "--spec"
 _BYTES_PER_CHANNEL_CYCLE = 32
 _L2_CHANNELS_PER_DIE = 16
+_FRACTIONAL = ("max_sclk", "max_mclk", "hbm_bw", "lds_size_kb")
 _MEMORY = ("max_mclk", "num_hbm_channels")
 
 
@@ -68,6 +67,7 @@ def _figure(key: str, given: object) -> float:
         figure = float(str(given))
     except ValueError:
         figure = math.nan
-    if not 0 < figure < math.inf:
-        raise TuiprofError("set a device figure", f"{key} is '{given}'", "Give a positive number.")
+    kind = "number" if key in _FRACTIONAL else "whole number"
+    if not 0 < figure < math.inf or not (key in _FRACTIONAL or figure.is_integer()):
+        raise TuiprofError("set a device figure", f"{key} is '{given}'", f"Give a positive {kind} ({SPECS[key]}).")
     return figure

@@ -18,16 +18,21 @@ from tuiprof.model.settings import read_toml
 
 METRICS_VERSION = 1
 Formula = str | dict[str, str]
+_FORM = (
+    'Define a metric as [metric.my_id] with formula = "SQ_INSTS / SQ_WAVES" on the next line. '
+    'It may also have name, unit, description, section, peak, count and on = ["gfx942"].'
+)
 
 
 class _Metric(Struct, forbid_unknown_fields=True):
+    id: str = ""  # where metrics come as a list
     formula: Formula | None = None
     same_as: str = ""  # repeats an earlier metric in another section
     name: str = ""
     section: str = ""
     unit: str | None = None
     description: str = ""
-    peak: Formula | None = None
+    peak: Formula | float | None = None
     on: tuple[str, ...] = ()
     count: bool = False
     peak_is_soft: bool = False
@@ -47,7 +52,8 @@ class _File(Struct, forbid_unknown_fields=True):
     on: tuple[str, ...] = ("any",)
     quantities: dict[str, Formula] = {}
     section: list[_Section] = []
-    metric: dict[str, _Metric] = {}
+    metric: dict[str, _Metric | str] | list[_Metric] = {}
+    metrics: dict[str, _Metric | str] | list[_Metric] = {}  # the same
     extend: dict[str, Formula] = {}  # brings a metric or quantity of an earlier file to this file's architectures
 
 
@@ -69,7 +75,7 @@ def load_catalog(user_files: Iterable[Path] = ()) -> Catalog:
 
 
 def _with_file(catalog: Catalog, path: Path) -> Catalog:
-    file = read_toml(path, _File, METRICS_VERSION)
+    file = read_toml(path, _File, METRICS_VERSION, _FORM)
     metrics, quantities = dict(catalog.metrics), dict(catalog.quantities)
 
     def refuse(name: str, cause: str, advice: str) -> TuiprofError:
@@ -82,7 +88,8 @@ def _with_file(catalog: Catalog, path: Path) -> Catalog:
 
     for name, formula in file.quantities.items():
         quantities[claim(name)] = _variants(formula, file.on)
-    for section in (*file.section, _Section("Custom", file.metric)):
+    loose = (_Section("Custom", {id: entry}) for table in (file.metric, file.metrics) for id, entry in _entries(table))
+    for section in (*file.section, *loose):
         for name, entry in section.metric.items():
             if entry.same_as and entry.same_as not in metrics:
                 raise refuse(name, f"there is no metric '{entry.same_as}'", suggestion(entry.same_as, metrics))
@@ -102,6 +109,12 @@ def _with_file(catalog: Catalog, path: Path) -> Catalog:
     return Catalog(metrics, quantities, catalog.places)
 
 
+def _entries(table: Mapping[str, _Metric | str] | list[_Metric]) -> list[tuple[str, _Metric]]:
+    if isinstance(table, list):
+        return [(entry.id or entry.name, entry) for entry in table]
+    return [(id, _Metric(formula=entry) if isinstance(entry, str) else entry) for id, entry in table.items()]
+
+
 def _metric(name: str, entry: _Metric, section: _Section, on: tuple[str, ...]) -> Metric:
     unit = section.unit if entry.unit is None else entry.unit
     # A percentage may pass 100 without fault, since its counters can come from different passes.
@@ -113,7 +126,7 @@ def _metric(name: str, entry: _Metric, section: _Section, on: tuple[str, ...]) -
         formula=_variants(entry.formula or entry.same_as, on),
         unit=unit,
         description=entry.description,
-        peak=_variants(peak, ("any",)) if peak else None,
+        peak=_variants(str(peak) if isinstance(peak, float) else peak, ("any",)) if peak else None,
         block=section.block or entry.section or section.name,
         on=on,
         count=unit != "%" and (entry.count or (entry.unit is None and section.count)),

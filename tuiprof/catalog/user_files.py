@@ -32,7 +32,7 @@ def checked(before: Catalog, after: Catalog, path: Path) -> Catalog:
         metric = after.metrics.get(name)
         places[name] = Place(path, _first_mention(lines, name))
         if not _ID.fullmatch(name) or name in _RESERVED:
-            advice = "Choose another, of letters, digits and _, and put the wording in `name`."
+            advice = "Give an id of letters, digits and _, and put the wording in `name`."
             raise TuiprofError("read", f"'{name}' cannot be an id", advice, *places[name])
         peaks: Mapping[str, str] = metric.peak or {} if metric else {}
         for arch in (*variants, *peaks, *(metric.on if metric else ())):
@@ -74,6 +74,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _first_mention(lines: list[str], name: str) -> int | None:
-    """The line that has the name as a key or ends a table's heading with it."""
-    key = re.compile(rf"""^\s*(\[[^#]*\.\s*|(metric|quantities|extend)\.)?["']?{re.escape(name)}["']?\s*[]=.]""")
+    """The line that has the name as a key or an id, or ends a table's heading with it."""
+    word = rf"""["']?{re.escape(name)}["']?"""
+    key = re.compile(rf"\s*((\[[^#]*\.\s*|(metrics?|quantities|extend)\.)?{word}\s*[]=.]|(id|name)\s*=\s*{word}\s*$)")
     return next((number for number, line in enumerate(lines, 1) if name in line and key.match(line)), None)

@@ -37,8 +37,7 @@ def answer(
     sections: str | None = None,
 ) -> None:
     """`columns` and `sections` say how the table looks to people; the machine formats get every field."""
-    fields = tuple(filter(None, map(str.strip, output.columns.split(","))))
-    table = arrange(table, Arrangement(output.search, output.sort, output.reverse, top=output.top))
+    table, fields = arranged(table, output), output.fields
     chosen = arrange(table, Arrangement(columns=fields))
     if output.file:
         export(chosen, output.file, study, selection, view)
@@ -59,6 +58,11 @@ def answer(
     ):
         more = f" `tuiprof warnings` lists {len(serious) - 1} more." if len(serious) > 1 else ""
         say(f"{serious[0].severity}: {serious[0].message}{more}")
+
+
+def arranged(table: pl.DataFrame, output: Output) -> pl.DataFrame:
+    """The rows that were asked for, in order, with all their fields."""
+    return arrange(table, Arrangement(output.search, output.sort, output.reverse, top=output.top))
 
 
 def show(renderable: RenderableType) -> None:

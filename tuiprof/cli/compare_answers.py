@@ -27,20 +27,23 @@ _METRICS_SHOWN = 20
 def print_comparison(comparison: Comparison, output: Output) -> None:
     table = comparison.table
     _answer(comparison, "compare", table, comparison_columns, output)
+    if table.is_empty():
+        say("Neither side has a kernel that is selected.")
+        return
     by_operator = "--by operator groups every kernel by its operator." * ("operator" in table["paired_by"])
-    _say_all(summary(table), guesses(table), by_operator, *comparison.caveats)
+    say(summary(table), guesses(table), by_operator, *comparison.caveats)
 
 
 def print_changes(comparison: Comparison, label: str, output: Output) -> None:
     row, table = comparison.row(label), changes(comparison, label)
-    shown = highlights(table, _METRICS_SHOWN) if output == Output() else table
+    shown = highlights(table, _METRICS_SHOWN) if output.is_default else table
     _answer(comparison, "compare metrics", shown, change_columns, output)
-    _say_all(
+    say(
         f"{label} · {judgement(row)}",
         pairing(comparison, row, 60),
         metric_note(table, other_hardware(comparison.base, comparison.new)),
         *comparison.caveats,
-        *(legend(shown) if output.format == OutputFormat.table and not output.file else ()),
+        *(legend(shown) if output.for_people else ()),
         "--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1),
         "--top N or --format csv also lists the metrics that moved less." * (shown.height < table.height),
     )
@@ -48,7 +51,7 @@ def print_changes(comparison: Comparison, label: str, output: Output) -> None:
 
 def print_gate(gate: Gate, output: Output) -> None:
     """Markdown is a report for people, unless rows or columns were arranged."""
-    plain = replace(output, format=OutputFormat.table, file=None) == Output()
+    plain = replace(output, format=OutputFormat.table, file=None).is_default
     if plain and output.file and output.file.suffix.lower() == ".md":
         _refuse_inputs(output.file, gate.comparison)
         with os_errors("write", output.file), atomically(output.file) as scratch:
@@ -57,8 +60,8 @@ def print_gate(gate: Gate, output: Output) -> None:
         write(gate.markdown())
     else:
         _answer(gate.comparison, "check", gate.table, comparison_columns, output)
-        _say_all(*gate.remarks())
-    if output == Output():
+        say(*gate.remarks())
+    if output.is_default:
         show(gate.outcome())
     else:
         say(gate.outcome().plain)
@@ -83,8 +86,3 @@ def _refuse_inputs(path: Path, comparison: Comparison) -> None:
     files = (file for side in (comparison.base, comparison.new) for file in side.study.profile.files if file.used)
     if path.resolve() in {Path(file.path).resolve() for file in files}:
         raise TuiprofError("write", "it is part of a profile that is compared", "Choose another name.", path)
-
-
-def _say_all(*lines: str) -> None:
-    for line in filter(None, lines):
-        say(line)

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from tuiprof.cli.commands import cache, compare, explore, findings, hotspots, metrics, overview, time, warnings
+from tuiprof.cli.commands import cache, check, compare, explore, findings, hotspots, metrics, overview, time, warnings
 from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, exit_at_once, say, show_progress
 from tuiprof.model.deferred import finish_deferred
 from tuiprof.model.errors import TuiprofError
@@ -21,7 +21,7 @@ from tuiprof.model.progress import watched_by
 from tuiprof.model.threads import limit_threads
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a tenth of a command's time goes on collecting
-_FAMILIES = (explore, overview, metrics, findings, hotspots, warnings, time, compare)
+_FAMILIES = (explore, overview, metrics, findings, hotspots, warnings, check, time, compare)
 _OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 
 

@@ -59,8 +59,8 @@ class Selecting:
     kernel: Annotated[Texts, _selecting("--kernel -k", "TEXT", "Kernels whose name contains the text.")] = None
     kernel_is: Annotated[Texts, _selecting("--kernel-is", "NAME", "The kernel with this full or short name.")] = None
     dispatch: Annotated[Texts, _selecting("--dispatch -d", "3,10-20", "Dispatches by their recorded id.")] = None
-    gpu: Annotated[list[int] | None, _selecting("--gpu", "N", "A GPU by its recorded id.", min=0, max=2**62)] = None
-    rank: Annotated[Texts, _selecting("--rank", "R", "A rank by its label.")] = None
+    gpu: Annotated[Texts, _selecting("--gpu", "N", "GPUs by their recorded id.")] = None
+    rank: Annotated[Texts, _selecting("--rank", "R", "Ranks by their label.")] = None
     run: Annotated[Texts, _selecting("--run", "NAME", "A run by its label.")] = None
     range: Annotated[Texts, _selecting("--range", "TEXT", "Dispatches launched within matching marker ranges.")] = None
     window: Annotated[Texts, _selecting("--window", "START-END", "Dispatches that ran between two times, in ns.")] = (
@@ -88,10 +88,30 @@ class Output:
     reverse: Annotated[bool, _output("--reverse", None, "Turn the order around.")] = False
     columns: Annotated[str, _output("--columns", "A,B", "The fields to show.")] = ""
     top: Annotated[int | None, _output("--top", "N", "Only the first N rows.", min=0)] = None
-    format: Annotated[OutputFormat, _output("--format -f", None, "The format on standard output.")] = OutputFormat.table
+    format: Annotated[
+        OutputFormat, _output("--format -f", None, "The format on standard output.", case_sensitive=False)
+    ] = OutputFormat.table
     file: Annotated[
         Path | None, _output("--output -o", "FILE", "Write a .parquet, .csv, .json or .md file.", readable=False)
     ] = None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return items([self.columns])
+
+    @property
+    def for_people(self) -> bool:
+        return self.format == OutputFormat.table and not self.file
+
+    @property
+    def is_default(self) -> bool:
+        """Then a command may give a report. Any option that arranges or formats rows asks for the table."""
+        return self == Output()
+
+
+def items(texts: Texts) -> tuple[str, ...]:
+    """Of an option that can be repeated, or be given as A,B."""
+    return tuple(filter(None, (item.strip() for text in texts or () for item in text.split(","))))
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

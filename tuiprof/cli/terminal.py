@@ -48,9 +48,11 @@ def write(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def say(message: str) -> None:
+def say(*messages: str) -> None:
+    """Each that is not empty, on a line of its own."""
     end_progress()
-    print("\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+    for message in filter(None, messages):
+        print("\n".join(map(plain, message.split("\n"))), file=sys.stderr)
 
 
 def exit_at_once(status: int) -> NoReturn:

@@ -35,6 +35,11 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.And: "and", ast.Or: "or",
 }  # fmt: skip
 _KEYWORDS = ("and", "or", "not", "in", "if", "else")
+_STRAY_ADVICE = {
+    **dict.fromkeys("\"'`", "Close the quote."),
+    "$": "Write names without $.",
+    "^": "Write a power as **.",
+}
 _TOKEN = re.compile(
     r"""(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
       | (?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(?P<unit>[^\W\d]\w*)?
@@ -95,7 +100,7 @@ class _Parser:
         if token["space"]:
             return " "
         if token["other"]:
-            advice = "Close the quote." if word in "\"'`" else "Join conditions with and, or and not."
+            advice = _STRAY_ADVICE.get(word, "Join conditions with and, or and not.")
             raise ExpressionError(self.text, position, f"unexpected {word!r}", advice)
         if word.lower() in _KEYWORDS:
             return word.lower()

@@ -27,8 +27,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     source_map: dict[str, str] = {}  # where sources were built to where they are now
 
 
-def read_toml(path: Path, shape: type[Document], newest_version: int) -> Document:
-    """Reads one of tuiprof's own versioned formats."""
+def read_toml(path: Path, shape: type[Document], newest_version: int, form: str = "") -> Document:
+    """Reads one of tuiprof's own versioned formats. `form` is the advice for TOML of another shape."""
     with os_errors("read", path), path.open("rb") as file:
         content = file.read(MAX_TOML_BYTES + 1)
     if len(content) > MAX_TOML_BYTES:
@@ -39,7 +39,9 @@ def read_toml(path: Path, shape: type[Document], newest_version: int) -> Documen
         if isinstance(version, int) and version > newest_version:
             raise TuiprofError("read", f"it has format version {version}", "Upgrade tuiprof.", path)
         return msgspec.convert(document, shape)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+    except msgspec.ValidationError as error:
+        raise TuiprofError("read", str(error), form or "Mend or remove that entry.", path) from error
+    except (ValueError, RecursionError) as error:
         raise TuiprofError("read", str(error), "Mend the file, which must be TOML in UTF-8.", path) from error
 
 

@@ -11,7 +11,8 @@ from tuiprof.analysis.rules.affected import metrics_lacking
 from tuiprof.analysis.rules.base import CYCLES, Limits, Rule, overall
 from tuiprof.analysis.rules.inspection import Inspection
 from tuiprof.analysis.rules.wording import listed
-from tuiprof.catalog.devices import OVERRIDE, known_specs
+from tuiprof.catalog.devices import OVERRIDE
+from tuiprof.catalog.models import known_specs
 from tuiprof.expr.compile import divide
 from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device, lineage
 from tuiprof.model.units import counted, number

@@ -52,9 +52,10 @@ def compare(
     else:
         earlier, study = selection_of(_parsed(against)), open_study(paths, reading)
         base = Side(study, earlier)
-    comparison = compare(base, Side(study, selection_of(selecting)), matches_of(match), by)
-    if comparison.table.is_empty():
-        raise TuiprofError("compare", "neither side has a kernel that is selected", "Check the paths and selection.")
+    selection = selection_of(selecting)
+    comparison = compare(base, Side(study, selection), matches_of(match), by)
+    if comparison.table.is_empty() and not selection:
+        raise TuiprofError("compare", "neither side has a kernel", "Check the paths.")
     if metrics or pair:
         print_changes(comparison, _chosen(comparison, pair), output)
     else:

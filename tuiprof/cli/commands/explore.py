@@ -75,7 +75,7 @@ def _explore(
     for path in (*paths, *filter(None, [baseline])):
         with os_errors("open", path, "Check the path; `tuiprof --help` lists the commands."):
             path.stat()
-    if sys.stdin.isatty() and sys.stdout.isatty() and output == Output():
+    if sys.stdin.isatty() and sys.stdout.isatty() and output.is_default:
         _run(launch_of(paths, reading, selecting, baseline, theme, title))
     elif baseline:
         from tuiprof.analysis.compare.comparison import compare

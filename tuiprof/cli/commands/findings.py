@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tuiprof.cli.options import Output, OutputFormat, Paths, Reading, Selecting, with_option_groups
+from tuiprof.cli.options import Output, Paths, Reading, Selecting, with_option_groups
+from tuiprof.cli.terminal import say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,23 +25,20 @@ _CHART_HEIGHT = 18
 @with_option_groups
 def findings(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -> None:
     """Say what limits each kernel, with the evidence and one thing to try."""
-    from tuiprof.analysis.arrange import Arrangement, arrange
     from tuiprof.analysis.findings import findings, findings_left_out
-    from tuiprof.cli.answer import answer, show
+    from tuiprof.cli.answer import answer, arranged, show
     from tuiprof.cli.request import open_selected
-    from tuiprof.cli.terminal import say
     from tuiprof.report.findings import finding_columns, findings_in_full, no_findings
 
     study, selection = open_selected(paths, reading, selecting)
     table = findings(study, selection)
     if not _for_people(output):
         answer("findings", table, finding_columns, study, selection, output)
-    elif (shown := arrange(table, Arrangement(output.search, output.sort, output.reverse, top=output.top))).height:
+    elif (shown := arranged(table, output)).height:
         show(findings_in_full(shown))
     elif table.height and output.search:
         say(f"Nothing matches: {output.search}.")
-    if note := findings_left_out(study, selection) if table.height else no_findings(study, selection):
-        say(note)
+    say((findings_left_out if table.height else no_findings)(study, selection))
 
 
 @commands.command(epilog="Example: tuiprof roofline out/ --precision fp64 --level l2")
@@ -113,14 +111,12 @@ def _present(
 ) -> None:
     """People get the chart above its table, or only why there is none. Scripts always get the table."""
     from tuiprof.cli.answer import answer, show
-    from tuiprof.cli.terminal import say
 
     if chart and _for_people(output):
         show(chart + "\n")
     if chart or not _for_people(output):
         answer(view, table, columns, study, selection, output)
-    if note:
-        say(note)
+    say(note)
 
 
 def _chart_width() -> int:
@@ -128,4 +124,4 @@ def _chart_width() -> int:
 
 
 def _for_people(output: Output) -> bool:
-    return output.format == OutputFormat.table and not output.file and not output.columns
+    return output.for_people and not output.columns

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tuiprof.cli.options import Output, OutputFormat, Paths, Reading, Selecting, with_option_groups
+from tuiprof.cli.options import Output, Paths, Reading, Selecting, with_option_groups
 
 commands = typer.Typer()
 
@@ -19,7 +19,7 @@ def hotspots(
     reading: Reading,
     selecting: Selecting,
     output: Output,
-    by: Annotated[str, typer.Option(metavar="VIEW", help=f"Group by {_BY}")] = "instruction",
+    by: Annotated[str, typer.Option(metavar="VIEW", help=f"Group by {_BY}", show_default="instruction")] = "",
     line: Annotated[str | None, typer.Option(metavar="FILE:LINE", help="Only the samples of a source line.")] = None,
     stall: Annotated[str | None, typer.Option(metavar="REASON", help="Only samples stalled for this reason.")] = None,
     opcode: Annotated[str | None, typer.Option(metavar="NAME", help="Only the samples of an opcode.")] = None,
@@ -28,7 +28,7 @@ def hotspots(
     ] = None,
     supported: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="With --by opcode, check against a list of mnemonics.", readable=False),
+        typer.Option(metavar="FILE", help="Check the opcodes against a list of mnemonics.", readable=False),
     ] = None,
 ) -> None:
     """Show which instructions and source lines take the time, and why they stall."""
@@ -41,6 +41,7 @@ def hotspots(
     from tuiprof.cli.terminal import say
     from tuiprof.report.hotspots import hotspot_columns, reading_aids
 
+    by = by or ("opcode" if supported else "instruction")
     mnemonics = read_supported(supported) if supported else None
     study, selection = open_selected(paths, reading, selecting)
     table = hotspots(study, selection, by, Focus(line, opcode, instruction_class, stall), mnemonics)
@@ -50,7 +51,6 @@ def hotspots(
     notes = caveats(study, selection, by, table) if table.height else [why_empty(study, selection, by)]
     if table.height and supported:
         notes.insert(0, coverage_summary(table))
-    if output.format == OutputFormat.table and not output.file and not output.columns:
+    if output.for_people and not output.columns:
         notes += reading_aids(table, by)
-    for note in notes:
-        say(note)
+    say(*notes)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tuiprof.cli.options import Output, OutputFormat, Reading, Selecting, with_option_groups
+from tuiprof.cli.options import Output, Reading, Selecting, with_option_groups
 from tuiprof.cli.terminal import say
 from tuiprof.model.errors import TuiprofError
 
@@ -46,8 +46,8 @@ def metrics(
     if not paths:
         raise TuiprofError("compute metrics", "no profile was given", "Name a folder or file, or use --list.")
 
-    from tuiprof.analysis.metrics import explain as explaining
     from tuiprof.analysis.metrics import metrics
+    from tuiprof.analysis.metrics.explain import explain as facts_about
     from tuiprof.analysis.metrics.listing import misspellings
     from tuiprof.cli.answer import answer, show
     from tuiprof.cli.request import open_selected
@@ -56,31 +56,31 @@ def metrics(
 
     study, selection = open_selected(paths, reading, selecting)
     if explain is not None:
-        facts = explaining.explain(study, selection, explain, per.value)
-        if _is_for_people(output):
+        facts = facts_about(study, selection, explain, per.value)
+        if output.for_people:
             show(explanation(facts, wrap_commands=False))
         else:
             answer("explanation", facts, lambda _: (), study, selection, output)
     else:
         table = metrics(study, selection, per.value, counters)
-        fold = _is_for_people(output) if everything is None else not everything
+        fold = output.for_people if everything is None else not everything
         shown = table.filter("collected") if fold else table
         answer("metrics", shown, metric_columns, study, selection, output, sections="section")
         if shown.height < table.height:
             say(f"{folded_note(table)}. --all shows them, and --explain ID says what one needs.")
+        if borrowing := int(table["multiplexed"].sum()):
+            say(f"{borrowing:,} of the values rest on multiplexed counters, which only some launches read.")
         if not study.profile.counters:
             say(how_to_collect(study, "This profile has no counters. Collect them with: "))
-    for remark in misspellings(study):
-        say(remark)
+    say(*misspellings(study))
 
 
 def _print_reference(paths: Sequence[Path], reading: Reading, output: Output) -> None:
-    from tuiprof.analysis.arrange import Arrangement, arrange
     from tuiprof.analysis.metrics.listing import reference
     from tuiprof.analysis.study import Study
     from tuiprof.catalog.load import load_catalog
-    from tuiprof.cli.answer import answer, show
-    from tuiprof.cli.request import open_study, pairs
+    from tuiprof.cli.answer import answer, arranged, show
+    from tuiprof.cli.request import open_study, specs_of
     from tuiprof.model.profile import Profile
     from tuiprof.model.selection import Selection
     from tuiprof.report.columns import columns
@@ -89,14 +89,10 @@ def _print_reference(paths: Sequence[Path], reading: Reading, output: Output) ->
     if paths:
         study = open_study(paths, reading)
     else:
-        study = Study(Profile(), load_catalog(reading.metrics_file or ()), specs=pairs("--spec", reading.spec))
+        study = Study(Profile(), load_catalog(reading.metrics_file or ()), specs=specs_of(reading))
     is_known = paths or "gpu_arch" in study.specs
     table = reference(study.catalog, study.scope.archs if is_known else ())
-    if _is_for_people(output) and not (output.columns or output.sort):
-        show(reference_text(arrange(table, Arrangement(output.search, reverse=output.reverse, top=output.top))))
+    if output.for_people and not (output.columns or output.sort):
+        show(reference_text(arranged(table, output)))
     else:
         answer("reference", table, lambda shown: columns(shown, "id name unit description"), study, Selection(), output)
-
-
-def _is_for_people(output: Output) -> bool:
-    return output.format == OutputFormat.table and not output.file

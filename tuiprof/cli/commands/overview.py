@@ -38,7 +38,7 @@ def kernels(
     bound: Annotated[bool, typer.Option("--bound", help="Add the unit of the GPU that limits each kernel.")] = False,
 ) -> None:
     """Rank kernels by the time that they took."""
-    print_kernels(paths, reading, selecting, output, by, metric or (), bound)
+    print_kernels(paths, reading, selecting, output, by, metric, bound)
 
 
 def print_kernels(
@@ -47,19 +47,19 @@ def print_kernels(
     selecting: Selecting,
     output: Output,
     by: str = "kernel",
-    ids: Sequence[str] = (),
+    metric: Texts = None,
     bound: bool = False,
 ) -> None:
     from tuiprof.analysis.jobs import in_outline
     from tuiprof.analysis.kernels import kernels
     from tuiprof.analysis.time.ranges import COLLECT_MARKERS, markers
     from tuiprof.cli.answer import answer
-    from tuiprof.cli.request import open_selected
+    from tuiprof.cli.request import metrics_named, open_selected
     from tuiprof.report.kernels import kernel_columns
 
     study, selection = open_selected(paths, reading, selecting)
-    named = {output.sort, *map(str.strip, output.columns.split(","))}
-    bound = bound or "bound" in named
+    ids = metrics_named(study, metric, output)
+    bound = bound or "bound" in (output.sort, *output.fields)
     sums_will_do = by in ("kernel", "rank") and not ids and not bound
     study = in_outline(study, selection) if sums_will_do else study
     table = kernels(study, selection, by, ids, bound)
@@ -78,17 +78,18 @@ def dispatches(
     selecting: Selecting,
     output: Output,
     counters: Annotated[
-        bool, typer.Option("--counters", help="Add every counter. Such an export opens again.")
+        bool, typer.Option("--counters", help="Add every counter. Such a .parquet file opens again.")
     ] = False,
     metric: MetricIds = None,
 ) -> None:
     """List every kernel launch."""
     from tuiprof.analysis.dispatches import dispatches
     from tuiprof.cli.answer import answer
-    from tuiprof.cli.request import open_selected
+    from tuiprof.cli.request import metrics_named, open_selected
     from tuiprof.report.tables import dispatch_columns
 
     study, selection = open_selected(paths, reading, selecting)
-    table = dispatches(study, selection, counters, metric or ())
-    extras = list(dict.fromkeys([*(metric or ()), *(study.profile.counters if counters else ())]))
+    ids = metrics_named(study, metric, output)
+    table = dispatches(study, selection, counters, ids)
+    extras = list(dict.fromkeys([*ids, *(study.profile.counters if counters else ())]))
     answer("dispatches", table, lambda shown: dispatch_columns(study, shown, extras), study, selection, output)

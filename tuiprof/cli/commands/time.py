@@ -29,7 +29,7 @@ def breakdown(
 
     study, selection = open_selected(paths, reading, selecting)
     answer("breakdown", breakdown(study, selection, by), breakdown_columns, study, selection, output)
-    _say_all([*caveats(study, selection, advise=True), *unrecorded(study, selection)])
+    say(*caveats(study, selection, advise=True), *unrecorded(study, selection))
 
 
 @commands.command(epilog="Example: tuiprof gaps out/ --top 10")
@@ -44,7 +44,7 @@ def gaps(paths: Paths, reading: Reading, selecting: Selecting, output: Output) -
 
     study, selection = open_selected(paths, reading, selecting)
     answer("gaps", gaps(study, selection), lambda shown: gap_columns(study, shown), study, selection, output)
-    _say_all([*caveats(study, selection, advise=True), *unrecorded(study, selection)])
+    say(*caveats(study, selection, advise=True), *unrecorded(study, selection))
 
 
 @commands.command(epilog="Example: tuiprof timeline out/ --range decode --chart")
@@ -68,7 +68,7 @@ def timeline(
     from tuiprof.report.timeline import Charts
 
     window = _window(between) if between else None
-    if chart and output != Output():
+    if chart and not output.is_default:
         raise TuiprofError("draw the chart", "it is no table", "Leave out either --chart or the output options.")
     study, selection = open_selected(paths, reading, selecting)
     only = find_process(study, selection, process) if process else None
@@ -77,7 +77,7 @@ def timeline(
     else:
         table = events(study, selection, only, window, host)
         answer("timeline", table, lambda shown: event_columns(study, shown), study, selection, output)
-    _say_all(caveats(study, selection, advise=True))
+    say(*caveats(study, selection, advise=True))
 
 
 @commands.command(epilog="Example: tuiprof ranks job/ --exclude-range warmup")
@@ -92,7 +92,7 @@ def ranks(paths: Paths, reading: Reading, selecting: Selecting, output: Output) 
 
     study, selection = open_selected(paths, reading, selecting)
     answer("ranks", ranks(study, selection), rank_columns, study, selection, output)
-    _say_all([f"warning: {note}." for note in absence_notes(study.whole.profile)])
+    say(*(f"warning: {note}." for note in absence_notes(study.whole.profile)))
 
 
 def _window(text: str) -> tuple[int, int]:
@@ -102,8 +102,3 @@ def _window(text: str) -> tuple[int, int]:
     if more or window[0] == window[1]:
         raise TuiprofError("use --between", f"'{text}' is not one stretch of time", "Write it like 1000-2500.")
     return window
-
-
-def _say_all(notes: list[str]) -> None:
-    for note in notes:
-        say(note)

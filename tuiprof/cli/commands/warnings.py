@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tuiprof.cli.commands.check import check, wants_report
-from tuiprof.cli.options import Output, Paths, Reading, Selecting, Texts, with_option_groups
+from tuiprof.cli.options import Output, Paths, Reading, Selecting, Texts, items, with_option_groups
 
 commands = typer.Typer()
 _SHOWN_FOR_EACH_RULE = 10
@@ -36,21 +35,18 @@ def warnings(
     from tuiprof.report.evidence import Explained
     from tuiprof.report.warnings import NO_WARNINGS, summary_columns, warning_columns, warnings_report
 
-    if explain and not (wants_report(output) and by == By.dispatch):
+    if explain and not (output.is_default and by == By.dispatch):
         raise typer.BadParameter("it prints a report, so leave out --by and the output options", param_hint="--explain")
-    study, selection, rules = *open_selected(paths, reading, selecting), rule or ()
+    study, selection, rules = *open_selected(paths, reading, selecting), items(rule)
     found = warnings(study, selection, rules)
     if by == By.rule:
         answer("warnings", warnings_by_rule(study, selection, rules), summary_columns, study, selection, output)
-    elif not wants_report(output):
+    elif not output.is_default:
         answer("warnings", found, warning_columns, study, selection, output)
     elif explain:
         show(Explained(study, found.unique("rule", keep="first", maintain_order=True)))
     elif found.height:
         most = TABLE_ROWS if rules else _SHOWN_FOR_EACH_RULE
         show(warnings_report(warnings_by_rule(study, selection, rules), found, most))
-    if found.is_empty() and wants_report(output):
+    if found.is_empty() and output.is_default:
         say("No warnings match." if selection or rules else NO_WARNINGS)
-
-
-commands.command(epilog="Example: tuiprof check out/ --fail-on warning --ignore duration-outlier")(check)
