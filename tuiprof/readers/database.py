@@ -1,49 +1,159 @@
-"""Reads chosen columns of a SQLite table whose layout varies between versions."""
+"""Reads a SQLite database in batches, also when it is gzipped or partly damaged."""
 
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Mapping
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
 
 import polars as pl
 
-from tuiprof.model.profile import Diagnostic
+from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.files import atomically
+from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.progress import checkpoint
+from tuiprof.model.schema import Schema
+from tuiprof.model.units import counted
 from tuiprof.readers.probe import Probe
+from tuiprof.readers.table import TRUNCATED
 
-_BATCH = 50_000
-_STORED_AS: dict[type[pl.DataType], str] = {pl.Int64: "'integer'", pl.Float64: "'integer', 'real'", pl.String: "'text'"}
+SQLITE = b"SQLite format 3\0"
+_BATCH_ROWS = 50_000
+_AGAIN = "Copy or record it again."
+
+Part = TypeVar("Part")
+
+
+def has_table(probe: Probe, prefix: str) -> bool:
+    """Looks in the first pages, where most tables are defined, so that a damaged file is still recognised."""
+    if not probe.head.startswith(SQLITE):
+        return False
+    if f"table{prefix}".encode() in probe.head:
+        return True
+    return any(name.startswith(prefix) for name in _table_names(probe.path, probe.head))
+
+
+@lru_cache(maxsize=1)
+def _table_names(path: Path, head: bytes) -> list[str]:
+    """Every format asks about the same file in turn. Its head counts the changes to its schema."""
+    with opened(Probe(path)) as database:
+        return database.tables()
 
 
 @dataclass
-class Tables:
-    probe: Probe
+class Database:
+    """Only tables are read. The file's own views join in ways that hide orphaned rows."""
+
     connection: sqlite3.Connection
+    path: Path
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.connection.text_factory = lambda text: text.decode(errors="replace")
+    def tables(self) -> list[str]:
+        return [name for (name,) in self.connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
 
-    def read(self, table: str, columns: Mapping[str, type[pl.DataType]]) -> pl.DataFrame:
+    def columns(self, table: str) -> set[str]:
+        return {name for (name,) in self.connection.execute("SELECT name FROM pragma_table_info(?)", [table])}
+
+    def batches(self, query: str, schema: Schema) -> Iterator[pl.DataFrame]:
+        """At least one batch. A cell of the wrong type is missing. The rows before any damage come before its error."""
+        yield pl.DataFrame(schema=dict(schema))
+        cursor, is_full = self.connection.execute(query), True
+        while is_full:
+            checkpoint(f"Reading {self.path.name}")
+            rows: list[tuple[object, ...]] = []
+            try:
+                rows.extend(islice(cursor, _BATCH_ROWS))
+            except sqlite3.DatabaseError:
+                yield _frame(rows, schema)
+                raise
+            yield _frame(rows, schema)
+            is_full = len(rows) == _BATCH_ROWS
+
+    def read(self, table: str, schema: Schema) -> pl.DataFrame:
         """An absent table has no rows, an absent column is null, and a damaged table gives its first rows."""
-        batches = [pl.DataFrame(schema=columns)]
-        if table not in self.probe.tables:
-            return batches[0]
+        batches = [pl.DataFrame(schema=dict(schema))]
         try:
-            present = {name for (name,) in self.connection.execute("SELECT name FROM pragma_table_info(?)", (table,))}
-            cells = (
-                f"CASE WHEN typeof([{name}]) IN ({_STORED_AS[dtype]}) THEN [{name}] END" if name in present else "NULL"
-                for name, dtype in columns.items()
-            )
-            cursor = self.connection.execute(f"SELECT {', '.join(cells)} FROM [{table}]")
-            while rows := cursor.fetchmany(_BATCH):
-                checkpoint(f"Reading {self.probe.path.name}")
-                batches.append(pl.DataFrame(rows, columns, orient="row"))
+            if present := self.columns(table):
+                cells = ", ".join(quoted(name) if name in present else "NULL" for name in schema)
+                batches.extend(self.batches(f"SELECT {cells} FROM {quoted(table)}", schema))
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            count = sum(batch.height for batch in batches)
-            message = (
-                f"{self.probe.path}: table {table} is damaged ({error}); {count:,} rows were read. Export it again."
-            )
-            self.diagnostics.append(Diagnostic("damaged-file", "warning", message))
+            amount = counted(sum(batch.height for batch in batches), "row")
+            self.report("damaged-file", f"table {table} is damaged ({error}), and gave {amount}. {_AGAIN}")
         return pl.concat(batches)
+
+    def optional(self, what: str, read: Callable[[], Part]) -> Part | None:
+        """A damaged table costs only what it holds."""
+        try:
+            return read()
+        except sqlite3.DatabaseError as error:
+            self.report(UNREADABLE, f"its {what} cannot be read ({error}). {_AGAIN}")
+            return None
+
+    def report(self, rule: str, message: str) -> None:
+        self.diagnostics.append(Diagnostic(rule, "warning", f"{self.path}: {message}"))
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@contextmanager
+def opened(probe: Probe) -> Iterator[Database]:
+    """Nothing is written to the file or beside it."""
+    with _in_whole_pages(probe) as (path, is_cut):
+        try:
+            with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+                connection.text_factory = lambda text: text.decode(errors="replace")
+                database = Database(connection, probe.path)
+                if is_cut:
+                    connection.execute("PRAGMA writable_schema = ON")  # or SQLite refuses the pages that are there
+                    database.report(TRUNCATED, f"it is cut off, so any of its tables may lack rows. {_AGAIN}")
+                if (log := probe.path.with_name(f"{probe.path.name}-wal")).is_file() and log.stat().st_size:
+                    advice = "Once the profiler has ended, run `PRAGMA wal_checkpoint` on it with sqlite3."
+                    database.report(TRUNCATED, f"its latest records are still in {log.name}, unread. {advice}")
+                yield database
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            cause = f"it is cut off ({error})" if is_cut else str(error)
+            raise TuiprofError("read", cause, _AGAIN, probe.path) from error
+
+
+@contextmanager
+def _in_whole_pages(probe: Probe) -> Iterator[tuple[Path, bool]]:
+    """A plain file, and whether it is cut off. SQLite would read the rest of a broken page as zeros."""
+    page = max(int.from_bytes(probe.head[16:18]), 1)
+    page, promised = 2**16 if page == 1 else page, int.from_bytes(probe.head[28:32])
+    with os_errors("read", probe.path, "Check the file, and the free space in the temporary folder."):
+        size = probe.path.stat().st_size
+        if not probe.gzipped and size % page == 0:
+            yield probe.path, size < promised * page
+            return
+        # As a scratch file, the copy is removed also by Ctrl+C.
+        with atomically(finished := Path(tempfile.gettempdir(), f"tuiprof-{uuid.uuid4().hex}")) as copy:
+            copy.chmod(0o600)
+            with copy.open("wb") as file:
+                file.writelines(probe.chunks())
+                size = file.truncate(file.tell() // page * page)
+            yield copy, size < promised * page
+        finished.unlink()
+
+
+def _frame(rows: list[tuple[object, ...]], schema: Schema) -> pl.DataFrame:
+    if not rows:
+        return pl.DataFrame(schema=dict(schema))
+    cells = zip(schema.items(), zip(*rows, strict=True), strict=True)
+    return pl.DataFrame([_series(name, values, dtype) for (name, dtype), values in cells])
+
+
+def _series(name: str, cells: tuple[object, ...], dtype: type[pl.DataType]) -> pl.Series:
+    try:
+        return pl.Series(name, cells, dtype)
+    except TypeError:
+        wanted = {pl.String: str, pl.Binary: bytes}.get(dtype, int | float)
+        return pl.Series(name, [cell if isinstance(cell, wanted) else None for cell in cells], dtype, strict=False)

@@ -47,7 +47,7 @@ class JsonFile:
 
     def batches(self, records: Sequence[msgspec.Raw], shape: type[Shape], what: str) -> Iterator[list[Shape]]:
         """At least one batch, each of a few megabytes. Records that do not fit `shape` are reported."""
-        decode = msgspec.json.Decoder(shape).decode
+        decode = msgspec.json.Decoder(shape, strict=False).decode
         ends = np.cumsum(np.fromiter(map(len, records), np.int64, len(records)))
         starts = [0, *(np.flatnonzero(np.diff(ends // _CHUNK_BYTES)) + 1).tolist()]
         refused, first_refusal = 0, ""
@@ -68,12 +68,14 @@ class JsonFile:
         blanked = False
         while True:
             try:
-                return msgspec.json.decode(content, type=shape)
+                return msgspec.json.decode(content, type=shape, strict=False)
             except msgspec.ValidationError:
                 raise
             except msgspec.DecodeError as error:
                 if blanked or not (blanked := _blank_non_numbers(content)):
-                    return msgspec.json.decode(self._complete_part(content, record_depth, error), type=shape)
+                    return msgspec.json.decode(
+                        self._complete_part(content, record_depth, error), type=shape, strict=False
+                    )
 
     def _complete_part(self, content: mmap.mmap, record_depth: int, error: msgspec.DecodeError) -> mmap.mmap:
         place = re.search(r"\(byte (\d+)\)", str(error))
@@ -87,7 +89,7 @@ class JsonFile:
 
     def _content(self) -> mmap.mmap:
         if self.probe.gzipped:
-            return _mapped(unpacked_chunks(self.probe))
+            return _mapped(self.probe.chunks())
         if not self.probe.head:
             raise TuiprofError("read", "it is empty", "Check that the profiler finished.", self.probe.path)
         with self.probe.path.open("rb") as file:
@@ -115,14 +117,6 @@ class JsonFile:
 
     def _report(self, rule: str, message: str) -> None:
         self.diagnostics.append(Diagnostic(rule, "warning", f"{self.probe.path}: {message}"))
-
-
-def unpacked_chunks(probe: Probe) -> Iterator[bytes]:
-    """The content of a gzipped file, up to where it is cut off."""
-    with probe.open(salvage=True) as file:
-        while chunk := file.read(_CHUNK_BYTES):
-            checkpoint(f"Unpacking {probe.path.name}")
-            yield chunk
 
 
 def _mapped(chunks: Iterable[bytes | memoryview]) -> mmap.mmap:

@@ -6,14 +6,14 @@ import codecs
 import csv
 import io
 import re
-import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.progress import checkpoint
 from tuiprof.readers.unpack import Unpacked
 
 HEAD_BYTES = 2**16
@@ -71,6 +71,13 @@ class Probe:
         with os_errors("read", self.path), self.path.open("rb") as file:
             yield io.BufferedReader(Unpacked(file, self.path, salvage), HEAD_BYTES) if self.gzipped else file
 
+    def chunks(self) -> Iterator[bytes]:
+        """The content, up to where it is cut off."""
+        with self.open(salvage=True) as file:
+            while chunk := file.read(MAX_LINE_BYTES):
+                checkpoint(f"Reading {self.path.name}")
+                yield chunk
+
     @cached_property
     def head(self) -> bytes:
         with self.open(salvage=True) as file:
@@ -99,6 +106,12 @@ class Probe:
                 return None
         return next(iter(headers), None)
 
+    def required(self, header: Header | None) -> Header:
+        """For a reader, whose file had the header when it was recognised."""
+        if header is None:
+            raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", self.path)
+        return header
+
     @cached_property
     def _all_keys(self) -> frozenset[str]:
         return frozenset().union(*(header.key_set for header in self.candidates))
@@ -118,20 +131,3 @@ class Probe:
             if len(names) <= MAX_COLUMNS:
                 headers.append(Header(tuple(names), separator, number))
         return headers
-
-    @contextmanager
-    def database(self) -> Iterator[sqlite3.Connection]:
-        """The file as a SQLite database that cannot be written to."""
-        try:
-            with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as database:
-                yield database
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise TuiprofError("read", str(error), "Copy or record it again.", self.path) from error
-
-    @cached_property
-    def tables(self) -> frozenset[str]:
-        """The tables and views of a SQLite database; none for other files."""
-        if not self.head.startswith(b"SQLite format 3\0"):
-            return frozenset()
-        with self.database() as database:
-            return frozenset(name for (name,) in database.execute("SELECT name FROM sqlite_master"))

@@ -46,9 +46,7 @@ class Table:
 
     @classmethod
     def find(cls, probe: Probe, *wanted: str | tuple[str, ...]) -> Table:
-        if header := probe.header(*wanted):
-            return cls(probe, header)
-        raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", probe.path)
+        return cls(probe, probe.required(probe.header(*wanted)))
 
     def position(self, *names: str) -> int | None:
         keys = self.header.keys

@@ -1,3 +1,7 @@
+import gzip
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.readers.nvidia.exports import PROCESS, SCALE, nsys_kernel, write_nsys
@@ -70,3 +74,21 @@ def test_graphs_traced_whole_say_how_to_see_their_kernels(path):
 def test_real_export(shared):
     found = values(load(shared / "nvidia/nsys-sqlite").dispatches, "duration_ns")
     assert (len(found), sum(duration for (duration,) in found)) == (3442, 44_829_522)
+
+
+def test_a_gzipped_export_is_read(path):
+    content = write_nsys(path, KERNEL=[nsys_kernel(100, 400, 1)]).read_bytes()
+    assert values(load(path, gzip.compress(content)).dispatches, "kernel", "duration_ns") == [(SCALE, 300)]
+
+
+@pytest.mark.parametrize("lost", [20, 512, 2000])
+def test_a_cut_export_gives_its_complete_rows_and_says_so(path, lost):
+    write_nsys(path, KERNEL=[nsys_kernel(0, 300, 1)])
+    with closing(sqlite3.connect(path)) as database, database:
+        for _ in range(8):
+            database.execute("INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL SELECT * FROM CUPTI_ACTIVITY_KIND_KERNEL")
+    profile = load(path, path.read_bytes()[:-lost])
+    found = values(profile.dispatches, "kernel", "duration_ns")
+    assert set(found) == {(SCALE, 300)}
+    assert 150 < len(found) < 256
+    assert rules(profile) == ["truncated-file", "damaged-file"]

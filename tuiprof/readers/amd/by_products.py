@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from tuiprof.readers.base import Format, Recording
+from tuiprof.readers.database import SQLITE
 from tuiprof.readers.probe import Probe
 
 _ANALYSIS = re.compile(r"pmc_kernel_top\.|pmc_dispatch_info\.|\d+\.\d+_[\w ()&-]+\.csv", re.IGNORECASE)
@@ -25,7 +26,7 @@ def _is_analysis(probe: Probe) -> bool:
 
 
 def _is_rocprof_copy(probe: Probe) -> bool:
-    is_database = probe.head.startswith(b"SQLite format 3\0") and _ROCPROF_TABLE.search(probe.head)
+    is_database = probe.head.startswith(SQLITE) and _ROCPROF_TABLE.search(probe.head)
     return bool(is_database or _ROCPROF_JSON.match(probe.head))
 
 

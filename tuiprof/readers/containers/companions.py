@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.readers.base import Format, Recording
-from tuiprof.readers.containers.database import has_table
 from tuiprof.readers.containers.disassembly import is_disassembly
+from tuiprof.readers.database import has_table
 from tuiprof.readers.probe import Probe
 
 

@@ -15,9 +15,9 @@ from tuiprof.readers.amd.spread import spread_passes
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.containers import common
 from tuiprof.readers.containers.common import Agent, looked_up, volume
-from tuiprof.readers.containers.database import has_table, opened
 from tuiprof.readers.containers.rocpd_samples import read_samples
 from tuiprof.readers.containers.rocpd_tables import Columns, Tables, numbers
+from tuiprof.readers.database import has_table, opened
 from tuiprof.readers.probe import Probe
 
 _DISPATCH_TABLE = "rocpd_kernel_dispatch"

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import polars as pl
 
-from tuiprof.readers.containers.database import Database, quoted
+from tuiprof.readers.database import Database, quoted
 
 Columns = Mapping[str, tuple[type[pl.DataType], str]]  # our name to the type and the SQL that gives it
 

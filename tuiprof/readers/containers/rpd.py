@@ -7,8 +7,8 @@ import polars as pl
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.containers import common
 from tuiprof.readers.containers.common import looked_up
-from tuiprof.readers.containers.database import has_table, opened
 from tuiprof.readers.containers.rocpd_tables import Tables, numbers
+from tuiprof.readers.database import has_table, opened
 from tuiprof.readers.probe import Probe
 
 _TIMES = numbers(start_ns="T.start", end_ns="T.end")

@@ -75,7 +75,7 @@ class Symbol(Struct):
     kernel_id: int
     code_object_id: int | None = None
     kernel_name: str = ""
-    formatted_kernel_name: str = ""
+    formatted_kernel_name: str | None = None
     arch_vgpr_count: int | None = None
     accum_vgpr_count: int | None = None
     sgpr_count: int | None = None

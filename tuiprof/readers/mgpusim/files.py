@@ -13,7 +13,7 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.base import Format, Pass, Recording
-from tuiprof.readers.database import Tables
+from tuiprof.readers.database import has_table, opened
 from tuiprof.readers.mgpusim.components import described, idle_notes, metrics_of
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import BAD_CELL, Table
@@ -32,8 +32,7 @@ def _read_csv(probe: Probe) -> Recording:
 
 
 def _read_sqlite(probe: Probe) -> Recording:
-    with probe.database() as connection:
-        tables = Tables(probe, connection)
+    with opened(probe) as tables:
         rows = tables.read(_TABLE, {"Location": pl.String, "What": pl.String, "Value": pl.Float64, "Unit": pl.String})
     rows = rows.select(where="Location", what="What", value=finite(pl.col("Value")), unit="Unit")
     return _recording(probe.path, rows, tables.diagnostics)
@@ -61,4 +60,4 @@ def _recording(path: Path, rows: pl.DataFrame, diagnostics: Sequence[Diagnostic]
 
 
 CSV = Format("MGPUSim metrics", "whole", lambda probe: bool(probe.header(*_COLUMNS)), _read_csv)
-SQLITE = Format("MGPUSim database", "whole", lambda probe: _TABLE in probe.tables, _read_sqlite)
+SQLITE = Format("MGPUSim database", "whole", lambda probe: has_table(probe, _TABLE), _read_sqlite)

@@ -11,7 +11,6 @@ from functools import cached_property
 
 import polars as pl
 
-from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
@@ -78,9 +77,7 @@ def cell_count(separator: str) -> pl.Expr:
 
 def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "") -> Table:
     """The table alone. Rows may end early, but no sooner than the column `short_rows_reach`."""
-    header = find_header(probe, *wanted)
-    if header is None:
-        raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", probe.path)
+    header = probe.required(find_header(probe, *wanted))
     lines, width, separator = read_lines(probe), len(header.names), header.separator
     reach = Table(probe, header).position(short_rows_reach) if short_rows_reach else None
     least, cells, mark = width if reach is None else reach + 1, pl.col("cells"), re.escape(separator)

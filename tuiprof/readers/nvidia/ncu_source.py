@@ -28,9 +28,7 @@ def _header(probe: Probe) -> Header | None:
 
 
 def _read(probe: Probe) -> Recording:
-    header = _header(probe)
-    if header is None:
-        raise TuiprofError("read", "its header is gone", "Wait until the profiler has finished.", probe.path)
+    header = probe.required(_header(probe))
     lines = _classified(read_lines(probe), header.separator)
     diagnostics = [*complaints(probe, lines), *_unplaced(probe, lines, header.line)]
     lines = _without_reprints(lines)

@@ -28,9 +28,7 @@ def _header(probe: Probe) -> Header | None:
 
 
 def _read(probe: Probe) -> Recording:
-    header = _header(probe)
-    if header is None:
-        raise TuiprofError("read", "its header is gone", "Wait until the export has finished.", probe.path)
+    header = probe.required(_header(probe))
     table, ids = Table(probe, header), header.names[1:]
     rows = table.read({str(position): (position, pl.String) for position in range(len(header.names))})
     parts = pl.col("0").str.extract_groups(r"^\s*(.*?)(?: \[(.*)\])?\s*$").struct

@@ -10,7 +10,7 @@ from tuiprof.model.device import Device
 from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.attribution import with_operators
 from tuiprof.readers.base import Format, Pass, Recording
-from tuiprof.readers.database import Tables
+from tuiprof.readers.database import Database, has_table, opened
 from tuiprof.readers.nvidia.devices import nvidia_device
 from tuiprof.readers.probe import Probe
 
@@ -31,14 +31,8 @@ _WHOLE_GRAPHS = (
 )
 
 
-def _recognise(probe: Probe) -> bool:
-    marks = (_ACTIVITY, "NVTX_EVENTS", "META_DATA_EXPORT", "EXPORT_META_DATA")
-    return "StringIds" in probe.tables and any(table.startswith(marks) for table in probe.tables)
-
-
 def _read(probe: Probe) -> Recording:
-    with probe.database() as connection:
-        tables = Tables(probe, connection)
+    with opened(probe) as tables:
         strings = tables.read("StringIds", {"id": pl.Int64, "value": pl.String}).drop_nulls().unique("id")
         graphs = _graphs(tables)
         dispatches = pl.concat([_kernels(tables, strings), graphs], how="diagonal")
@@ -55,7 +49,7 @@ def _read(probe: Probe) -> Recording:
     return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=(*tables.diagnostics, *notes))
 
 
-def _on_gpu(tables: Tables, kind: str, *more: str) -> pl.DataFrame:
+def _on_gpu(tables: Database, kind: str, *more: str) -> pl.DataFrame:
     return tables.read(_ACTIVITY + kind, dict.fromkeys((*_PLACE, *more), pl.Int64)).select(
         *more,
         start_ns="start",
@@ -67,7 +61,7 @@ def _on_gpu(tables: Tables, kind: str, *more: str) -> pl.DataFrame:
     )
 
 
-def _kernels(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
+def _kernels(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     names = ("demangledName", "mangledName", "shortName")
     sizes = ("registersPerThread", "staticSharedMemory", "dynamicSharedMemory", "localMemoryPerThread")
     read = (*names, *sizes, *_GRID, *_BLOCK)
@@ -83,12 +77,12 @@ def _kernels(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
     ).drop(read)
 
 
-def _graphs(tables: Tables) -> pl.DataFrame:
+def _graphs(tables: Database) -> pl.DataFrame:
     name = pl.concat_str(pl.lit("CUDA graph"), "graphId", separator=" ", ignore_nulls=True)
     return _on_gpu(tables, "GRAPH_TRACE", "graphId").with_columns(kernel=name).drop("graphId")
 
 
-def _copies(tables: Tables) -> tuple[pl.DataFrame, ...]:
+def _copies(tables: Database) -> tuple[pl.DataFrame, ...]:
     names = {number: f"CUDA memcpy {kind}" for number, kind in _COPY_KINDS.items()}
     name = pl.col("copyKind").replace_strict(names, default="CUDA memcpy", return_dtype=pl.String)
     copies = _on_gpu(tables, "MEMCPY", "bytes", "copyKind").with_columns(name=name)
@@ -96,14 +90,14 @@ def _copies(tables: Tables) -> tuple[pl.DataFrame, ...]:
     return tuple(frame.with_columns(category=pl.lit("copy")) for frame in (copies, fills))
 
 
-def _calls(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
+def _calls(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     columns = dict.fromkeys(("start", "end", "globalTid", "correlationId", "nameId"), pl.Int64)
     calls = pl.concat(tables.read(_ACTIVITY + kind, columns) for kind in ("RUNTIME", "DRIVER"))
     name = _string("nameId", strings).str.replace(r"_v\d{4,}$", "")
     return calls.select(*_on_host(), category=pl.lit("api"), name=name, correlation_id="correlationId")
 
 
-def _ranges(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
+def _ranges(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     """Marks, the names of threads and ranges that never closed have no end."""
     columns = {**dict.fromkeys(("start", "end", "globalTid", "textId"), pl.Int64), "text": pl.String}
     text = pl.coalesce("text", _string("textId", strings), pl.lit("(unnamed range)"))
@@ -114,7 +108,7 @@ def _ranges(tables: Tables, strings: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _devices(tables: Tables, places: pl.DataFrame) -> tuple[Device, ...]:
+def _devices(tables: Database, places: pl.DataFrame) -> tuple[Device, ...]:
     figures = ("id", "computeMajor", "computeMinor", "smCount", "maxWarpsPerSm")
     listed = tables.read("TARGET_INFO_GPU", {**dict.fromkeys(figures, pl.Int64), "name": pl.String})
     by_id = {row["id"]: row for row in listed.iter_rows(named=True)}
@@ -143,4 +137,4 @@ def _string(id: str, strings: pl.DataFrame) -> pl.Expr:
     return pl.col(id).replace_strict(strings["id"], strings["value"], default=None, return_dtype=pl.String)
 
 
-FORMAT = Format("Nsight Systems SQLite", "whole", _recognise, _read)
+FORMAT = Format("Nsight Systems SQLite", "whole", lambda probe: has_table(probe, "StringIds"), _read)

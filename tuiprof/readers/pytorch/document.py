@@ -11,13 +11,13 @@ from itertools import pairwise
 import msgspec
 from msgspec import Raw, Struct, field
 
-from tuiprof.readers.json_file import JsonFile, unpacked_chunks
+from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import TRUNCATED
 
 # Versions differ in whether an id is a number or text.
 Loose = int | float | str | None
-Shape = list[Loose] | str | None
+Shape = list[int | None] | str | None
 
 _NULL = Raw(b"null")
 _EVENT_DEPTH = 3
@@ -87,7 +87,7 @@ def read_document(file: JsonFile) -> Document:
 
 def _split_events(probe: Probe) -> list[Raw]:
     """All events open with the same key, which tells where each begins whatever lies between."""
-    content = b"".join(unpacked_chunks(probe))
+    content = b"".join(probe.chunks())
     first = _FIRST_KEY.search(content)
     if not first:
         return []
