@@ -19,7 +19,8 @@ from sample_traces.generator.samples import samples
 COUNTERS, KERNELS = 1000, 60
 _BLOCK = 17_845
 _SYSINFO = {
-    "version": 3, "workload_name": "bench", "ip_blocks": "SQ|LDS|SQC|TA|TD|TCP|TCC|SPI|CPC|CPF", "gpu_model": "MI300X_A1",
+    "version": 3, "workload_name": "bench", "ip_blocks": "SQ|LDS|SQC|TA|TD|TCP|TCC|SPI|CPC|CPF",
+    "gpu_model": "MI300X_A1",
     "gpu_arch": "gfx942", "gpu_l1": 32, "gpu_l2": 4096, "cu_per_gpu": 304, "simd_per_cu": 4, "se_per_gpu": 32,
     "wave_size": 64, "workgroup_max_size": 1024, "max_waves_per_cu": 32, "max_sclk": 2100, "max_mclk": 1300,
     "cur_sclk": 2100, "cur_mclk": 1300, "total_l2_chan": 128, "lds_banks_per_cu": 32, "sqc_per_gpu": 160,

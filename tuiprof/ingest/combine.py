@@ -12,14 +12,16 @@ from polars.io.plugins import register_io_source
 from tuiprof.ingest.job import MANY_RANKS, Rank
 from tuiprof.ingest.summary import merged_totals
 from tuiprof.model import schema
-from tuiprof.model.profile import Job, Profile
+from tuiprof.model.profile import Counter, Job, Profile
 
 MANY_DISPATCHES = 250_000
 
 
 def combine(ranks: Sequence[Rank]) -> Profile:
     summaries = [rank.summary for rank in ranks]
-    counters = {counter.name: counter for summary in summaries for counter in summary.counters}
+    counters: dict[str, Counter] = {}
+    for counter in (counter for summary in summaries for counter in summary.counters):
+        counters.setdefault(counter.name, counter)
     columns = {**schema.FRAMES, "dispatches": {**schema.DISPATCHES, **dict.fromkeys(counters, pl.Float64)}}
     return Profile(
         **{frame: _scan(ranks, frame, columns[frame]) for frame in columns},  # type: ignore[arg-type]

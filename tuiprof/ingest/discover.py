@@ -1,8 +1,7 @@
-"""Finds the files under a path and recognises their formats."""
+"""Finds the files under a path."""
 
 from __future__ import annotations
 
-import codecs
 import os
 import stat
 from collections import deque
@@ -10,20 +9,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tuiprof.ingest.identify import UNRECOGNISED, Found, identify
 from tuiprof.ingest.names import WORKLOAD, natural_key, parse_name
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import SourceFile
 from tuiprof.model.progress import checkpoint
-from tuiprof.readers import recognise
 from tuiprof.readers.amd import perfmon
 from tuiprof.readers.base import Format, Recording
-from tuiprof.readers.probe import MAX_COLUMNS, MAX_LINE_BYTES, SEPARATORS, Probe
 
 MAX_DEPTH = 16
 # Other files and folders that are looked at: so many, and some more for each file of a profile.
 MAX_STRAYS, STRAYS_PER_FILE = 5000, 10
-UNRECOGNISED = "it is in no format that tuiprof knows"
-WHAT_OPENS = "Give a profiler's output folder or one of its files; `tuiprof demo` shows an example."
 DAMAGED = Format("unreadable", "damaged", lambda probe: False, lambda probe: Recording())
 
 _DATA_SUFFIXES = (".csv", ".json", ".db", ".sqlite", ".sqlite3", ".rpd", ".csv.gz", ".json.gz", ".db.gz")
@@ -33,19 +29,11 @@ _OTHER_SUFFIXES = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Found:
-    path: Path
-    format: Format
-    rank: str | None = None  # as recorded in the file
-    guid: str | None = None
-    fault: str = ""  # why a file that a profiler must have written was not recognised
-
-
 @dataclass
 class Discovery:
     root: Path  # the folder that labels are relative to
     target: Path | None = None  # the file that was asked for, if it was not a folder
+    only: tuple[str, ...] = ()  # the folders in the root that were asked for, if not all
     found: list[Found] = field(default_factory=list)
     skipped: list[SourceFile] = field(default_factory=list)
     failures: list[TuiprofError] = field(default_factory=list)
@@ -59,15 +47,15 @@ class Discovery:
         self.failures.append(error)
 
 
-def discover(path: Path) -> Discovery:
+def discover(path: Path, only: tuple[str, ...] = ()) -> Discovery:
     """A folder gives all files below it; a file gives those beside it that could belong to its run."""
     with os_errors("open", path):
         mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
-        discovery = Discovery(path)
+        discovery = Discovery(path, only=only)
         files = _walk(discovery)
     elif stat.S_ISREG(mode):
-        discovery = Discovery(path.parent, path, [_recognised(path)])
+        discovery = Discovery(path.parent, path, found=[identify(path)])
         files = iter(()) if discovery.found[0].format.role in ("whole", "export") else _siblings(path)
     else:
         raise TuiprofError("open", "it is not a regular file or folder", "Save the data to a file first.", path)
@@ -83,7 +71,7 @@ def _look_at(file: Path, discovery: Discovery) -> None:
         discovery.skip(file, "not opened: no profile has such a name")
         return
     try:
-        discovery.found.append(_recognised(file))
+        discovery.found.append(identify(file))
     except TuiprofError as error:
         if parse_name(file.name).is_raw_data:
             discovery.found.append(Found(file, DAMAGED, fault=error.cause))
@@ -91,26 +79,6 @@ def _look_at(file: Path, discovery: Discovery) -> None:
             discovery.fail(file, error)
         else:
             discovery.skip(file, error.cause)
-
-
-def _recognised(path: Path) -> Found:
-    probe = Probe(path)
-    if not probe.head.strip():
-        raise TuiprofError("read", "it is empty", "Check that the profiler finished.", path)
-    if not probe.head.startswith((b"\x7fELF", b"#!")) and (format := recognise(probe)):
-        return Found(path, format, format.rank(probe), format.guid(probe))
-    if probe.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise TuiprofError("read", "it is UTF-16 text", "Save it as CSV in UTF-8.", path)
-    first = next(iter(probe.lines), "")
-    if len(first) >= MAX_LINE_BYTES or max(map(first.count, SEPARATORS)) >= MAX_COLUMNS:
-        cause = f"its first line has over {MAX_COLUMNS:,} columns or {MAX_LINE_BYTES >> 20} MiB"
-        raise TuiprofError("read", cause, WHAT_OPENS, path)
-    if "\r" in first:
-        raise TuiprofError("read", "its lines end in CR alone", "Save it as CSV in UTF-8, not for Macintosh.", path)
-    if header := probe.header(("Dispatch_Id", "gpu-id", "Start_Timestamp", "TotalDurationNs", "Vaddr")):
-        cause = "it is like a profiler's table, but lacks the column of names, ids or times"
-        raise TuiprofError("read", cause, "Use the file as the profiler wrote it.", path, header.line)
-    raise TuiprofError("read", UNRECOGNISED, WHAT_OPENS, path)
 
 
 def _check_strays(discovery: Discovery) -> None:
@@ -159,6 +127,8 @@ def _walk(discovery: Discovery) -> Iterator[Path]:
         if folder.name.startswith("ui_output_"):  # the trace viewer keeps a file for each wave
             discovery.skip(folder, "of the trace viewer's files, only code.json is read")
             entries = [entry for entry in entries if entry.name.startswith("code.json")]
+        if discovery.only and not depth:
+            entries = [entry for entry in entries if entry.name in discovery.only]
         for entry in entries:
             path = folder / entry.name
             if entry.is_file(follow_symlinks=False) or os.path.isfile(path):  # noqa: PTH113 (it never raises)

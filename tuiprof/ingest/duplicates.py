@@ -1,47 +1,82 @@
-"""Sets aside the files that only repeat others, going by their names and places."""
+"""Sets aside the files that only repeat others."""
 
 from __future__ import annotations
 
+import filecmp
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from tuiprof.ingest.discover import Found
+from tuiprof.ingest.identify import Found
 from tuiprof.ingest.members import Placed
 from tuiprof.ingest.names import WORKLOAD, Place, parse_name
 from tuiprof.model.profile import SourceFile
 
 _OF_A_PASS = re.compile(r"pmc_perf_(\d|SQ)|SQC?_\w*LEVEL")
+_COPY_SUFFIX = re.compile(r"([ _.-]*(\(\d+\)|copy( ?\d+)?|\(copy\)|backup|bak|old|orig)|\.\d+)$", re.IGNORECASE)
+_EXPORT = "it is an export, and the raw data is read instead"
 _TRACED_DISPATCH = re.compile(r"ui_output_agent_\d+_dispatch_\d+")
 
 
 def without_duplicates(placed: Sequence[Placed]) -> tuple[list[Placed], list[SourceFile]]:
+    reasons = _conversions(placed) | _left_overs(placed) | _copies(placed) | _not_raw(placed)
+    kept = [(place, found) for place, found in placed if found.path not in reasons]
+    aside = [found for _, found in placed if found.path in reasons]
+    return kept, [SourceFile(str(one.path), one.format.name, False, reasons[one.path]) for one in aside]
+
+
+def _not_raw(placed: Sequence[Placed]) -> dict[Path, str]:
+    """Exports are read only where there is nothing else."""
     has_raw_data = any(found.format.role not in ("export", "by-product") for _, found in placed)
+    roles = ("export", "by-product") if has_raw_data else ("by-product",)
+    return {found.path: found.format.note or _EXPORT for _, found in placed if found.format.role in roles}
+
+
+def _copies(placed: Sequence[Placed]) -> dict[Path, str]:
+    """The same file packed or saved again, a link to it, or the copy that a file manager makes."""
+    firsts: dict[Hashable, Path] = {}
+    for _, found in placed:
+        firsts.setdefault((found.path.parent, parse_name(found.path.name).stem, found.format.name), found.path)
+    reasons = {}
+    for _, found in placed:
+        path, stem = found.path, parse_name(found.path.name).stem
+        original = firsts[path.parent, stem, found.format.name]
+        with suppress(OSError):
+            source = parse_name(path.readlink().name).stem if path.is_symlink() else _COPY_SUFFIX.sub("", stem)
+            namesake = firsts.get((path.parent, source, found.format.name), original)
+            if namesake != original and (path.samefile(namesake) or filecmp.cmp(path, namesake, shallow=False)):
+                original = namesake
+        if original != path:
+            reasons[path] = f"it is another copy of {original.name}"
+    return reasons
+
+
+def _left_overs(placed: Sequence[Placed]) -> dict[Path, str]:
     workloads = {one.path.parent for place, one in placed if place.prefix == WORKLOAD and one.format.role == "counters"}
     tabled = {one.path.parent for place, one in placed if _is_workload_table(place, one)}
+    return {
+        one.path: "the workload's own tables were made from it"
+        for place, one in placed
+        if (
+            (place.pid and one.path.parent in tabled)
+            if place.prefix == WORKLOAD
+            else _is_left_over(one.path, workloads)
+        )
+    }
+
+
+def _conversions(placed: Sequence[Placed]) -> dict[Path, str]:
     databases = {one.guid: (place, one) for place, one in placed if one.guid and one.format.role == "container"}
     statistics = {one.path.parent / parse_name(one.path.name).stem for _, one in placed if one.format.role == "samples"}
-    originals: dict[Hashable, Path] = {}
-    kept, skipped = [], []
+    reasons = {}
     for place, found in placed:
-        path, role, why = found.path, found.format.role, found.format.note
-        original = originals.setdefault((path.parent, parse_name(path.name).stem, found.format.name), path)
-        database = databases.get(found.guid or "")
-        if role == "export" and has_raw_data:
-            why = "it is an export, and the raw data is read instead"
-        elif original != path and not why:
-            why = f"it is another copy of {original.name}"
-        elif (place.pid and path.parent in tabled) if place.prefix == WORKLOAD else _is_left_over(path, workloads):
-            why = "the workload's own tables were made from it"
-        elif database and database[0] != place and place.prefix != WORKLOAD and role != "container":
-            why = f"it was converted from {database[1].path.name}"
-        elif _TRACED_DISPATCH.fullmatch(path.parent.name) and _statistics_of(path.parent) in statistics:
-            why = f"it repeats {_statistics_of(path.parent).name}.csv"
-        if why:
-            skipped.append(SourceFile(str(path), found.format.name, False, why))
-        else:
-            kept.append((place, found))
-    return kept, skipped
+        database, folder = databases.get(found.guid or ""), found.path.parent
+        if database and database[0] != place and place.prefix != WORKLOAD and found.format.role != "container":
+            reasons[found.path] = f"it was converted from {database[1].path.name}"
+        elif _TRACED_DISPATCH.fullmatch(folder.name) and folder.with_name(f"stats_{folder.name}") in statistics:
+            reasons[found.path] = f"it repeats stats_{folder.name}.csv"
+    return reasons
 
 
 def _is_workload_table(place: Place, found: Found) -> bool:
@@ -54,7 +89,3 @@ def _is_left_over(path: Path, workloads: set[Path]) -> bool:
     if path.parent in workloads:
         return bool(_OF_A_PASS.search(path.name))
     return "out" in path.parts and any(one.name == "out" and one.parent in workloads for one in path.parents)
-
-
-def _statistics_of(viewer_folder: Path) -> Path:
-    return viewer_folder.with_name(f"stats_{viewer_folder.name}")

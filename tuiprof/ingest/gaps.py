@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Sequence
 
 from tuiprof.ingest.discover import Discovery
+from tuiprof.ingest.folders import rank_of_folder
 from tuiprof.ingest.members import Placed
-from tuiprof.ingest.names import WORKLOAD, Place, natural_key, rank_of_folder
+from tuiprof.ingest.names import WORKLOAD, Place, natural_key
 from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.amd import perfmon
 
@@ -27,7 +28,7 @@ def missing_ranks(
     jobs = {discovery.root.joinpath(*place.rank_folder[:-1]) for place in places if place.rank_folder}
     labels = [rank_of_folder(one.name) for one in discovery.folders if one.parent in jobs] if jobs else []
     expected = {int(label) for label in labels if label and len(label) < 10}
-    if max(numbers) < 2 * len(numbers):
+    if max(numbers) < 2 * len(numbers) and not discovery.only:
         expected |= set(range(max(numbers)))
     advice = "The other ranks are shown. Check the job's log."
     return [

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
+import polars as pl
 from msgspec.structs import replace
 
 from tuiprof.model.device import UNKNOWN_AMD, Device
 from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.base import Recording
 
-AMBIGUOUS_GPU = "ambiguous-gpu"
+AMBIGUOUS_GPU, HALVED_REGISTERS = "ambiguous-gpu", "halved-registers"
 
 
 def devices_of(recordings: Iterable[Recording], used: Collection[int], notes: list[Diagnostic]) -> list[Device]:
@@ -20,6 +21,19 @@ def devices_of(recordings: Iterable[Recording], used: Collection[int], notes: li
     real = [device for device in described if device.specs or device.arch != UNKNOWN_AMD] or [Device()]
     unique = {(device.run, device.rank, device.gpu): device for device in reversed(real)}
     return [replace(device, roofs=device.roofs or roofs) for device in reversed(unique.values())]
+
+
+def halved_registers(dispatches: pl.DataFrame, devices: Sequence[Device]) -> list[Diagnostic]:
+    """gfx950 allocates registers in eights. The SDK's code_object.cpp of 2025 counts them in fours, with no AGPRs."""
+    if not all(device.arch.startswith("gfx95") for device in devices) or dispatches["agprs"].sum():
+        return []
+    if not (dispatches["vgprs"] % 8 == 4).any():
+        return []
+    message = (
+        "This version of the profiler miscounts registers on gfx950: its VGPR figure, shown as recorded, is half of "
+        "the VGPRs and AGPRs that a kernel holds together, and its AGPR figure is always 0."
+    )
+    return [Diagnostic(HALVED_REGISTERS, "info", message)]
 
 
 def _as_numbered(recording: Recording, used: Collection[int], notes: list[Diagnostic]) -> Sequence[Device]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from tuiprof.ingest.combine import as_job, combine
+from tuiprof.ingest.folders import gathered
 from tuiprof.ingest.job import Rank, ingest_ranks
 from tuiprof.ingest.rank_plan import RankPlan
 from tuiprof.ingest.survey import survey
@@ -35,8 +37,8 @@ def load_profile(
     plans: list[RankPlan] = []
     skipped: list[SourceFile] = []
     failures: list[Diagnostic] = []
-    for path in dict.fromkeys(paths):
-        found = survey(path, cache)
+    for path, only in gathered(paths):
+        found = survey(path, only, cache)
         plans += _labelled_apart(found.plans, plans, path)
         skipped += found.skipped
         failures += found.failures
@@ -48,36 +50,42 @@ def load_profile(
         diagnostics=(*profile.diagnostics, *failures),
         sources=tuple(map(str, paths)),
     )
-    for path in paths:
-        profile = profile if path.is_absolute() else _named_as_given(profile, path)
+    profile = _named_as_given(profile, paths)
     _require_data(profile, ranks)
     return profile if detail else as_job(profile, ranks)
 
 
 def _labelled_apart(found: list[RankPlan], earlier: list[RankPlan], path: Path) -> list[RankPlan]:
-    """Drops what was given twice, and keeps two paths from sharing a run's label."""
+    """Drops what was given twice. Two paths share a run's label only if they are its ranks, in one folder."""
     files = {member.path.resolve() for plan in earlier for member in plan.members}
-    runs = {plan.run for plan in earlier}
-    return [
-        replace(plan, run=f"{plan.run} ({path})") if plan.run in runs else plan
-        for plan in found
-        if not files or any(member.path.resolve() not in files for member in plan.members)
-    ]
+    new = [plan for plan in found if not files or any(one.path.resolve() not in files for one in plan.members)]
+    folder = path.absolute().parent
+    ranks = {(plan.run, plan.rank) for plan in earlier}
+    elsewhere = {plan.run for plan in earlier if not plan.rank or plan.members[0].path.parent != folder}
+    clashes = elsewhere | {plan.run for plan in new if (plan.run, plan.rank) in ranks}
+    return [replace(plan, run=f"{plan.run} ({_as_text(path)})") if plan.run in clashes else plan for plan in new]
 
 
-def _named_as_given(profile: Profile, path: Path) -> Profile:
-    folder = path if path.is_dir() else path.parent
-    long, short = f"{folder.absolute()}/", f"{folder}/".removeprefix("./")
+def _named_as_given(profile: Profile, paths: Sequence[Path]) -> Profile:
+    folders = dict.fromkeys(path if path.is_dir() else path.parent for path in paths if not path.is_absolute())
+    short = {f"{folder.absolute()}/": f"{folder}/".removeprefix("./") for folder in folders}
+    long = re.compile("|".join(map(re.escape, short)) or "(?!)")
 
     def shortened(record: Record, field: str) -> Record:
-        return msgspec.structs.replace(record, **{field: getattr(record, field).replace(long, short)})
+        text = long.sub(lambda found: short[found[0]], getattr(record, field))
+        return msgspec.structs.replace(record, **{field: _as_text(text)})
 
     return replace(
         profile,
         counters={name: shortened(counter, "file") for name, counter in profile.counters.items()},
         diagnostics=tuple(shortened(diagnostic, "message") for diagnostic in profile.diagnostics),
-        files=tuple(shortened(file, "path") for file in profile.files),
+        files=tuple(shortened(shortened(file, "path"), "note") for file in profile.files),
     )
+
+
+def _as_text(name: Path | str) -> str:
+    """The bytes of a file's name need not be valid text."""
+    return str(name).encode(errors="replace").decode()
 
 
 def _require_data(profile: Profile, ranks: Sequence[Rank]) -> None:

@@ -29,12 +29,16 @@ def unmet_requests(
         message = f"None of the {counted(len(lost), 'pass')} left any counters. Check the profiler's log."
         yield Diagnostic(MISSING_PASS, "warning", message, counters=tuple(one for v in lost.values() for one in v))
         return
+    short = {name: counters for name, counters in lost.items() if workload_pass(name) in passes_read}
     for name, counters in lost.items():
-        asked = counted(len(requested[name]), "counter")
-        was_read = workload_pass(name) in passes_read
-        what = f"lacks {len(counters):,} of its {asked}" if was_read else "left no results, so these are missing"
-        rule = BLANK_COLUMN if was_read else MISSING_PASS
-        yield Diagnostic(rule, "warning", f"Pass {name} {what}: {_some(counters)}.", counters=tuple(counters))
+        if name not in short:
+            message = f"Pass {name} left no results, so these are missing: {_some(counters)}."
+            yield Diagnostic(MISSING_PASS, "warning", message, counters=tuple(counters))
+    if short:
+        names = sorted({one for counters in short.values() for one in counters}, key=lambda one: ("[" in one, one))
+        passes = f"{'pass' if len(short) == 1 else 'passes'} {_some(list(short))}"
+        message = f"{counted(len(names), 'counter')} requested in {passes} left no values: {_some(names)}."
+        yield Diagnostic(BLANK_COLUMN, "warning", message, counters=tuple(names))
 
 
 def blank_columns(read: Pass) -> Iterator[Diagnostic]:

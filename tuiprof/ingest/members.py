@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuiprof.ingest.discover import Found
+from tuiprof.ingest.identify import Found
 from tuiprof.ingest.names import WORKLOAD, Place, natural_key, parse_name
 from tuiprof.ingest.rank_plan import Content, Member
 from tuiprof.readers.amd import wide
 from tuiprof.readers.base import Role
+from tuiprof.readers.nvidia import ncu_details
 
 Placed = tuple[Place, Found]
 
@@ -35,7 +36,9 @@ def members_of(group: Sequence[Placed], target: Path | None) -> tuple[Member, ..
 def _member(place: Place, found: Found, target: Path | None, group: Sequence[Placed]) -> Member:
     """The JSON holds the most, then the database, then the CSVs; but the file that was asked for comes first."""
     role = found.format.role
-    if role == "summary":
+    if role == "whole":
+        tier = int(found.format == ncu_details.FORMAT)  # it has fewer digits than the raw page
+    elif role == "summary":
         tier = 4
     elif role == "container":
         tier = 0 if found.path == target else 1 if "JSON" in found.format.name else 2

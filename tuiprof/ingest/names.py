@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from tuiprof.ingest.folders import PASS, RANK, rank_of_folder
 from tuiprof.readers.amd import native, perfmon
 
 WORKLOAD = "/workload"  # a prefix that no file name can have
 
-_EXTENSION = re.compile(r"(\.(\w+_)?stats|\.sysinfo)?\.(csv|tsv|txt|json|db|sqlite3?|rpd|parquet|yaml|gz)\b.*", re.I)
 _KINDS = (
     "counter_collection|kernel_trace|agent_info|code_obj_info|pc_sampling(_host_trap|_stochastic)?|"
     "(hip|hsa|marker|rccl|rocdecode|rocjpeg|rocshmem|hipfile|ompt|kokkos)(_api)?_(trace|stats|summary)|"
@@ -18,13 +18,16 @@ _KINDS = (
     "(regions|hcc_ops|async_copy|roctx|graph_launch|hip_event)_trace|kernels_summary|results|"
     "cuda_gpu_(trace|kern_sum)|gputrace|gpukernsum"
 )
+_EXTENSION = re.compile(
+    rf"(\.(\w+_)?stats|\.sysinfo)?\.(csv|tsv|txt|json|db|sqlite3?|rpd|parquet|yaml|gz)\b(?!.*({_KINDS})).*", re.I
+)
+_NUMBER_AFTER_EXTENSION = re.compile(r"\.(?:csv|json|db)(\.\d+)(\.gz)?$", re.I)
 _KIND = re.compile(rf"(?P<before>.*)(?<![a-z])(?:{_KINDS})(?![a-z])(?P<after>.*)", re.I)
 _RAW_DATA = re.compile(r"counter_collection|kernel_trace|agent_info|pc_sampling|_api_trace|^\d+_results", re.I)
 _WORKLOAD_FILE = re.compile(
     r"sysinfo|roofline|timestamps|(?P<pass>(results_)?(pmc_perf(_\d+|_SQC?_\w+)?|SQC?_\w*LEVEL\w*))", re.I
 )
-_PASS = re.compile(r"(?:^|[-_.])((?:pmc|pass)_?\d+)$")
-_RANK = re.compile(r"[-_.]?(?<![a-z])rank[-_.]?(\d{1,9})(?!\d)", re.I)
+_REPEAT = re.compile(r"[-_.]?(\d{1,3})")
 _JOB_ID = re.compile(r"\d{6,}")
 _FROM_FIRST_NUMBER = re.compile(r"[-_.]?(rank[-_]?)?\d+.*", re.I)
 # rocprofv3 puts a folder named after the host above its files. Users' own folders tend to have other names.
@@ -54,22 +57,32 @@ class Place:
 
 @lru_cache(maxsize=2**12)
 def parse_name(name: str) -> Name:
-    stem = _EXTENSION.sub("", name) or name
+    numbered = _NUMBER_AFTER_EXTENSION.search(name)
+    stem = (_EXTENSION.sub("", name) or name) + (numbered[1] if numbered else "")
     if found := native.FILE_NAME.fullmatch(stem):
         return Name(stem, WORKLOAD, found["pid"], workload_pass(found["pass"]), True)
     if ".csv" in name.lower() and (found := _WORKLOAD_FILE.fullmatch(stem)):
         return Name(stem, WORKLOAD, None, workload_pass(found["pass"] or ""), stem.lower() != "timestamps")
-    prefix = stem
-    if (found := _KIND.fullmatch(stem)) and stem.lower() != "results":
-        prefix = (found["before"].rstrip("_.-") + found["after"]).strip("_.- ")
-    pass_name = ""
-    if found := _PASS.search(prefix):
+    prefix, pass_name = _prefix(stem, name), ""
+    if found := PASS.search(prefix):
         prefix, pass_name = prefix[: found.start()], found[1]
     pid = prefix.removesuffix("_ps_file")
     is_raw_data = bool(_RAW_DATA.search(stem)) and bool(re.search(r"\.(csv|json|db)(\.gz)?$", name))
     if pid.isdecimal():
         return Name(stem, "", pid, pass_name, is_raw_data)
     return Name(stem, prefix, None, pass_name, is_raw_data)
+
+
+def _prefix(stem: str, name: str) -> str:
+    """What the files of one run have in common. A small number after the kind counts runs, and is no pid."""
+    found = _KIND.fullmatch(stem)
+    if not found or stem.lower() == "results":
+        return stem
+    if not found["before"] and (repeat := _REPEAT.fullmatch(found["after"])):
+        return f"run{repeat[1]}"
+    prefix = (found["before"].rstrip("_.-") + found["after"]).strip("_.- ")
+    is_users_name = stem.lower().endswith("_results") and not re.search(r"\.(json|db)\b", name, re.I)
+    return stem if is_users_name and not prefix.isdecimal() else prefix
 
 
 def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> Place:
@@ -82,7 +95,7 @@ def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> 
     rank_folder: tuple[str, ...] = ()
     for depth, folder in reversed(list(enumerate(folders, 1))):
         is_last = depth == len(folders)
-        if _PASS.fullmatch(folder) and prefix != WORKLOAD:
+        if PASS.fullmatch(folder) and prefix != WORKLOAD:
             pass_name = f"{folder}/{pass_name}".rstrip("/")
             if name.pid and len(kept) == 1:
                 host = kept.pop()
@@ -96,14 +109,9 @@ def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> 
             kept.insert(0, folder)
     if recorded_rank is not None:
         prefix, rank = _FROM_FIRST_NUMBER.sub("", prefix), recorded_rank
-    elif found := _RANK.search(prefix):
-        prefix, rank = _RANK.sub("", prefix).strip("_.-"), found[1]
+    elif found := RANK.search(prefix):
+        prefix, rank = RANK.sub("", prefix).strip("_.-"), found[1]
     return Place(tuple(kept), prefix, rank, host, name.pid, pass_name, rank_folder)
-
-
-def rank_of_folder(folder: str) -> str | None:
-    found = _RANK.fullmatch(folder)
-    return found[1] if found else folder if folder.isascii() and folder.isdecimal() else None
 
 
 def natural_key(text: object) -> list[tuple[int, str]]:

@@ -8,6 +8,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from tuiprof.expr.compile import column, divide
+from tuiprof.ingest.repeats import renumbered
 from tuiprof.model import schema
 from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.model.units import counted
@@ -34,7 +35,7 @@ def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     merged = merged.with_columns(
         merged=True, pass_spread="spread", time_fault=pl.when(duration.is_null()).then("time_fault")
     )
-    return _with_counters(_with_distinct_ids(merged), Pass(merged.clear()), passes, alike, notes)
+    return _with_counters(renumbered(merged), Pass(merged.clear()), passes, alike, notes)
 
 
 def add_side_passes(main: Pass, sides: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
@@ -72,13 +73,6 @@ def _alike(passes: Sequence[Pass]) -> list[str]:
 
 def _numbered(launches: pl.DataFrame, alike: Sequence[str]) -> pl.DataFrame:
     return launches.with_columns(occurrence=pl.int_range(pl.len()).over(alike, order_by="dispatch_id"))
-
-
-def _with_distinct_ids(merged: pl.DataFrame) -> pl.DataFrame:
-    """A launch that only a later pass made may bear the id of another. It is numbered after the last."""
-    id = pl.col("dispatch_id")
-    taken = ~id.is_first_distinct()
-    return merged.with_columns(pl.when(taken).then(id.max() + taken.cum_sum()).otherwise(id).over("rank"))
 
 
 def _with_counters(

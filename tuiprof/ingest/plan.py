@@ -7,11 +7,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tuiprof.ingest.discover import WHAT_OPENS, Discovery
+from tuiprof.ingest.discover import Discovery
 from tuiprof.ingest.duplicates import without_duplicates
+from tuiprof.ingest.folders import rank_of_folder
 from tuiprof.ingest.gaps import missing_passes, missing_ranks
+from tuiprof.ingest.identify import WHAT_OPENS
+from tuiprof.ingest.kin import with_kin
 from tuiprof.ingest.members import Placed, members_of
-from tuiprof.ingest.names import WORKLOAD, Place, natural_key, place_of, rank_of_folder
+from tuiprof.ingest.names import WORKLOAD, Place, natural_key, place_of
 from tuiprof.ingest.rank_plan import RankPlan
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import SourceFile
@@ -24,6 +27,7 @@ def plan_ranks(discovery: Discovery) -> tuple[list[RankPlan], list[SourceFile]]:
     depth, target = len(discovery.root.parts), discovery.target
     placed = [(place_of(one.path.parts[depth:-1], one.path.name, one.rank), one) for one in discovery.found]
     kept, skipped = without_duplicates(placed)
+    kept = with_kin(kept)
     groups = _with_descriptions(_processes(kept), kept)
     if target is not None:
         own = [group for group in groups if any(found.path == target for _, found in group)]
@@ -50,7 +54,7 @@ def _processes(placed: Sequence[Placed]) -> list[list[Placed]]:
     for place, found in data:
         process: Hashable = (place.host, place.pid)
         if found.format.role in ("whole", "export"):
-            process = found.path
+            process = found.guid or found.path
         elif place.pass_name or place.prefix == WORKLOAD:
             process = turns[_job(place)][place.pass_name, place.host, place.pid or ""]
         groups[_job(place), process].append((place, found))
@@ -92,7 +96,8 @@ def _with_descriptions(groups: list[list[Placed]], placed: Sequence[Placed]) -> 
                 group.append((place, found))
     for place, found in orphans:
         for group in owners.get(found.path.parent, []):
-            if all(other.format != found.format for _, other in group):
+            # Which companion a reader opens shows only inside its file, and the cache must watch that one.
+            if found.format.role == "companion" or all(other.format != found.format for _, other in group):
                 group.append((replace(place, pass_name=""), found))
     return groups
 
@@ -104,7 +109,7 @@ def _labelled(groups: list[list[Placed]], discovery: Discovery) -> Iterator[Rank
     for group in sorted(groups, key=lambda one: (natural_key(one[0][0].rank or ""), natural_key(one[0][1].path))):
         place = group[0][0]
         parts = (*(place.folders or (root,)), "" if place.prefix == WORKLOAD else place.prefix)
-        run = "/".join(dict.fromkeys(filter(None, parts))) or "run"
+        run = "/".join(dict.fromkeys(filter(None, parts))).encode(errors="replace").decode() or "run"
         repeats[key := (run, place.rank, place.host, place.pid)] += 1
         runs[run if repeats[key] == 1 else f"{run}#{repeats[key]}"].append(group)
     for run in sorted(runs, key=natural_key):

@@ -12,19 +12,18 @@ from msgspec.structs import replace
 
 from tuiprof.ingest import losses
 from tuiprof.ingest.gaps import MISSING_PASS, MISSING_RANK
-from tuiprof.ingest.gpus import devices_of
+from tuiprof.ingest.gpus import devices_of, halved_registers
 from tuiprof.ingest.guids import with_ranks
 from tuiprof.ingest.passes import add_side_passes, join_execution, merge_passes
 from tuiprof.ingest.rank_plan import Member, RankPlan
 from tuiprof.ingest.reading import Reading, read_members
+from tuiprof.ingest.repeats import with_unique_ids
 from tuiprof.model import schema
 from tuiprof.model.profile import UNREADABLE, Diagnostic, Profile
 from tuiprof.model.symbols import demangle
 from tuiprof.model.timing import with_durations
 from tuiprof.readers import FORMATS
 from tuiprof.readers.base import Pass, Recording
-
-__all__ = ["UNREADABLE", "read_rank"]
 
 
 def read_rank(plan: RankPlan) -> Profile:
@@ -34,12 +33,15 @@ def read_rank(plan: RankPlan) -> Profile:
     recordings, notes = list(reading.recordings.values()), reading.diagnostics
     merged = _merge(reading, notes)
     sides = _side_frames(reading.recordings)
+    if len(recordings) > 1 and sides["advice"].height:  # several pages of one report repeat it
+        sides["advice"] = sides["advice"].unique(maintain_order=True)
     pids = merged.dispatches["pid"].drop_nulls()
     rank = plan.rank or (str(pids[0]) if len(pids) else "0")
     devices = devices_of(recordings, merged.dispatches["gpu"].drop_nulls().unique().sort().to_list(), notes)
     if merged.dispatches.height:
         requested = {name: counters for one in recordings for name, counters in one.requested.items()}
         notes += losses.unmet_requests(requested, merged.counters, reading.executions)
+        notes += halved_registers(merged.dispatches, devices)
     elif plan.has_peers and all(sides[name].is_empty() for name in ("samples", "totals")):
         why = "could not be read" if any(one.rule == UNREADABLE for one in notes) else "recorded no dispatches"
         notes.append(Diagnostic(MISSING_RANK, "warning", f"Rank {rank} of {plan.run} {why}. The others are shown."))
@@ -74,7 +76,7 @@ def _merge(reading: Reading, notes: list[Diagnostic]) -> Pass:
     for member, recording in (reading.recordings | reading.sides).items():
         for number, read in enumerate(recording.passes):
             if read.dispatches.height:
-                read = _normalised(read, member.execution)
+                read = with_unique_ids(_normalised(read, member.execution), member.path, notes)
                 (sides if member in reading.sides else executions[member.execution, number]).append(read)
                 if FORMATS[member.format].role in ("counters", "container"):
                     notes += (*losses.blank_columns(read), *losses.filled_counters(read))

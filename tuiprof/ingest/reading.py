@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from tuiprof.ingest.rank_plan import Content, Member
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Diagnostic, SourceFile
@@ -115,10 +117,15 @@ def _contents(recording: Recording) -> str:
         "dispatch": max((one.dispatches.height for one in recording.passes), default=0),
         "counter": len({name for one in recording.passes for name in one.counters}),
         "sample": int(samples["samples"].sum()) if samples is not None and "samples" in samples else 0,
-        "instruction": samples.height if samples is not None and "hits" in samples else 0,
+        "instruction": 0 if samples is None or "hits" not in samples else _instructions(samples),
         "event": 0 if recording.events is None else recording.events.height,
         "kernel total": 0 if recording.totals is None else recording.totals.height,
         "device description": len(recording.devices),
         "requested counter": sum(map(len, recording.requested.values())),
     }
     return ", ".join(counted(amount, noun) for noun, amount in amounts.items() if amount) or "no records of its own"
+
+
+def _instructions(samples: pl.DataFrame) -> int:
+    """An instruction has a row for each state in which it was sampled."""
+    return samples.n_unique(["kernel", "code_object", "address"])

@@ -26,26 +26,28 @@ class Survey(Struct, frozen=True):
     stamps: dict[str, Stamp]  # of every file and folder that was looked at
 
 
-def survey(path: Path, cache: Path | None) -> Survey:
+def survey(path: Path, only: tuple[str, ...], cache: Path | None) -> Survey:
+    """`only` names the folders in `path` to look at, if not all."""
     path = path.absolute()  # workers and later runs may stand in other folders
-    record = cache and cache / digest(path, os.path.realpath(path)) / SURVEY
+    record = cache and cache / digest(path, only, os.path.realpath(path)) / SURVEY
     if record and (known := read_record(record, Survey)):
         with suppress(OSError):
             if all(stamp(Path(name)) == stamped for name, stamped in known.stamps.items()):
                 return known
-    found = _look(path)
+    found = _look(path, only)
     if record and found.stamps and not found.failures:
         defer(partial(_store, record, found))
     return found
 
 
-def _look(path: Path) -> Survey:
+def _look(path: Path, only: tuple[str, ...]) -> Survey:
     # The readers take longer to import than a cached profile takes to open.
-    from tuiprof.ingest.discover import WHAT_OPENS, discover
+    from tuiprof.ingest.discover import discover
+    from tuiprof.ingest.identify import WHAT_OPENS
     from tuiprof.ingest.plan import plan_ranks
 
     start = time.time_ns()
-    discovery = discover(path)
+    discovery = discover(path, only)
     plans, unused = plan_ranks(discovery)
     if not plans:
         raise next(iter(discovery.failures), TuiprofError("open", "it holds no profile", WHAT_OPENS, path))

@@ -52,4 +52,4 @@ class Format:
     read: Callable[[Probe], Recording]
     rank: Callable[[Probe], str | None] = lambda probe: None  # the rank that the file records, found cheaply
     guid: Callable[[Probe], str | None] = lambda probe: None  # of the recording, which conversions keep
-    note: str = ""  # why a by-product is not read
+    note: str = ""  # why a by-product, or an export beside raw data, is not read

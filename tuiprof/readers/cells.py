@@ -52,7 +52,7 @@ def looks_cut(cell: str, above: list[str]) -> bool:
         return False
     if not cell or (len(above) > 1 and all(other != cell and other.startswith(cell) for other in above)):
         return True
-    if all(re.fullmatch(r"\d{10,}(\.\d*)?", other) for other in above):  # timestamps
+    if all(re.fullmatch(r"\d{10,}(\.\d*)?", other) and other[0] == cell[0] for other in above):  # timestamps
         digits = {len(other.partition(".")[0]) for other in above}
         return len(digits) == 1 and len(cell.partition(".")[0]) < digits.pop()
     decimals = [re.fullmatch(r"-?\d+\.(\d+)(e.*)?", other) for other in above]

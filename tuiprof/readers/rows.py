@@ -22,6 +22,8 @@ MAX_BLOCKS_JOINED = 2
 MAX_LINES_IN_ROW = 50
 _ROWS_COMPARED = 20
 _PIECE = 2**17  # bytes that stay in the processor's cache
+_TOTAL_ROW = re.compile(rb'(?im)^[" ,;\t]*(grand )?totals?:?"? *[,;\t|].*\n[\s",;|]*\Z')
+_TOTAL_ROW_BYTES = 2**14  # the end of a block that is searched for it
 _WORD = re.compile(r"[^\W\d].*")
 
 
@@ -32,6 +34,7 @@ class Rows:
     line: int = 0  # of the first row in the current block; the reader of the blocks moves it on
     cut_off: bool = False
     unterminated: bool = False  # the last row has no line end, but looks whole
+    has_total: bool = False  # a spreadsheet's last row, which sums up the others
     ragged: list[tuple[int, int]] = field(default_factory=list)  # lines, and the number of cells in each
     foreign: list[int] = field(default_factory=list)  # lines at which a table with other columns starts
     in_foreign_table: bool = False
@@ -45,7 +48,7 @@ class Rows:
             while block := self._block(file, size):
                 if not block.endswith(b"\n"):
                     block = self._without_cut_row(block, isinstance(file.raw, Unpacked) and file.raw.cut_off)
-                yield block
+                yield self._without_total(block)
             self.cut_off |= isinstance(file.raw, Unpacked) and file.raw.cut_off
 
     def cells(self, line: str) -> list[str]:
@@ -70,6 +73,13 @@ class Rows:
         mended = pl.DataFrame(list(self._mended(table, lines)), {"line": pl.UInt32, "text": pl.String}, orient="row")
         kept = pl.concat([table.filter("sound").select("line", "text"), mended]).sort("line")
         return "\n".join([*kept["text"], ""]).encode(), kept["line"]
+
+    def _without_total(self, block: bytes) -> bytes:
+        start = block.rfind(b"\n", 0, max(len(block) - _TOTAL_ROW_BYTES, 0)) + 1
+        if total := _TOTAL_ROW.search(block, start):
+            self.has_total = True
+            return block[: total.start()]
+        return block
 
     def _block(self, file: io.BufferedReader, size: int) -> bytes:
         """Where it can, it looks ahead for the end of a row, which saves copying the block."""

@@ -200,6 +200,8 @@ class Table:
             self._note(TRUNCATED, f"is cut off after {counted(count, 'complete row')}, and what followed is lost")
         elif rows.unterminated and any(p == width - 1 and dtype.is_numeric() for p, dtype in columns.values()):
             self._note(TRUNCATED, "has no final line end, so if it was cut there, its last number lacks digits", "info")
+        if rows.has_total:
+            self._note(BAD_CELL, "ends in a row of totals, left out", "info")
         if rows.ragged:
             places = "; ".join(f"line {line} has {cells}" for line, cells in rows.ragged[:_PLACES_NAMED])
             what = f"{counted(len(rows.ragged), 'row')} without the header's {width} cells or with an open quote"

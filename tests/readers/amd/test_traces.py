@@ -27,9 +27,9 @@ def test_a_marker_may_hold_quotes_that_rocprofv3_does_not_escape(tmp_path):
 def test_rocprofv2_activity_gives_kernels_and_copies(tmp_path):
     lines = ["Domain,Operation,Kernel_Name,Start_Timestamp,Stop_Timestamp,Correlation_ID", ""]
     lines += ['HIP_OPS_DOMAIN,"CopyHostToDevice",,1,5,1', 'HIP_OPS_DOMAIN,"KernelExecution","k(int)",10,30,2', ""]
-    (tmp_path / "hcc_ops_trace_12.csv").write_text("\n".join(lines))
+    (tmp_path / "hcc_ops_trace_4312.csv").write_text("\n".join(lines))
     profile = load(tmp_path)
-    assert values(profile.dispatches, "rank", "kernel", "duration_ns") == [("12", "k(int)", 20)]
+    assert values(profile.dispatches, "rank", "kernel", "duration_ns") == [("4312", "k(int)", 20)]
     assert values(profile.events, "category", "end_ns") == [("copy", 5)]
 
 

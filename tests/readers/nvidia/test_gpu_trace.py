@@ -54,6 +54,24 @@ def test_a_kernel_summary_gives_totals(path):
     assert values(load(path, NSYS_SUMMARY).totals, "kernel", "calls", "total_ns")[1] == (SCALE, 1, 1500)
 
 
+def test_an_nvprof_summary_gives_its_kernels_without_copies_and_calls(path):
+    text = """\
+==15== Profiling result:
+"Type","Time(%)","Time","Calls","Avg","Min","Max","Name"
+,%,ms,,us,us,us,
+"GPU activities",75.0,1.500000,3,500.0,400.0,600.0,"scale(float *, int)"
+"GPU activities",25.0,0.500000,1,500.0,500.0,500.0,"[CUDA memcpy HtoD]"
+"API calls",100.0,90.0,3,30000.0,5.0,89990.0,"cudaLaunchKernel"
+"""
+    assert values(load(path, text).totals, "kernel", "calls", "total_ns", "min_ns") == [(SCALE, 3, 1_500_000, 400_000)]
+
+
+def test_nvprof_results_of_a_second_process_are_reported(path):
+    profile = load(path, NVPROF + NVPROF.replace("==15==", "==16=="))
+    assert len(values(profile.dispatches, "kernel")) == 2
+    assert any("trace.%p.csv" in note.message for note in profile.diagnostics)
+
+
 def test_the_tables_of_one_run_count_once_in_a_folder_and_still_open_alone(tmp_path, rows):
     summary, trace = tmp_path / "a_cuda_gpu_kern_sum.csv", tmp_path / "a_cuda_gpu_trace.csv"
     summary.write_text(NSYS_SUMMARY)

@@ -21,6 +21,7 @@ SUMMARY = quoted(("Process ID", "Kernel Name", "Invocations", "Metric Name", "Av
         ("a.pftrace", b"\n\x20\0\1", "rocprofv3 --kernel-trace"),
         ("log.csv", "==ERROR== ERR_NVGPUCTRPERM - no permission\n", "ERR_NVGPUCTRPERM"),
         ("log.txt", "==12== NVPROF is profiling process 12\n Type  Time(%)\n", "nvprof --csv --print-gpu-trace"),
+        ("metrics.csv", '==1== NVPROF is profiling\n"Device","Kernel","Invocations"\n', "without --metrics"),
         ("summary.csv", SUMMARY, "without `--print-summary`"),
         ("cuda.csv", quoted(("File Path", "a.cu"), ("Line No", "Source"), (1, "int i;")), "--print-source cuda,sass"),
     ],
@@ -34,4 +35,6 @@ def test_the_message_gives_the_way_to_a_readable_file(tmp_path, name, content, a
 def test_a_report_does_not_keep_its_folder_from_opening(tmp_path):
     (tmp_path / "a.ncu-rep").write_bytes(b"NVR\0")
     (tmp_path / "a.csv").write_text(RAW)
-    assert rules(load(tmp_path)) == ["unreadable-file"]
+    profile = load(tmp_path)
+    assert not rules(profile)
+    assert ["closed format" in file.note for file in profile.files if not file.used] == [True]

@@ -14,9 +14,9 @@ from tuiprof.model.units import counted
 
 # Listed so that settings can name them even when a profile has none.
 NOTICES = (
-    "ambiguous-gpu", "bad-cell", "blank-column", "damaged-file", "idle-units", "missing-pass", "missing-rank",
-    "multiplexed", "no-samples", "sample-inconsistent", "truncated-file", "unattributed-samples", "unknown-opcode",
-    "unreadable-file", "whole-graphs",
+    "ambiguous-gpu", "bad-cell", "blank-column", "damaged-file", "halved-registers", "idle-units", "missing-pass",
+    "missing-rank", "multiplexed", "no-samples", "profiler-message", "program-output", "sample-inconsistent",
+    "truncated-file", "unattributed-samples", "unknown-opcode", "unreadable-file", "whole-graphs",
 )  # fmt: skip
 
 

@@ -41,7 +41,6 @@ def _read(probe: Probe) -> Recording:
         }
     )
     totals = table.read(columns).with_columns(pl.col("kernel").fill_null(""))
-    totals = totals.filter(~pl.col("kernel").str.strip_chars().is_in(["Total", "TOTAL"]))  # a spreadsheet's last row
     return Recording(totals=totals, diagnostics=tuple(table.diagnostics))
 
 

@@ -7,7 +7,7 @@ from tuiprof.readers.nvidia import (
     ncu_source,
     ncu_transposed,
     nsys_sqlite,
-    nsys_summary,
+    summaries,
     unreadable,
 )
 from tuiprof.readers.nvidia.derived import with_derived_form
@@ -20,7 +20,8 @@ FORMATS = (
     ncu_source.FORMAT,
     *with_derived_form(gpu_trace.NSYS, ".sqlite"),
     gpu_trace.NVPROF_TRACE,
-    *with_derived_form(nsys_summary.FORMAT, ".sqlite", "_cuda_gpu_trace.csv", "_gputrace.csv"),
+    *with_derived_form(summaries.NSYS, ".sqlite", "_cuda_gpu_trace.csv", "_gputrace.csv"),
+    summaries.NVPROF,
     *unreadable.REPORTS,
     *unreadable.OTHER_TABLES,
 )

@@ -11,13 +11,14 @@ from functools import cached_property
 
 import polars as pl
 
-from tuiprof.model.profile import Diagnostic
+from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
 from tuiprof.readers.table import TRUNCATED, Table
 
 PROGRAM_OUTPUT, PROFILER_MESSAGE = "program-output", "profiler-message"
 TEXT = pl.col("text")
+NEXT_NVPROF_TABLE = r"^\W?=+(?:\d+==)? (?:Profiling result|API calls|NVTX result|Unified Memory profiling)"
 
 _BANNER = re.compile(rb"^\W{0,4}(==(PROF|WARNING|ERROR)==|==\d+== (NVPROF|Profiling))", re.MULTILINE)
 _COMPLAINT = r"^\W?(?:==(?:WARNING|ERROR)==|=+(?:\d+==)? (?:Warning|Error):)"
@@ -75,10 +76,11 @@ def cell_count(separator: str) -> pl.Expr:
     return TEXT.str.replace_all('"[^"]*"', "").str.count_matches(separator, literal=True).cast(pl.Int64) + 1
 
 
-def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "") -> Table:
+def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "", ends_at: str = "") -> Table:
     """The table alone. Rows may end early, but no sooner than the column `short_rows_reach`."""
     header = probe.required(find_header(probe, *wanted))
     lines, width, separator = read_lines(probe), len(header.names), header.separator
+    lines, later = _up_to(ends_at, lines, header, probe) if ends_at else (lines, [])
     reach = Table(probe, header).position(short_rows_reach) if short_rows_reach else None
     least, cells, mark = width if reach is None else reach + 1, pl.col("cells"), re.escape(separator)
     is_last = pl.col("line") == pl.len()
@@ -94,11 +96,27 @@ def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "") -> Tab
     is_short &= ~is_last | TEXT.str.ends_with(separator)
     padded = pl.when(is_short).then(TEXT.str.pad_end(TEXT.str.len_chars() + (width - cells).clip(0), separator))
     table = excerpt(probe, header, lines.select(pl.when("own", "below").then(padded.otherwise(TEXT))).to_series())
-    table.diagnostics += complaints(probe, lines) + open_end(probe, lines.filter("own", is_last, cells == width))
+    table.diagnostics += (
+        later + complaints(probe, lines) + open_end(probe, lines.filter("own", is_last, cells == width))
+    )
     if (stray := lines.filter(pl.col("below"), ~pl.col("own"), ~is_message)).height:
         what = f"{counted(stray.height, 'line')} of other output below its header, from line {stray['line'][0]}"
         table.diagnostics.append(Diagnostic(PROGRAM_OUTPUT, "info", f"{probe.path} has {what}, left out."))
     return table
+
+
+def _up_to(pattern: str, lines: pl.DataFrame, header: Header, probe: Probe) -> tuple[pl.DataFrame, list[Diagnostic]]:
+    """Later tables have units of their own. One of calls is no loss, but another process's results are."""
+    ends = lines.filter(pl.col("line") > header.line, TEXT.str.contains(pattern))
+    if ends.is_empty():
+        return lines, []
+    others = ends.filter(TEXT.str.contains("Profiling result"))["line"][:1]
+    advice = "Give each process its own file, with `--log-file trace.%p.csv`."
+    notes = [
+        Diagnostic(UNREADABLE, "warning", f"{probe.path} has more results from line {line} on, left out. {advice}")
+        for line in others
+    ]
+    return lines.head(ends["line"][0]).with_columns(pl.when(pl.col("line") < pl.len()).then(TEXT).fill_null("")), notes
 
 
 def open_end(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.readers.base import Format, Pass, Recording
-from tuiprof.readers.nvidia.console import find_header, printed_table
+from tuiprof.readers.nvidia.console import NEXT_NVPROF_TABLE, find_header, printed_table
 from tuiprof.readers.nvidia.devices import nvidia_device
-from tuiprof.readers.nvidia.trace_units import DECIMAL, NVPROF, TIMES, Quantities, unit_in_name
+from tuiprof.readers.nvidia.trace_units import DECIMAL, NVPROF, TIMES, Quantities
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import Table, Type
 
@@ -33,7 +32,7 @@ _NSYS, _NVPROF = ("Name", "GrdX", "BlkX", "CorrId"), ("Start", "Duration", "Name
 
 def _read_nsys(probe: Probe) -> Recording:
     table = printed_table(probe, *_NSYS)
-    quantities = Quantities(table, [unit_in_name(name) for name in table.header.names])
+    quantities = Quantities.in_names(table)
     rates = {unit + end: size / 1e9 for unit, size in DECIMAL.items() for end in ("/s", "ps")}
     rows = _rows(quantities, DECIMAL, rate=quantities.find(("Throughput",), rates))
     # Sizes are rounded to a thousandth of their unit, which makes small copies 0. Their rates have more digits.
@@ -44,11 +43,8 @@ def _read_nsys(probe: Probe) -> Recording:
 
 
 def _read_nvprof(probe: Probe) -> Recording:
-    table = printed_table(probe, *_NVPROF)
-    units = table.first_row()
-    quantities = Quantities(table, list(zip(table.header.names, units, strict=False)))
-    table.blanks = (*table.blanks, "-", *(unit.strip().lower() for unit in units if not re.search(r"\d", unit)))
-    rows = _rows(quantities, NVPROF).filter(pl.col("name").str.strip_chars() != "")
+    table = printed_table(probe, *_NVPROF, ends_at=NEXT_NVPROF_TABLE)
+    rows = _rows(Quantities.in_first_row(table), NVPROF).filter(pl.col("name").str.strip_chars() != "")
     parts = pl.col("name").str.extract_groups(r"(?s)^(.*?)(?: \[(\d+)\])?\s*$").struct
     called = pl.coalesce("correlation_id", parts[1].cast(pl.Int64, strict=False))
     return _recording(table, rows.with_columns(name=parts[0], correlation_id=called))

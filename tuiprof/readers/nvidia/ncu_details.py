@@ -8,7 +8,15 @@ from msgspec.structs import replace
 from tuiprof.model.profile import Counter
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.nvidia.console import find_header, printed_table
-from tuiprof.readers.nvidia.ncu_launches import LAUNCH_COLUMNS, MODEL, devices_of, launch_pass, ranked, with_values
+from tuiprof.readers.nvidia.ncu_launches import (
+    LAUNCH_COLUMNS,
+    MODEL,
+    devices_of,
+    launch_pass,
+    ranked,
+    report_id,
+    with_values,
+)
 from tuiprof.readers.nvidia.ncu_names import describe
 from tuiprof.readers.nvidia.ncu_units import normal_unit
 from tuiprof.readers.probe import Probe
@@ -87,4 +95,6 @@ def _advice(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
     return advice.select("rank", "dispatch_id", "rule", text="said", speedup_pct=speedup, credit=pl.lit(CREDIT))
 
 
-FORMAT = Format("Nsight Compute details page", "whole", lambda probe: bool(find_header(probe, *_WANTED)), _read)
+FORMAT = Format(
+    "Nsight Compute details page", "whole", lambda probe: bool(find_header(probe, *_WANTED)), _read, guid=report_id
+)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Pass
 from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.nvidia.devices import nvidia_device
-from tuiprof.readers.table import BAD_CELL
+from tuiprof.readers.probe import Probe
+from tuiprof.readers.table import BAD_CELL, Table
 
 _NUMBERS = {"dispatch_id": "ID", "pid": "Process ID", "queue": "Stream", "gpu": "Device"}
 _TEXTS = {"kernel": "Kernel Name", "block": "Block Size", "grid": "Grid Size", "capability": "CC"}
@@ -23,6 +25,7 @@ LAUNCH_COLUMNS = {
     ours: (pl.Int64 if ours in _NUMBERS else pl.String, name) for ours, name in (_NUMBERS | _TEXTS).items()
 }
 _DURATIONS = ("gpu__time_duration.sum", "gpu__time_duration.avg", "gpu__time_duration")
+_CYCLES = ("gpc__cycles_elapsed.max", "Elapsed Cycles")
 MODEL = "device__attribute_display_name"
 
 _BLANKS = ("", "-", "n/a", "(!) n/a", "nan", "-nan", "inf", "no data")
@@ -50,6 +53,21 @@ def launch_pass(
     dispatches = launches.hstack(values.get_columns())
     dispatches = dispatches.with_columns(**_fields(dispatches, described))
     return Pass(dispatches, described), _bad_cells(path, launches, numeric, cells)
+
+
+def report_id(probe: Probe) -> str | None:
+    """The same on every page of one report. Pids repeat in containers, so the first launch's cycles are part of it."""
+    if not (header := probe.header("Process ID", "Kernel Name")):
+        return None
+    table = Table(probe, header)
+    pid, kernel, label = map(table.position, ("Process ID", "Kernel Name", "Metric Name"))
+    value = table.position(_CYCLES[0], "Metric Value")
+    for row in table.first_rows:
+        cells = dict[int | None, str](enumerate(row))
+        is_cycles = label is None or cells.get(label) in _CYCLES
+        if is_cycles and (digits := re.sub(r"\D", "", cells.get(value, "")).rstrip("0")):
+            return f"{cells.get(pid)} {cells.get(kernel)} {digits}"
+    return None
 
 
 def ranked(launches: pl.DataFrame) -> pl.DataFrame:

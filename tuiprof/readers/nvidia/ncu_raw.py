@@ -14,7 +14,15 @@ from tuiprof.model.units import counted
 from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.nvidia.console import find_header, printed_table
-from tuiprof.readers.nvidia.ncu_launches import LAUNCH_COLUMNS, MODEL, devices_of, launch_pass, ranked, with_values
+from tuiprof.readers.nvidia.ncu_launches import (
+    LAUNCH_COLUMNS,
+    MODEL,
+    devices_of,
+    launch_pass,
+    ranked,
+    report_id,
+    with_values,
+)
 from tuiprof.readers.nvidia.ncu_names import describe, shown_first
 from tuiprof.readers.nvidia.ncu_units import normal_unit
 from tuiprof.readers.probe import Probe, column_key
@@ -78,4 +86,4 @@ def _is_metric(name: str) -> bool:
     return "__" in name or ("_" in name and "/" not in name and column_key(name) not in _LEADING)
 
 
-FORMAT = Format("Nsight Compute raw page", "whole", _recognise, _read)
+FORMAT = Format("Nsight Compute raw page", "whole", _recognise, _read, guid=report_id)

@@ -6,6 +6,7 @@ import re
 
 import polars as pl
 
+from tuiprof.expr.compile import divide
 from tuiprof.readers.table import Table, Type
 
 STALL = "stall:"
@@ -22,12 +23,16 @@ _IN_FULL = {
     "LG": "LG_THROTTLE", "TEX": "TEX_THROTTLE", "DISPATCH": "DISPATCH_STALL", "IMC": "IMC_MISS", "SLEEP": "SLEEPING",
     "NO_INST": "NO_INSTRUCTION", "NO_INSTRUCTIONS": "NO_INSTRUCTION",
 }  # fmt: skip
-_PLACE = ("kernel", "code_object", "address", "instruction", "source")
+_PLACE = ("kernel", "code_object", "address", "instruction", "source", "lanes")
 
 
 def count_columns(table: Table) -> dict[str, tuple[int, Type]]:
     columns = table.locate(
-        {"total": (pl.Int64, *_TOTALS), "hits": (pl.Int64, "Instructions Executed", "inst_executed")}
+        {
+            "total": (pl.Int64, *_TOTALS),
+            "hits": (pl.Int64, "Instructions Executed", "inst_executed"),
+            "threads": (pl.Int64, "Thread Instructions Executed", "thread_inst_executed"),
+        }
     )
     for position, name in enumerate(table.header.names):
         if match := _STALL_COLUMN.fullmatch(name.replace(" ", "_")):
@@ -37,7 +42,10 @@ def count_columns(table: Table) -> dict[str, tuple[int, Type]]:
 
 def as_samples(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each instruction and state, and one with its executions and the samples that no state explains."""
-    rows = rows.with_columns(pl.lit(None, pl.Int64).alias(name) for name in ("total", "hits") if name not in rows)
+    rows = rows.with_columns(
+        pl.lit(None, pl.Int64).alias(name) for name in ("total", "hits", "threads") if name not in rows
+    )
+    rows = rows.with_columns(lanes=divide(pl.col("threads"), pl.col("hits")))
     stalls = [name for name in rows.columns if name.startswith(STALL)]
     unexplained = (pl.col("total") - pl.sum_horizontal(pl.lit(0), *stalls)).clip(0).fill_null(0)
     parts = [rows.select(*_PLACE, "hits", samples=unexplained)]
@@ -48,4 +56,6 @@ def as_samples(rows: pl.DataFrame) -> pl.DataFrame:
             "stall_reason": pl.lit(None if reason == _ISSUED else reason, pl.String),
         }
         parts.append(rows.filter(pl.col(name) > 0).select(*_PLACE, samples=name, **state))
-    return pl.concat(parts, how="diagonal").with_columns(method=pl.lit("warp-sampling"))
+    # Samples record no mask, so each takes the mean over its instruction's executions.
+    lanes = pl.when(pl.col("samples") > 0).then(pl.col("lanes") * pl.col("samples"))
+    return pl.concat(parts, how="diagonal").with_columns(method=pl.lit("warp-sampling"), active_lanes=lanes)

@@ -18,15 +18,21 @@ NVPROF = {"b": 1.0, "kb": 2.0**10, "mb": 2.0**20, "gb": 2.0**30}
 Scaled = tuple[int, float]  # a column's position, and the factor that gives nanoseconds or bytes
 
 
-def unit_in_name(name: str) -> tuple[str, str]:
-    match = re.fullmatch(r"(.*?)\s*\((.*)\)", name)
-    return (match[1], match[2]) if match else (name, "")
-
-
 @dataclass
 class Quantities:
     table: Table
     units: Sequence[tuple[str, str]]  # each column's bare name and its unit
+
+    @classmethod
+    def in_names(cls, table: Table) -> Quantities:
+        matches = ((name, re.fullmatch(r"(.*?)\s*\((.*)\)", name)) for name in table.header.names)
+        return cls(table, [(match[1], match[2]) if match else (name, "") for name, match in matches])
+
+    @classmethod
+    def in_first_row(cls, table: Table) -> Quantities:
+        units = table.first_row()
+        table.blanks = (*table.blanks, "-", *(unit.strip().lower() for unit in units if not re.search(r"\d", unit)))
+        return cls(table, list(zip(table.header.names, units, strict=False)))
 
     def find(self, names: Sequence[str], factors: Mapping[str, float]) -> Scaled | None:
         """None for a column that is absent, or whose unit is unknown."""

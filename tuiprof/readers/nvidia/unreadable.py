@@ -15,10 +15,12 @@ _NSYS_MAGIC = b"NVIDIA Tegra Profiler Report"
 
 
 def _refusal(name: str, recognise: Callable[[Probe], object], cause: str, advice: Callable[[Path], str]) -> Format:
+    """Beside files that can be read, such as its own exports, it is only listed."""
+
     def read(probe: Probe) -> Recording:
         raise TuiprofError("read", cause, advice(probe.path), probe.path)
 
-    return Format(name, "whole", lambda probe: bool(recognise(probe)), read)
+    return Format(name, "export", lambda probe: bool(recognise(probe)), read, note=cause)
 
 
 def _word(path: Path, suffix: str = "") -> str:
@@ -79,6 +81,12 @@ OTHER_TABLES = (
         lambda probe: probe.header("Line No", "Source") and probe.header(("File Path", "File Name")),
         "it lists source lines but no instructions",
         lambda path: "Export the report again with `--page source --print-source cuda,sass`.",
+    ),
+    _refusal(
+        "nvprof metric table",
+        lambda probe: has_banner(probe) and probe.header("Device", "Kernel"),
+        "nvprof's metrics and events have no times, and are not read",
+        lambda path: "Profile with `nvprof --csv --print-gpu-trace --log-file trace.csv`, without --metrics.",
     ),
     Format("NVIDIA profiler's log", "whole", has_banner, _read_log),
 )
