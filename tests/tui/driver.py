@@ -2,12 +2,14 @@
 
 from contextlib import asynccontextmanager
 
+from textual import events
+from textual.keys import key_to_character
+
 from tuiprof.analysis.study import Study
 from tuiprof.cli.commands.explore import launch_of
 from tuiprof.cli.options import Reading, Selecting
 from tuiprof.model.selection import Selection
 from tuiprof.tui.app import Launch, TuiprofApp
-from tuiprof.tui.explorer import Explorer
 from tuiprof.tui.view import Context
 
 
@@ -18,7 +20,7 @@ class Driver:
     async def settle(self):
         """Waits until all background work is drawn."""
         await self.pilot.pause(0)
-        while self.app.return_code is None and (len(self.app.screen_stack) == 1 or len(self.app.workers)):
+        while self.app.return_code is None and (not self.app.explorer or len(self.app.workers) or self.app.held):
             await self.pilot.pause(0.01)
         await self.pilot.pause(0)
 
@@ -29,6 +31,14 @@ class Driver:
             await self.settle()
         return self.screen
 
+    async def burst(self, *keys):
+        """The keys arrive together, as they do over a slow link."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key_to_character(key)))
+        await self.pilot.pause()
+        await self.settle()
+        return self.screen
+
     async def type(self, text, *then):
         self.explorer.prompt.input.insert_text_at_cursor(text)
         await self.settle()
@@ -36,7 +46,7 @@ class Driver:
 
     @property
     def explorer(self):
-        return next(screen for screen in self.app.screen_stack if isinstance(screen, Explorer))
+        return self.app.explorer
 
     @property
     def sheet(self):
@@ -51,6 +61,15 @@ class Driver:
     def screen(self):
         """What the terminal shows, notifications included."""
         return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def text(self):
+        """The screen on one line, with single spaces."""
+        return " ".join(self.screen.split())
+
+    @property
+    def cursor_line(self):
+        return next(" ".join(line.split()) for line in self.screen.splitlines() if line.startswith("›"))
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from tuiprof.model.errors import TuiprofError
+from tuiprof.model.units import duration
 
 Span = tuple[int, int]
 KERNEL_NAMES = ("kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")  # fields of Selection
@@ -26,7 +27,7 @@ class Selection:
     ranks: tuple[str, ...] = _option("--rank", "rank {}")
     gpus: tuple[int, ...] = _option("--gpu", "GPU {}")
     ranges: tuple[str, ...] = _option("--range", "in {}")
-    windows: tuple[Span, ...] = _option("--window", "time window")
+    windows: tuple[Span, ...] = _option("--window", "{} window")
     kernels: tuple[str, ...] = _option("--kernel", "*{}*")
     exact_kernels: tuple[str, ...] = _option("--kernel-is", "{}")
     dispatches: tuple[Span, ...] = _option("--dispatch", "dispatch {}")
@@ -63,7 +64,8 @@ class Selection:
         return [*words, "--exclude-suspect"] if self.exclude_suspect else words
 
     def describe(self) -> str:
-        parts = [option["label"].format(value) for option, value in self._parts()]
+        length = duration(sum(end - start for start, end in self.windows))
+        parts = [one["label"].format(length if one["flag"] == "--window" else text) for one, text in self._parts()]
         return " · ".join([*parts, "not suspect"] if self.exclude_suspect else parts)
 
     def _parts(self) -> list[tuple[Any, str]]:

@@ -72,7 +72,7 @@ def elide(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     tail = max(width - 1, 0) // 2
-    return text[: max(width - 1 - tail, 0)] + "…" + text[len(text) - tail :]
+    return text[: max(width - 1 - tail, 0)].rstrip("…") + "…" + text[len(text) - tail :].lstrip("…")
 
 
 def number_repeats(labels: dict[str, str], width: int) -> dict[str, str]:

@@ -12,12 +12,13 @@ from tuiprof.analysis.findings.loads import is_nvidia
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
+from tuiprof.report.bars import upright_bars
 from tuiprof.report.columns import Column, Row, column, columns
 from tuiprof.report.findings import nothing_to_show
+from tuiprof.report.lines import clipped
 
 UNEVEN = 1.25  # the busiest channel against the mean
 FEW_REQUESTS = 100  # for each channel; below this, chance alone makes them uneven
-_BLOCKS = " ▁▂▃▄▅▆▇█"
 _AXIS = 8  # cells
 
 
@@ -66,21 +67,16 @@ def channel_chart(table: pl.DataFrame, chosen: int | None, width: int, height: i
         tall = max(1, min((height - 1) // len(bands) - 1, 12))
         for band in bands:
             lines += _band(band, chosen, top, min(room // across, 4), tall)
-    for line in lines:
-        line.truncate(width, overflow="ellipsis")
-        line.rstrip()
-    return Text("\n", no_wrap=True).join(lines[:height])
+    return clipped(lines[:height], width)
 
 
 def _band(rows: Sequence[Row], chosen: int | None, top: float, step: int, tall: int) -> list[Text]:
     lines = []
-    for level in reversed(range(tall)):
-        label = units.compact(top) if level == tall - 1 else "0" if level == 0 else ""
+    for number, blocks in enumerate(upright_bars([row["requests"] or 0 for row in rows], top, tall)):
+        label = units.compact(top) if number == 0 else "0" if number == tall - 1 else ""
         line = Text.assemble((f"{label:>{_AXIS - 1}}{'┤' if label else '│'}", "muted"))
-        for row in rows:
-            eighths = math.ceil(8 * tall * (row["requests"] or 0) / top - 1e-9) - 8 * level
-            block = _BLOCKS[min(max(eighths, 0), 8)] * max(step - 1, 1)
-            line.append(block.ljust(step), "warning" if row["channel"] == chosen else "bar")
+        for row, block in zip(rows, blocks, strict=True):
+            line.append((block * max(step - 1, 1)).ljust(step), "warning" if row["channel"] == chosen else "bar")
         lines.append(line)
     every = 4 if step > 1 else 8
     scale = "".join(str(row["channel"]).ljust(every * step) for row in rows[::every])

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from tuiprof.model import units
 from tuiprof.model.symbols import elide, number_repeats
+from tuiprof.report.bars import bar
 
 Row = Mapping[str, Any]
 GAP = 2
@@ -88,12 +89,6 @@ def columns(table: pl.DataFrame, *tiers: str) -> list[Column]:
         if field in table.columns and (not priority or table[field].null_count() < table.height):
             chosen.append(column(table, field, priority=int(priority or 1)))
     return chosen
-
-
-def bar(share: float | None, width: int, style: str = "bar") -> Text:
-    """`share` runs from 0 to 100."""
-    eighths = 0 if share is None else round(min(max(share, 0), 100) * width * 8 / 100)
-    return Text(("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()).ljust(width), style)
 
 
 def share_column(field: str, title: str = "Share", width: int = 6, priority: int = 1) -> Column:

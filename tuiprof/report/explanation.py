@@ -12,10 +12,9 @@ from rich.text import Text
 
 from tuiprof.model import units
 from tuiprof.model.units import plain
+from tuiprof.report.bars import upright_bars
 from tuiprof.report.columns import Row
 from tuiprof.report.metrics import amount, doubts, figure
-
-_LEVELS = " ▁▂▃▄▅▆▇█"
 
 
 def metric_summary(row: Row, description: str) -> RenderableType:
@@ -112,8 +111,8 @@ def _inputs(rows: Sequence[Row]) -> list[RenderableType]:
 def _spread(figures: Sequence[Row], bins: Sequence[Row]) -> list[RenderableType]:
     if not bins:
         return [Text("The same in all.")]
-    most = max(row["value"] for row in bins)
-    chart = "".join(_LEVELS[-int(-row["value"] * 8 // most)] for row in bins)
+    counts = [row["value"] for row in bins]
+    (chart,) = upright_bars(counts, max(counts), 1)
     low, high = (plain(amount(row["value"], row["unit"])) for row in (figures[0], figures[-1]))
     table = _grid([(row["name"], amount(row["value"], row["unit"]), row["text"] or "") for row in figures])
     return [Text.assemble((f"{low} ", "muted"), (chart, "bar"), (f" {high}", "muted")), table]

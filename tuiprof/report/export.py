@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -15,36 +16,34 @@ from tuiprof.model.selection import Selection
 from tuiprof.report.formats import TEXT_FORMATS
 
 SUFFIXES = {".parquet": "parquet", ".csv": "csv", ".json": "json", ".md": "markdown"}
+_EXPORTS_LOOK_LIKE = ("", "tuiprof export")  # text exports are in no format that is read
+_WRITABLE = "Choose a folder that exists and that you can write to."
 
 
-def format_of(path: Path) -> str:
+def would_overwrite(path: Path, studies: Iterable[Study]) -> bool:
+    """Refuses a name that has no format, or that belongs to a file of one of the profiles."""
     if path.suffix.lower() not in SUFFIXES:
         raise TuiprofError("write", "its suffix names no format", f"End it in {', '.join(SUFFIXES)}.", path)
-    return SUFFIXES[path.suffix.lower()]
+    with os_errors("write", path, _WRITABLE):
+        if not path.exists():
+            return False
+        files = (file for study in studies for file in study.whole.profile.files)
+        inputs = (Path(file.path) for file in files if file.used or file.format not in _EXPORTS_LOOK_LIKE)
+        if any(source.exists() and path.samefile(source) for source in inputs):
+            raise TuiprofError("write", "it is part of the profile", "Choose another name.", path)
+        if not path.is_file():
+            raise TuiprofError("write", "it is not a regular file", "Choose another name.", path)
+    return True
 
 
 def export(table: pl.DataFrame, path: Path, study: Study, selection: Selection, view: str) -> None:
-    format = format_of(path)
-    with os_errors("write", path, "Choose a folder that exists and that you can write to."):
-        _refuse_input(path, study)
-        with atomically(path) as scratch:
-            if format == "parquet":
-                _write_parquet(table, scratch, _metadata(table, study, selection, view))
-            else:
-                scratch.write_text(TEXT_FORMATS[format](table), "utf-8")
-
-
-def _refuse_input(path: Path, study: Study) -> None:
-    if not path.exists():
-        return
-    inputs = (Path(file.path) for file in study.profile.files if file.used or file.format not in _EXPORTS_LOOK_LIKE)
-    if any(source.exists() and path.samefile(source) for source in inputs):
-        raise TuiprofError("write", "it is part of the profile", "Choose another name.", path)
-    if not path.is_file():
-        raise TuiprofError("write", "it is not a regular file", "Choose another name.", path)
-
-
-_EXPORTS_LOOK_LIKE = ("", "tuiprof export")  # text exports are in no format that is read
+    would_overwrite(path, [study])
+    format = SUFFIXES[path.suffix.lower()]
+    with os_errors("write", path, _WRITABLE), atomically(path) as scratch:
+        if format == "parquet":
+            _write_parquet(table, scratch, _metadata(table, study, selection, view))
+        else:
+            scratch.write_text(TEXT_FORMATS[format](table), "utf-8")
 
 
 def _metadata(table: pl.DataFrame, study: Study, selection: Selection, view: str) -> ExportMetadata:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import polars as pl
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.findings import OURS, findings_left_out
@@ -17,8 +16,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import duration, plain
 from tuiprof.report.columns import Column, Row, column, columns
-
-_WRAPPER = Console()
+from tuiprof.report.lines import Hanging
 
 
 def finding_columns(table: pl.DataFrame) -> list[Column]:
@@ -41,27 +39,10 @@ def advice_line(row: Row) -> Text:
     return Text.assemble(("→ ", "accent"), plain(row["advice"])) if row["advice"] else Text()
 
 
-@dataclass(frozen=True)
-class _Hanging:
-    """Wrapped text whose later lines are indented further. Rich's Padding would leave spaces at the line ends."""
-
-    text: Text
-    indent: int
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        return self.lines(options.max_width)
-
-    def lines(self, width: int) -> list[Text]:
-        wrapped = self.text.wrap(_WRAPPER, max(width - self.indent - 2, 10))
-        for line in wrapped:
-            line.rstrip()
-        return [Text.assemble(" " * (self.indent + 2 * bool(number)), line) for number, line in enumerate(wrapped)]
-
-
 def finding_in_full(row: Row, indent: int = 0) -> RenderableType:
-    advice = [_Hanging(advice_line(row), indent + 2)] if row["advice"] else []
+    advice = [Hanging(advice_line(row), indent + 2)] if row["advice"] else []
     metric = (f" [{row['metric']}]" if row["metric"] else "", "muted")
-    return Group(_Hanging(Text.assemble(finding_line(row), metric), indent), *advice)
+    return Group(Hanging(Text.assemble(finding_line(row), metric), indent), *advice)
 
 
 def findings_in_brief(found: Sequence[Row], width: int, height: int) -> list[Text]:
@@ -74,9 +55,9 @@ def findings_in_brief(found: Sequence[Row], width: int, height: int) -> list[Tex
     ours = [row["finding"] for row in found[1:] if row["credit"] == OURS]
     names = ", ".join([*dict.fromkeys(ours), *(f"{count} from {credit}" for credit, count in borrowed.items())])
     also = [Text.assemble(("also ", "muted"), (names, "warning"))] if names else []
-    wrapped = _Hanging(evidence, 0).lines(width) if evidence.cell_len > width else [evidence]
+    wrapped = Hanging(evidence).lines(width)
     too_long = advice and advice[0].cell_len > width
-    whole = [*wrapped, *(_Hanging(advice_line(found[0]), 2).lines(width) if too_long else advice)]
+    whole = [*wrapped, *(Hanging(advice_line(found[0]), 2).lines(width) if too_long else advice)]
     forms = (
         [*whole, *others],
         [*whole, *also],

@@ -17,6 +17,7 @@ from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.units import plain
 from tuiprof.report.columns import Row
 from tuiprof.report.hotspots import instruction_text, share, short_source, tidy
+from tuiprof.report.lines import one_line
 
 _CONTEXT_LINES = 3
 _SHOWN = 4  # awaited instructions, and inline chains
@@ -28,10 +29,6 @@ class Section:
     title: str
     full: Sequence[RenderableType]
     brief: Sequence[Text]  # one line each, most telling first
-
-
-def one_line(text: Text) -> Text:
-    return Text.assemble(text, no_wrap=True, overflow="ellipsis")
 
 
 def waits(study: Study, row: Row) -> Section | None:

@@ -17,7 +17,7 @@ from tuiprof.catalog.instructions.tables import UNKNOWN_STALL, classes, stalls
 from tuiprof.model import units
 from tuiprof.model.units import counted, plain
 from tuiprof.report.columns import Row
-from tuiprof.report.hotspot_code import Section, chains, instructions, one_line, source, waits
+from tuiprof.report.hotspot_code import Section, chains, instructions, source, waits
 from tuiprof.report.hotspots import (
     FEW_MARK,
     NO_INSTRUCTION,
@@ -27,6 +27,7 @@ from tuiprof.report.hotspots import (
     instruction_text,
     short_source,
 )
+from tuiprof.report.lines import one_line
 from tuiprof.report.stalls import legend, stacked_bar
 
 _ROOMY_FROM = 20  # lines

@@ -12,7 +12,8 @@ from rich.text import Text
 from tuiprof.analysis.samples.totals import FEW_SAMPLES
 from tuiprof.model import units
 from tuiprof.model.samples import FRAME_SEPARATOR
-from tuiprof.report.columns import Column, Row, bar, column
+from tuiprof.report.bars import bar
+from tuiprof.report.columns import Column, Row, column
 from tuiprof.report.stalls import key, stacked_bar, swatch
 
 FEW_MARK = "~"

@@ -10,8 +10,10 @@ from rich.text import Text
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
-from tuiprof.report.columns import Column, Row, bar, column, columns, share_column
+from tuiprof.report.bars import bar
+from tuiprof.report.columns import Column, Row, column, columns, share_column
 from tuiprof.report.findings import nothing_to_show
+from tuiprof.report.lines import clipped
 
 Cell = str | Text
 
@@ -56,10 +58,7 @@ def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
     lines = [Text.assemble(left, right) for left, right in zip(units_box, rows, strict=True)]
     doubt = "; ? is in doubt" if table["load_doubt"].count() else ""
     lines.append(Text(f"Bytes of a mean dispatch: ◀ read, ▶ written. Load is of peak{doubt}.", "muted"))
-    for line in lines:
-        line.truncate(width, overflow="ellipsis")
-        line.rstrip()
-    return Text("\n", no_wrap=True).join(lines)
+    return clipped(lines, width)
 
 
 def _contents(level: Row, inner: int) -> list[Cell]:

@@ -11,7 +11,8 @@ from tuiprof.analysis.metrics import NO_ARCHITECTURE
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.collecting import collecting_command
 from tuiprof.model import units
-from tuiprof.report.columns import Column, Row, bar, column
+from tuiprof.report.bars import bar
+from tuiprof.report.columns import Column, Row, column
 
 _SCALED = ("ns", "bytes")
 # Widths are fitted to a sample of rows, and the largest figure is not the longest, so each is padded to its most.

@@ -10,7 +10,8 @@ from tuiprof.analysis.ranks.absent import absence_notes
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
-from tuiprof.report.columns import Column, Row, bar, column, columns
+from tuiprof.report.bars import bar
+from tuiprof.report.columns import Column, Row, column, columns
 from tuiprof.report.text import text_table
 
 _BAR = 8

@@ -17,6 +17,7 @@ from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row, column, columns, share_column
 from tuiprof.report.findings import nothing_to_show
+from tuiprof.report.lines import clipped
 from tuiprof.report.tables import process_columns
 
 # plotext has one figure for the whole process, and draws in numbered colours, which stand here for named styles.
@@ -84,10 +85,7 @@ def roofline_chart(table: pl.DataFrame, chosen: Row | None, width: int, height: 
         marks.append(_Mark([x], [y], "warning", _CHOSEN))
     lines = [_roof_line(roofed, _operation(table)), *_plot(marks, xs, ys, width, height - 2)]
     lines.append(_point_line(chosen, _operation(table), width))
-    for line in lines:
-        line.truncate(width, overflow="ellipsis")
-        line.rstrip()
-    return Text("\n", no_wrap=True).join(lines)
+    return clipped(lines, width)
 
 
 def _operation(table: pl.DataFrame) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import polars as pl
-from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -13,6 +13,7 @@ from tuiprof.analysis.rules import RULES
 from tuiprof.model.symbols import elide
 from tuiprof.model.units import plain
 from tuiprof.report.columns import Column, Row, column, columns
+from tuiprof.report.lines import Hanging
 from tuiprof.report.tables import process_columns
 
 NO_WARNINGS = "No warnings: nothing in the measurements looks wrong."
@@ -69,21 +70,8 @@ def warnings_report(summary: pl.DataFrame, warnings: pl.DataFrame, most: int, ad
             lines.append(Text(more, "muted"))
         if advice and group["dispatches"] and group["severity"] != "info" and group["rule"] in RULES:
             lines.append(Text(RULES[group["rule"]].advice, "muted"))
-        parts += [*([Text()] if parts else []), heading, _Indented(lines)]
+        parts += [*([Text()] if parts else []), heading, *(Hanging(line, 2) for line in lines)]
     return Group(*parts)
-
-
-class _Indented:
-    """Wraps with a hanging indent, and pads no line, so that logs stay tidy."""
-
-    def __init__(self, lines: list[Text]) -> None:
-        self.lines = lines
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        for line in self.lines:
-            for number, part in enumerate(line.wrap(console, max(options.max_width - 4, 20))):
-                part.rstrip()
-                yield Text("    " if number else "  ") + part
 
 
 def _lines(warnings: pl.DataFrame, places: list[str], gravest: str) -> Iterator[Text]:

@@ -2,73 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
 from textual import events, on
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 
 from tuiprof.analysis.moved import moved_figures
-from tuiprof.report.columns import Row
-from tuiprof.tui import keys, questions
+from tuiprof.tui import questions
+from tuiprof.tui.jobs import BROWSING
+from tuiprof.tui.keys import Key, listed
 from tuiprof.tui.navigation import Navigation
-from tuiprof.tui.sheet import has_detail
-from tuiprof.tui.view import ACTIONS, Ask, Baseline, Context, Move, View
+from tuiprof.tui.type_ahead import Turn
+from tuiprof.tui.view import ACTIONS, Ask, Baseline, Move
 from tuiprof.tui.widgets.dialogs import Help
+from tuiprof.tui.widgets.prompt import Question
 from tuiprof.tui.widgets.table import FrameTable
 from tuiprof.tui.workbench import Workbench
 
-# Keys that apply only to views which override the method behind them.
-_NEEDS = {"open": "open", "next_view": "next_view", "exclude": "without"}
+# Keys that apply only to views which have the method behind them.
+_METHODS = {"open": "open", "next_view": "next_view", "exclude": "without"} | {id: id for id in ACTIONS}
 _ON_TABLES = ("search", "sort", "reverse", "columns")
 
 
 class Explorer(Workbench):
-    BINDINGS: ClassVar[list[BindingType]] = keys.BINDINGS
+    @classmethod
+    def bound_to(cls, bindings: Sequence[Binding]) -> type[Explorer]:
+        class BoundExplorer(Explorer):
+            BINDINGS: ClassVar[list[BindingType]] = [*bindings]
+
+        return BoundExplorer
+
+    def applies(self, id: str) -> bool:
+        view, here = self.sheet.view, self.navigation
+        if id in _METHODS:
+            return view.overrides(_METHODS[id])
+        if id in _ON_TABLES:
+            return view.layout != "text"
+        return {
+            "undo": bool(here.exclusions),
+            "back": bool(len(here.trail) > 1 or here.step.selection or here.place.arrangement.search or self.enlarged),
+            "enlarge": view.overrides("detail") and view.layout != "text",
+            "baseline": view.overrides("only") or here.base.baseline is not here.given_baseline,
+        }.get(id, True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if (action == "prompt") != (self.prompt.question is not None):
             return False
-        if self.busy and self.app.screen is self and not self.listing_keys:
-            return True  # a key typed ahead is meant for a view that is not there yet
-        view = type(self.sheet.view)
-        if action == "view_action":
-            return self._has_action(parameters[0])
-        if action in _NEEDS:
-            return getattr(view, _NEEDS[action]) is not getattr(View, _NEEDS[action])
-        if action in _ON_TABLES:
-            return view.layout != "text"
-        here = self.navigation
-        return {
-            "undo": bool(here.exclusions),
-            "back": bool(len(here.trail) > 1 or here.step.selection or here.place.arrangement.search or self.enlarged),
-            "enlarge": has_detail(self.sheet.view) and view.layout != "text",
-            "baseline": view.only is not View.only or here.base.baseline is not None,
-        }.get(action, True)
+        id = str(parameters[0]) if action == "view_action" else action
+        return self.applies(id) or (action == "back" and self.jobs.slow)
+
+    def current_keys(self) -> list[Key]:
+        return listed(one for one in self.BINDINGS if isinstance(one, Binding) and one.id and self.applies(one.id))
+
+    def turn_of(self, key: str) -> Turn:
+        if not self.jobs or self.prompt.question:
+            return "in order"
+        bound = self.active_bindings.get(key)
+        action = bound.binding.action.partition("(")[0] if bound else ""
+        if action == "back" and self.jobs.slow:
+            return "at once"
+        return "in order" if self.jobs.let_through(action) else "wait"
 
     def action_move(self, unit: str, direction: int) -> None:
-        async def move() -> None:
-            self._move(unit, direction)
-
-        if self.busy and not self.progress.display:
-            self.later(move)
+        if self.table.display:
+            step = {"row": 1, "page": self.table.page, "all": self.sheet.shown.height}[unit]
+            self.table.move_to(self.table.cursor + direction * step)
         else:
-            self._move(unit, direction)
+            self.panel.move(direction * {"row": 1, "page": self.panel.size.height, "all": len(self.panel.lines)}[unit])
 
     def action_sideways(self, direction: int) -> None:
         self.table.move_sideways(direction)
 
     def action_pane(self, pane: str) -> None:
-        if self.progress.display:
-            self.cancel()
-        self.navigate(lambda here: here.on_pane(pane))
+        """One pane that is slow to come gives way to another."""
+        if self.jobs.let_through("pane"):
+            self.jobs.cancel()
+        self.jobs.add(lambda: self.go(self.here().on_pane(pane)), lets_through=(*BROWSING, "pane"))
 
     def action_back(self) -> None:
-        if self.progress.display:
-            self.cancel()
-            self.tell("Cancelled.")
+        if self.jobs.slow:
+            self.jobs.cancel()
+            self.tuiprof.held.clear()
+            self.tuiprof.tell("Cancelled.")
         elif self.enlarged:
             self.action_enlarge()
         else:
@@ -76,21 +94,19 @@ class Explorer(Workbench):
 
     @on(FrameTable.Opened)
     def action_open(self) -> None:
-        self.later(partial(self._follow, self._on_row(lambda view, context, row: view.open(context, row))))
+        self.jobs.add(partial(self._follow, partial(self._ask_about_row, "open")))
 
     def action_next_view(self) -> None:
         def following() -> Move | None:
             view = self.sheet.view.next_view(self.sheet.context)
             return Move(view, deeper=False) if view else None
 
-        self.later(partial(self._follow, following))
+        self.jobs.add(partial(self._follow, following))
 
-    def action_view_action(self, index: int) -> None:
-        def outcome() -> Move | Ask | None:
-            pressed = [one for n, one in enumerate(ACTIONS) if one.keys == ACTIONS[index].keys and self._has_action(n)]
-            return pressed[0].method(self.sheet.view, self.sheet.context, self.cursor) if pressed else None
-
-        self.later(partial(self._follow, outcome))
+    def action_view_action(self, id: str) -> None:
+        """Every later key waits, since it may be the answer to a question."""
+        decide = partial(getattr(self.sheet.view, id), self.sheet.context, self.cursor)
+        self.jobs.add(partial(self._follow, decide), lets_through=())
 
     def action_sort(self) -> None:
         """Steps through the columns, and then back to the view's own order."""
@@ -118,16 +134,16 @@ class Explorer(Workbench):
 
     def action_exclude(self) -> None:
         async def exclude() -> None:
-            move = await self.background.run(self._on_row(lambda view, context, row: view.without(context, row)))
+            move = await self.background.run(partial(self._ask_about_row, "without"))
             if move:
                 await self._reselect(self.here().excluding(move), "Excluded; u undoes it.", move.message)
             else:
-                self.tell("This row stands for no dispatches that could be excluded.")
+                self.tuiprof.tell("This row stands for no dispatches that could be excluded.")
 
-        self.later(exclude)
+        self.jobs.add(exclude)
 
     def action_undo(self) -> None:
-        self.later(lambda: self._reselect(self.here().undone(), "Undone."))
+        self.jobs.add(lambda: self._reselect(self.here().undone(), "Undone."))
 
     def action_baseline(self) -> None:
         async def choose() -> None:
@@ -140,19 +156,22 @@ class Explorer(Workbench):
             else:
                 message = "Baseline set. Select something else, then see Metrics or Compare."
             await self.go(replace(here, base=replace(here.base, baseline=baseline)))
-            self.tell(message)
+            self.tuiprof.tell(message)
 
-        self.later(choose)
+        self.jobs.add(choose)
 
     def action_enlarge(self) -> None:
         self.enlarged = not self.enlarged
         self.lay_out()
 
     def action_help(self) -> None:
-        async def show() -> None:
-            self.app.push_screen(Help(self.sheet.view.pane, self.current_keys()))
+        self.app.push_screen(Help(self.sheet.view.pane, self.current_keys()))
 
-        self.later(show)
+    def action_palette(self) -> None:
+        self.app.action_command_palette()
+
+    def action_quit(self) -> None:
+        self.app.exit()
 
     def action_search(self) -> None:
         questions.search(self)
@@ -161,66 +180,58 @@ class Explorer(Workbench):
         questions.filter_dispatches(self)
 
     def action_export(self) -> None:
-        questions.export_view(self)
+        self.jobs.add(partial(questions.export_view, self), lets_through=())
 
     def action_nickname(self) -> None:
         questions.nickname(self)
 
     def action_columns(self) -> None:
-        self.later(partial(questions.choose_columns, self))
+        questions.choose_columns(self)
 
     def action_copy(self) -> None:
         async def copy() -> None:
-            command = self.sheet.command(self.tuiprof.launch.arguments)
+            command = await self.background.run(partial(self.sheet.command, self.tuiprof.launch.arguments))
             self.app.copy_to_clipboard(command)
-            self.tell(f"Copied: {command}")
+            self.tuiprof.tell(f"Copied: {command}")
 
-        self.later(copy)
+        self.jobs.add(copy)
 
     async def action_prompt(self, key: str) -> None:
         if key == "tab":
-            self.prompt.input.call_later(self.prompt.complete)
+            await self.prompt.catch_up()
+            self.prompt.complete()
         elif key in ("up", "down") and self.prompt.question and self.prompt.question.change:
             self.action_move("row", -1 if key == "up" else 1)
         elif key in ("up", "down"):
+            await self.prompt.catch_up()
             self.prompt.recall(-1 if key == "up" else 1)
         else:
             question, text = await self.prompt.close()
-            self.draw_chrome()
+            self.lay_out()
             if key == "enter":
                 question.accept(text)
             elif question.cancel:
                 question.cancel()
 
-    def _has_action(self, index: object) -> bool:
-        assert isinstance(index, int)
-        return getattr(type(self.sheet.view), ACTIONS[index].id, None) is ACTIONS[index].method
-
-    def _move(self, unit: str, direction: int) -> None:
-        if self.table.display:
-            step = {"row": 1, "page": self.table.page, "all": self.sheet.shown.height}[unit]
-            self.table.move_to(self.table.cursor + direction * step)
-        else:
-            self.panel.move(direction * {"row": 1, "page": self.panel.size.height, "all": len(self.panel.lines)}[unit])
-
-    def _on_row(self, ask: Callable[[View, Context, Row], Move | None]) -> Callable[[], Move | None]:
-        def outcome() -> Move | None:
-            row = self.cursor.row
-            return None if row is None else ask(self.sheet.view, self.sheet.context, row)
-
-        return outcome
+    def _ask_about_row(self, method: str) -> Move | None:
+        row = self.cursor.row
+        return getattr(self.sheet.view, method)(self.sheet.context, row) if row else None
 
     async def _follow(self, decide: Callable[[], Move | Ask | None]) -> None:
         outcome = await self.background.run(decide)
         if isinstance(outcome, Ask):
-            questions.ask(self, outcome, lambda answer: self.later(partial(self._follow, answer)))
+            answered = partial(self._answer, outcome)
+            self.ask(Question(outcome.prompt, answered, choices=outcome.choices))
         elif outcome:
             await self.go(self.here().moved(outcome))
-            self.tell(outcome.message)
+            self.tuiprof.tell(outcome.message)
+
+    def _answer(self, ask: Ask, text: str) -> None:
+        self.jobs.add(partial(self._follow, partial(ask.then, text)))
 
     async def _reselect(self, navigation: Navigation, *messages: str) -> None:
         before = self.sheet.context
         await self.go(navigation)
         after = self.sheet.context
         moved = await self.background.run(lambda: moved_figures(after.study, before.selection, after.selection))
-        self.tell("\n".join(filter(None, (" ".join(filter(None, messages)), moved))))
+        self.tuiprof.tell("\n".join(filter(None, (" ".join(filter(None, messages)), moved))))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
-from textual.binding import Binding, BindingType
-from textual.dom import DOMNode
-from textual.screen import Screen
+from textual.binding import Binding
+from textual.keys import Keys, format_key, key_to_character
 
+from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.settings import settings_path
 from tuiprof.tui.view import ACTIONS
 from tuiprof.tui.views import PANES
 
-_KEY_NAMES = {"enter": "Enter", "escape": "Esc", "tab": "Tab", "pgup": "PgUp", "pgdn": "PgDn", "^p": "Ctrl+P"}
+_KEY_NAMES = {"enter": "Enter", "escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"}
+_MODIFIERS = {"ctrl", "alt", "shift"}
 
 
 def _bind(id: str, keys: str, help: str, footer: str = "", action: str = "") -> Binding:
@@ -20,11 +22,11 @@ def _bind(id: str, keys: str, help: str, footer: str = "", action: str = "") -> 
     return Binding(keys, action or id, footer, show=bool(footer), priority=True, tooltip=help, id=id)
 
 
-BINDINGS: list[BindingType] = [
+BINDINGS = [
     _bind("open", "enter", "Go deeper into this row", "open"),
     _bind("back", "escape", "Go back, clear the search, or cancel slow work", "back"),
     _bind("next_view", "v", "Change the grouping or view", "view"),
-    *(_bind(one.id, one.keys, one.help, one.label, f"view_action({index})") for index, one in enumerate(ACTIONS)),
+    *(_bind(one.id, one.keys, one.help, one.label, f"view_action('{one.id}')") for one in ACTIONS.values()),
     _bind("search", "/", "Search as you type", "search"),
     _bind("filter", "f", "Filter dispatches by an expression", "filter"),
     _bind("sort", "s", "Sort by the next column", "sort"),
@@ -49,32 +51,61 @@ BINDINGS: list[BindingType] = [
     _bind("page_up", "pageup", "Move a page up", action="move('page', -1)"),
     _bind("top", "g,home", "Go to the first row", action="move('all', -1)"),
     _bind("bottom", "G,end", "Go to the last row", action="move('all', 1)"),
+    _bind("palette", "ctrl+p", "Open the command palette", "palette"),
     _bind("help", "?", "Show the keys", "help"),
-    *(
-        Binding(key, f"prompt('{key}')", show=False, priority=True, system=True)
-        for key in ("enter", "escape", "tab", "up", "down")
-    ),
+    _bind("quit", "q", "Quit", "quit"),
+    *(Binding(key, f"prompt('{key}')", show=False, priority=True) for key in ("enter", "escape", "tab", "up", "down")),
 ]
 
 
 @dataclass(frozen=True)
 class Key:
-    keys: str
+    id: str
+    keys: tuple[str, ...]  # as people write them; none if the user gave them all to other actions
     label: str
     help: str
     action: str
-    owner: DOMNode
 
 
-def active_keys(screen: Screen[Any]) -> list[Key]:
-    """What can be pressed now, under the user's own keymap, in the order of BINDINGS."""
-    found: dict[str, Key] = {}
-    for owner, binding, _, _ in screen.active_bindings.values():
-        help = "Open the command palette" if binding.action == "command_palette" else binding.tooltip
-        if binding.id or binding.action == "command_palette":
-            shown = screen.app.get_key_display(binding)
-            shown = _KEY_NAMES.get(binding.key) or _KEY_NAMES.get(shown, shown)
-            keys = f"{found[binding.action].keys} {shown}" if binding.action in found else shown
-            found[binding.action] = Key(keys, binding.description if binding.show else "", help, binding.action, owner)
-    order = {binding.action: index for index, binding in enumerate(BINDINGS) if isinstance(binding, Binding)}
-    return sorted(found.values(), key=lambda key: order.get(key.action, len(order)))
+def remapped(keymap: Mapping[str, str]) -> tuple[list[Binding], list[TuiprofError]]:
+    """The bindings with the user's keys, which come first and so win, and what is wrong with the rest of those.
+
+    Textual's own keymap would also unbind whatever else uses an old key, such as Enter in the prompt.
+    """
+    known = {binding.id: binding for binding in BINDINGS if binding.id}
+    changed, failures = {}, []
+    for id, keys in keymap.items():
+        if id not in known:
+            cause, advice = f"no action is called '{id}'", suggestion(id, known, "The palette shows each action's id.")
+        elif not all(_is_key(key.strip()) for key in keys.split(",")):
+            cause, advice = f"'{keys}' names no key for {id}", 'Write keys like "R", "f5" or "ctrl+r,space".'
+        else:
+            changed[id] = known[id].with_key(keys)
+            continue
+        failures.append(TuiprofError("remap a key in", cause, advice, settings_path()))
+    return [*changed.values(), *(binding for binding in BINDINGS if binding.id not in changed)], failures
+
+
+def listed(bindings: Iterable[Binding]) -> list[Key]:
+    """In the order of BINDINGS. A key belongs to the first binding that has it."""
+    owners: dict[str, str | None] = {}
+    ids = set()
+    for binding in Binding.make_bindings(bindings):
+        owners.setdefault(binding.key, binding.id)
+        ids.add(binding.id)
+
+    def keys_of(id: str) -> tuple[str, ...]:
+        return tuple(_written(key) for key, owner in owners.items() if owner == id)
+
+    offered = (one for one in BINDINGS if one.id in ids)
+    return [Key(one.id, keys_of(one.id), one.description, one.tooltip, one.action) for one in offered if one.id]
+
+
+def _is_key(key: str) -> bool:
+    *modifiers, name = key.split("+") if len(key) > 1 else [key]
+    return set(modifiers) <= _MODIFIERS and bool(name and (name in tuple(Keys) or key_to_character(name)))
+
+
+def _written(key: str) -> str:
+    shown = _KEY_NAMES.get(key) or format_key(key)
+    return shown.title() if len(shown) > 1 and shown.islower() else shown

@@ -72,11 +72,12 @@ class Navigation:
         selection = step.selection if move.selection is None else move.selection - sum(self.exclusions, Selection())
         if selection != step.selection:
             places = {name: replace(place, cursor=None) for name, place in places.items()}
-        pane = move.view.pane if move.view else step.pane
-        if move.view:
+        view = PANES[move.view] if isinstance(move.view, str) else move.view
+        pane = view.pane if view else step.pane
+        if view:
             old = places[pane]
-            in_place = type(move.view) is type(old.view) and not move.deeper
-            places[pane] = Place(move.view, old.arrangement if in_place else Arrangement())
+            in_place = type(view) is type(old.view) and not move.deeper
+            places[pane] = Place(view, old.arrangement if in_place else Arrangement())
         if move.cursor is not None:
             places[pane] = replace(places[pane], cursor=move.cursor)
         base = replace(self.base, baseline=move.baseline or self.base.baseline)

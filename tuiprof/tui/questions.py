@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +10,15 @@ import msgspec
 
 from tuiprof.analysis.arrange import Arrangement, arrange
 from tuiprof.expr.parse import quoted
-from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection
 from tuiprof.model.settings import Settings, save_setting
 from tuiprof.model.units import counted
-from tuiprof.report.export import SUFFIXES, export, format_of
+from tuiprof.report.export import SUFFIXES, export, would_overwrite
 from tuiprof.tui import history
 from tuiprof.tui.navigation import Navigation
 from tuiprof.tui.sheet import columns_key
-from tuiprof.tui.view import Ask, Move
+from tuiprof.tui.view import Move
 from tuiprof.tui.widgets.dialogs import Chooser, Confirm
 from tuiprof.tui.widgets.prompt import Question
 from tuiprof.tui.workbench import Workbench
@@ -37,7 +36,7 @@ def search(screen: Workbench) -> None:
 
     def change(text: str) -> None:
         latest[0] = text.strip()
-        screen.later(apply)
+        screen.jobs.add(apply)
 
     screen.ask(Question("/", change, change=change, cancel=partial(change, "")))
 
@@ -57,7 +56,7 @@ def filter_dispatches(screen: Workbench) -> None:
 
     question = Question(
         "Filter:",
-        lambda text: screen.later(partial(apply, text.strip())),
+        lambda text: screen.jobs.add(partial(apply, text.strip())),
         hint=_FILTER_HINT,
         choices=[quoted(name) for name in screen.sheet.context.study.scope.names()],
         by_word=True,
@@ -66,36 +65,34 @@ def filter_dispatches(screen: Workbench) -> None:
     screen.ask(question)
 
 
-def export_view(screen: Workbench) -> None:
+async def export_view(screen: Workbench) -> None:
+    sheet, context = screen.sheet, screen.sheet.context
+    name, *_ = await screen.background.run(lambda: sheet.view.command(context))
+
     async def write(path: Path) -> None:
-        sheet = screen.sheet
         table = arrange(sheet.shown, Arrangement(columns=sheet.arrangement.columns))
-        name = sheet.view.command(sheet.context)[0]
-        await screen.background.run(lambda: export(table, path, sheet.context.study, sheet.context.selection, name))
-        screen.tell(f"Wrote {counted(table.height, 'row')} to {path}")
+        await screen.background.run(lambda: export(table, path, context.study, context.selection, name))
+        screen.tuiprof.tell(f"Wrote {counted(table.height, 'row')} to {path}")
 
     async def confirm(text: str) -> None:
-        path = Path(text or f"{screen.sheet.view.command(screen.sheet.context)[0]}.parquet")
-        path = Path.home() / text[2:] if text.startswith("~/") else path
-        format_of(path)
-        with os_errors("write", path):
-            exists = path.exists()
-        if exists:
+        path = Path.home() / text[2:] if text.startswith("~/") else Path(text or f"{name}.parquet")
+        base = screen.navigation.given_baseline
+        studies = [context.study, *([base.study] if base else [])]
+        if await screen.background.run(lambda: would_overwrite(path, studies)):
             question = Confirm(f"{path} exists. Overwrite it?")
-            screen.app.push_screen(question, lambda yes: screen.later(partial(write, path)) if yes else None)
+            screen.app.push_screen(question, lambda yes: screen.jobs.add(partial(write, path)) if yes else None)
         else:
             await write(path)
 
-    default = f"{screen.sheet.view.command(screen.sheet.context)[0]}.parquet"
-    hint = f"A file name ending in {', '.join(SUFFIXES)}. Enter alone writes {default}"
-    screen.ask(Question("Export to:", lambda text: screen.later(partial(confirm, text.strip())), hint=hint))
+    hint = f"A name ending in {', '.join(SUFFIXES)}. Enter alone writes {name}.parquet"
+    screen.ask(Question("Export to:", lambda text: screen.jobs.add(partial(confirm, text.strip())), hint=hint))
 
 
 def nickname(screen: Workbench) -> None:
     async def rename(text: str) -> None:
         here, kernel = screen.here(), (screen.cursor.row or {}).get("kernel")
         if kernel not in here.base.study.short_names:
-            screen.tell("This row is no kernel.")
+            screen.tuiprof.tell("This row is no kernel.")
             return
         settings = here.base.study.settings
         nicknames = {name: label for name, label in {**settings.nicknames, kernel: text}.items() if label}
@@ -106,10 +103,10 @@ def nickname(screen: Workbench) -> None:
         save_setting(("nicknames", kernel), text or None)
 
     hint = "It is remembered for this kernel's full name. Enter alone removes it"
-    screen.ask(Question("Nickname:", lambda text: screen.later(partial(rename, text.strip())), hint=hint))
+    screen.ask(Question("Nickname:", lambda text: screen.jobs.add(partial(rename, text.strip())), hint=hint))
 
 
-async def choose_columns(screen: Workbench) -> None:
+def choose_columns(screen: Workbench) -> None:
     sheet = screen.sheet
 
     async def apply(fields: list[str]) -> None:
@@ -118,14 +115,11 @@ async def choose_columns(screen: Workbench) -> None:
         await screen.go(_with_settings(screen.here(), changed))
         save_setting(("columns", key), fields or None)
 
-    if sheet.table.width:
+    if sheet.table.height:
         chooser = Chooser(sheet.table.columns, [one.field for one in sheet.columns if one.field in sheet.table])
-        screen.app.push_screen(chooser, lambda fields: None if fields is None else screen.later(partial(apply, fields)))
-
-
-def ask(screen: Workbench, question: Ask, follow: Callable[[Callable[[], Move]], None]) -> None:
-    """A view's own question."""
-    screen.ask(Question(question.prompt, lambda text: follow(partial(question.then, text)), choices=question.choices))
+        screen.app.push_screen(
+            chooser, lambda fields: None if fields is None else screen.jobs.add(partial(apply, fields))
+        )
 
 
 def _with_settings(here: Navigation, settings: Settings) -> Navigation:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -12,11 +13,12 @@ from tuiprof.analysis.arrange import Arrangement, arrange
 from tuiprof.report.columns import Column, column, fit
 from tuiprof.tui.chrome import Headline, headline
 from tuiprof.tui.navigation import Navigation
-from tuiprof.tui.view import Context, View
+from tuiprof.tui.view import ACTIONS, Context, View
 
 GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
+_NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns", *ACTIONS)
 _OUTLINE_NOTE = "A rank's dispatches are read and checked only once that rank is chosen"
 _CHOOSE_A_RANK = (
     "This needs dispatches, and the job has too many to load unasked.\n\n"
@@ -37,19 +39,24 @@ class Sheet:
     empty: str
     first_row: int
     headline: Headline
+    idle_keys: Collection[str]
 
     def command(self, paths: Sequence[str]) -> str:
         """The shell command that prints this table."""
         options = (*self.context.selection.arguments(), *self.arrangement.arguments())
-        return shlex.join(("tuiprof", *self.view.command(self.context), *paths, *options))
+        return " ".join(map(_quoted, ("tuiprof", *self.view.command(self.context), *paths, *options)))
 
 
-def has_detail(view: View) -> bool:
-    return type(view).detail is not View.detail
+def _quoted(word: str) -> str:
+    """Control characters are spelt out, since a terminal would act on them when they are pasted."""
+    if word.isprintable():
+        return shlex.quote(word)
+    kept = (chr(byte) if 32 <= byte < 127 and byte not in b"'\\" else f"\\{byte:03o}" for byte in os.fsencode(word))
+    return f"$'{''.join(kept)}'"
 
 
 def detail_is_beside(view: View, width: int) -> bool:
-    return view.layout == "table" and has_detail(view) and width >= SIDE_PANEL_FROM
+    return view.layout == "table" and view.overrides("detail") and width >= SIDE_PANEL_FROM
 
 
 def columns_key(view: View) -> str:
@@ -67,11 +74,7 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         arrangement = replace(arrangement, sort=None)
     unchanged = earlier and replace(earlier.arrangement, columns=()) == arrangement
     shown = earlier.shown if earlier and unchanged else arrange(table, arrangement)
-    wanted = view.columns(context, table) if table.height else []
-    saved = context.study.settings.columns.get(columns_key(view), ())
-    if fields := tuple(field for field in dict.fromkeys((*saved, *context.metric_columns)) if saved and field in table):
-        usual = {one.field: one for one in wanted}
-        wanted = [replace(usual.get(field) or column(table, field), priority=1) for field in fields]
+    wanted, fields = _wanted_columns(view, context, table)
     room = width - GUTTER - 1 - (SIDE_PANEL_WIDTH if detail_is_beside(view, width) else 0)
     empty = f"No row contains '{arrangement.search}'. Esc clears the search." if table.height else view.empty(context)
     note = view.note(context, table) if table.height else ""
@@ -88,4 +91,14 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         empty if shown.is_empty() else "",
         view.first_row(context, shown) if shown.height else 0,
         headline(context),
+        (*view.idle_keys(context), *(() if table.height else _NEED_ROWS)),
     )
+
+
+def _wanted_columns(view: View, context: Context, table: pl.DataFrame) -> tuple[Sequence[Column], tuple[str, ...]]:
+    """Also gives their fields, if the user chose them."""
+    usual = view.columns(context, table) if table.height else []
+    saved = context.study.settings.columns.get(columns_key(view), ())
+    fields = tuple(field for field in dict.fromkeys((*saved, *context.metric_columns)) if saved and field in table)
+    looks = {one.field: one for one in usual}
+    return [replace(looks.get(field) or column(table, field), priority=1) for field in fields] or usual, fields

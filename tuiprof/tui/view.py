@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -37,7 +37,7 @@ class Context:
 class Move:
     """What a key leads to. Fields left at None stay as they are."""
 
-    view: View | None = None
+    view: View | str | None = None  # a pane's name stands for its first view
     selection: Selection | None = None
     baseline: Baseline | None = None
     metric_columns: tuple[str, ...] | None = None
@@ -73,10 +73,9 @@ class Action:
     keys: str
     label: str  # a word or two for the footer
     help: str
-    method: Callable[[Any, Context, Cursor], Move | Ask | None]
 
 
-ACTIONS: list[Action] = []
+ACTIONS: dict[str, Action] = {}
 Handler = TypeVar("Handler", bound=Callable[[Any, Context, Cursor], "Move | Ask | None"])
 
 
@@ -84,10 +83,16 @@ def action(keys: str, label: str) -> Callable[[Handler], Handler]:
     """Binds keys to a view's method. Its docstring goes in the help and the command palette."""
 
     def register(method: Handler) -> Handler:
-        ACTIONS.append(Action(method.__name__, keys, label, (method.__doc__ or label).strip().rstrip("."), method))
+        help = (method.__doc__ or label).strip().rstrip(".")
+        ACTIONS[method.__name__] = Action(method.__name__, keys, label, help)
         return method
 
     return register
+
+
+def after(current: str, cycle: Sequence[str]) -> str:
+    """For keys that go round some choices."""
+    return cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,14 @@ class View:
     # `table` has a few lines of detail below or beside it; `chart` gives the detail the full width and most of the
     # height; `text` shows only the detail, which scrolls.
     layout: ClassVar[Literal["table", "chart", "text"]] = "table"
+
+    def overrides(self, method: str) -> bool:
+        """Keys and panels are there only for the views that have the method behind them."""
+        return getattr(type(self), method, None) is not getattr(View, method, None)
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        """The ids of actions that would only say why they do not apply. The footer leaves them out."""
+        return ()
 
     def title(self) -> str:
         """Tells it from the pane's other views, as in "by shape"."""
@@ -115,7 +128,7 @@ class View:
         raise NotImplementedError
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
-        """A caveat, on one line above the table."""
+        """A caveat, above the table."""
         return ""
 
     def empty(self, context: Context) -> str:
@@ -138,7 +151,7 @@ class View:
         """Enter."""
         return None
 
-    def next_view(self, context: Context) -> View | None:
+    def next_view(self, context: Context) -> View | str | None:
         """`v`."""
         return None
 

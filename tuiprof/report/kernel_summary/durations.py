@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-import math
-
 from rich.text import Text
 
 from tuiprof.analysis.charts.durations import Spread
 from tuiprof.model import units
+from tuiprof.report.bars import upright_bars
 from tuiprof.report.columns import Row
 from tuiprof.report.kernel_summary.gauges import GAP
 
-_BLOCKS = " ▁▂▃▄▅▆▇█"
-
 
 def _histogram(spread: Spread, rows: int) -> list[Text]:
-    """A bin that holds anything shows."""
-    levels = [math.ceil(8 * rows * count / max(spread.counts)) for count in spread.counts]
-    lines = []
-    for row in reversed(range(rows)):
-        line = Text("".join(_BLOCKS[min(max(level - 8 * row, 0), 8)] for level in levels), "bar")
-        if spread.own_bin is not None:
+    lines = [Text(line, "bar") for line in upright_bars(spread.counts, max(spread.counts), rows)]
+    if spread.own_bin is not None:
+        for line in lines:
             line.stylize("warning", spread.own_bin, spread.own_bin + 1)
-        lines.append(line)
     return lines
 
 

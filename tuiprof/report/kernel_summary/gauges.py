@@ -10,7 +10,8 @@ from rich.text import Text
 from tuiprof.analysis.findings.loads import UNITS, is_nvidia, unit_label
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
-from tuiprof.report.columns import Row, bar
+from tuiprof.report.bars import bar
+from tuiprof.report.columns import Row
 
 GAP = "   "
 _LABEL, _NARROWEST_COLUMN = 10, 36  # cells

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.tui.view import Context, View
 from tuiprof.tui.views.compare import CompareView
 from tuiprof.tui.views.dispatches import DispatchesView
@@ -24,8 +25,7 @@ PANES = {view.pane: view for view in _FIRST_VIEWS}
 
 
 def first_pane(context: Context) -> str:
-    profile = context.study.profile
     if context.baseline:
         return "Compare"
-    has_kernels = context.study.dispatch_count or profile.totals.head(1).collect().height
-    return "Hotspots" if not has_kernels and profile.samples.head(1).collect().height else "Kernels"
+    has_kernels = context.study.dispatch_count or context.study.profile.totals.head(1).collect().height
+    return "Hotspots" if not has_kernels and has_samples(context.study) else "Kernels"

@@ -46,13 +46,11 @@ class BreakdownView(TimeView):
         return category_detail(cursor.row, notes)
 
     def open(self, context: Context, row: Row) -> Move:
-        from tuiprof.tui.views import PANES
-
         selection = self.only(context, row)
         if row["category"] == "idle":
             return Move(GapsView(self.timeline), selection)
         if row["category"] in ("kernel", "communication"):
-            return Move(PANES["Kernels"], selection)
+            return Move("Kernels", selection)
         return Move(replace(self.timeline, host=row["category"] in ("api", "overlap")), selection)
 
     def next_view(self, context: Context) -> View:

@@ -20,18 +20,17 @@ from tuiprof.report.columns import Column, Row
 from tuiprof.report.findings import finding_columns, findings_in_full, no_findings
 from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
 from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
-from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.view import Context, Cursor, Move, View, action, after
+from tuiprof.tui.views.explanation import ExplanationView
 
 
 @dataclass(frozen=True)
 class _Interpretation(View):
     pane = "Metrics"
 
-    def next_view(self, context: Context) -> View:
-        from tuiprof.tui.views import PANES
-
+    def next_view(self, context: Context) -> View | str:
         place = [type(view) for view in CHART_VIEWS].index(type(self))
-        return (*CHART_VIEWS, PANES[self.pane])[place + 1]
+        return CHART_VIEWS[place + 1] if place + 1 < len(CHART_VIEWS) else self.pane
 
 
 @dataclass(frozen=True)
@@ -58,12 +57,10 @@ class FindingsView(_Interpretation):
         return findings_in_full(cursor.table.slice(cursor.index, 1)) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
-        from tuiprof.tui.views import PANES
-
         kernel = self.only(context, row)
         if row["metric"]:
-            return Move(_explanation(row["metric"]), kernel)
-        return Move(PANES["Hotspots" if row["credit"] == OURS else self.pane], kernel)
+            return Move(ExplanationView(id=row["metric"]), kernel)
+        return Move("Hotspots" if row["credit"] == OURS else self.pane, kernel)
 
     def only(self, context: Context, row: Row) -> Selection:
         return only_group(context.study, context.selection, row)
@@ -118,18 +115,18 @@ class RooflineView(_Interpretation):
     @action("p", "precision")
     def next_precision(self, context: Context, cursor: Cursor) -> Move:
         """Count the operations of the next precision."""
-        precision = _after(self.precision, precisions_in_use(context.study, context.selection))
+        precision = after(self.precision, precisions_in_use(context.study, context.selection))
         return Move(replace(self, precision=precision), cursor=cursor.index, deeper=False)
 
     @action("m", "memory")
     def next_memory_level(self, context: Context, cursor: Cursor) -> Move:
         """Count the bytes of the next level of memory."""
-        return Move(replace(self, level=_after(self.level, list(LEVELS))), cursor=cursor.index, deeper=False)
+        return Move(replace(self, level=after(self.level, list(LEVELS))), cursor=cursor.index, deeper=False)
 
     @action("d", "dispatches")
     def point_for_each_dispatch(self, context: Context, cursor: Cursor) -> Move:
         """Draw a point for each dispatch, or for each kernel again."""
-        return Move(replace(self, by=_after(self.by, ("kernel", "dispatch"))), deeper=False)
+        return Move(replace(self, by=after(self.by, ("kernel", "dispatch"))), deeper=False)
 
 
 @dataclass(frozen=True)
@@ -159,7 +156,7 @@ class MemoryView(_Interpretation):
         return memory_chart(self.table(context), cursor.row["level"], width) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
-        return Move(_explanation(row["metric"]))
+        return Move(ExplanationView(id=row["metric"]))
 
 
 @dataclass(frozen=True)
@@ -190,13 +187,3 @@ class ChannelsView(_Interpretation):
 
 # `v` leads from each to the next, and from the last back to the pane's first view.
 CHART_VIEWS: tuple[View, ...] = (FindingsView(), RooflineView(), MemoryView(), ChannelsView())
-
-
-def _explanation(metric: str) -> View:
-    from tuiprof.tui.views.metrics import ExplanationView
-
-    return ExplanationView(id=metric)
-
-
-def _after(current: str, cycle: Sequence[str]) -> str:
-    return cycle[(cycle.index(current) + 1) % len(cycle)] if current in cycle else cycle[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,6 +15,7 @@ from tuiprof.analysis.compare.comparison import Comparison, compare
 from tuiprof.analysis.compare.names import find_kernel
 from tuiprof.analysis.compare.pairing import kernels_of
 from tuiprof.analysis.compare.sides import Side, other_hardware, same_profile
+from tuiprof.analysis.kernels import useful_groupings
 from tuiprof.analysis.metrics.listing import offered
 from tuiprof.analysis.narrowing import without_group
 from tuiprof.model.errors import TuiprofError
@@ -22,7 +23,7 @@ from tuiprof.model.units import plain
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.compare import comparison_columns, judgement, pair_detail, summary
 from tuiprof.report.compare_changes import change_columns, legend, metric_note, resource_line, stall_line
-from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action
+from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 
 NO_BASELINE = """There is no baseline to compare with yet.
 
@@ -43,6 +44,10 @@ class CompareView(View):
             raise TuiprofError("compare", "there is no baseline", "Press b on a row, or start with --baseline BASE.")
         base = Side(context.baseline.study, context.baseline.selection)
         return compare(base, Side(context.study, context.selection), self.matches, self.by)
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        sides = (context.study, context.baseline.study) if context.baseline else ()
+        return () if sides and all("operator" in useful_groupings(side) for side in sides) else ("next_view",)
 
     def title(self) -> str:
         return "" if self.by == "kernel" else f"by {self.by}"
@@ -86,8 +91,8 @@ class CompareView(View):
             return Move(message=f"This kernel was {row['verdict']}. If it was only renamed, m pairs it.")
         return Move(PairView(self, row["short_name"]))
 
-    def next_view(self, context: Context) -> View:
-        return replace(self, by="operator" if self.by == "kernel" else "kernel")
+    def next_view(self, context: Context) -> View | None:
+        return replace(self, by=after(self.by, ("kernel", "operator"))) if context.baseline else None
 
     def without(self, context: Context, row: Row) -> Move:
         field = "operator" if row["operator"] else "short_name"
@@ -112,7 +117,7 @@ class CompareView(View):
 
         unpaired_first = sorted(found.pairs.values(), key=lambda pair: pair.paired_by is not None)
         kernels = kernels_of(one for pair in unpaired_first for one in (pair.base if is_new else pair.new))
-        prompt = "Was (Tab picks; empty unpairs)" if is_new else "Became (Tab picks)"
+        prompt = "Was (empty unpairs):" if is_new else "Became:"
         return Ask(prompt, matched, [other.study.short_names[kernel] for kernel in kernels])
 
 

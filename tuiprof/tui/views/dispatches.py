@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,6 +10,7 @@ from rich.console import RenderableType
 
 from tuiprof.analysis.dispatches import dispatches
 from tuiprof.analysis.narrowing import only_dispatch, without_dispatch
+from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.kernel_summary import kernel_summary
@@ -21,6 +22,10 @@ from tuiprof.tui.views.metrics import MetricsView
 NO_DISPATCHES = "This profile lists no dispatches. Record them with\n\n  rocprofv3 --kernel-trace -- ./your_program"
 
 
+def gravest_warning(row: Row) -> str | None:
+    return "error" if row["suspect"] else "warning" if row["warnings"] else None
+
+
 def metric_options(context: Context) -> list[str]:
     return [word for id in context.metric_columns for word in ("--metric", id)]
 
@@ -29,6 +34,9 @@ def metric_options(context: Context) -> list[str]:
 class DispatchesView(View):
     pane = "Dispatches"
     counters: bool = False
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        return () if context.study.profile.counters else ("next_view", "counters_of_dispatch")
 
     def title(self) -> str:
         return "with counters" if self.counters else ""
@@ -47,17 +55,14 @@ class DispatchesView(View):
         return super().empty(context) if context.study.dispatch_count else NO_DISPATCHES
 
     def marked(self, row: Row) -> str | None:
-        return "error" if row["suspect"] else "warning" if row["warnings"] else None
+        return gravest_warning(row)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return kernel_summary(context.study, self.only(context, cursor.row), width, height) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
-        from tuiprof.tui.views import PANES
-
-        profile = context.study.profile
-        only_samples = not profile.counters and profile.samples.head(1).collect().height
-        return Move(PANES["Hotspots" if only_samples else "Metrics"], self.only(context, row))
+        only_samples = not context.study.profile.counters and has_samples(context.study)
+        return Move("Hotspots" if only_samples else "Metrics", self.only(context, row))
 
     def next_view(self, context: Context) -> View | None:
         return DispatchesView(not self.counters) if context.study.profile.counters else None

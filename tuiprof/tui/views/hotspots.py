@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -21,7 +21,7 @@ from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.hotspot_detail import hotspot_detail
 from tuiprof.report.hotspots import hotspot_columns, short_source
-from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action
+from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,9 @@ class HotspotsView(View):
     pane = "Hotspots"
     by: str = "instruction"
     focus: Focus = EVERYTHING
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        return () if self.by == "kernel" else ("exclude", "baseline")
 
     def title(self) -> str:
         focus = self.focus
@@ -82,7 +85,7 @@ class HotspotsView(View):
     def next_view(self, context: Context) -> View:
         useful = useful_groupings(context.study, context.selection)
         cycle = [by for by in GROUPINGS if by in useful or by == self.by]
-        return _view(cycle[(cycle.index(self.by) + 1) % len(cycle)], self.focus)
+        return _view(after(self.by, cycle), self.focus)
 
     def only(self, context: Context, row: Row) -> Selection | None:
         return only_group(context.study, context.selection, row) if self.by == "kernel" and row["kernel"] else None
@@ -102,7 +105,7 @@ class HotspotsView(View):
                 raise TuiprofError("change the view", f"there is none called '{name}'", advice)
             return Move(_view(matches[0], self.focus), deeper=False)
 
-        return Ask("Hotspots by", show, useful_groupings(context.study, context.selection))
+        return Ask("Hotspots by:", show, useful_groupings(context.study, context.selection))
 
 
 @dataclass(frozen=True)

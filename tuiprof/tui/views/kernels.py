@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -17,9 +17,9 @@ from tuiprof.report.columns import Column, Row
 from tuiprof.report.kernel_summary import kernel_summary
 from tuiprof.report.kernels import group_detail, kernel_columns
 from tuiprof.report.ranks import job_note
-from tuiprof.tui.view import Context, Cursor, Move, View, action
+from tuiprof.tui.view import Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.charts import FindingsView
-from tuiprof.tui.views.dispatches import NO_DISPATCHES, DispatchesView, metric_options
+from tuiprof.tui.views.dispatches import NO_DISPATCHES, DispatchesView, gravest_warning, metric_options
 from tuiprof.tui.views.ranks import RanksView
 
 
@@ -27,6 +27,9 @@ from tuiprof.tui.views.ranks import RanksView
 class KernelsView(View):
     pane = "Kernels"
     by: str = "kernel"
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        return () if has_several_ranks(context.study) else ("show_ranks",)
 
     def title(self) -> str:
         return "" if self.by == "kernel" else f"by {self.by}"
@@ -43,7 +46,7 @@ class KernelsView(View):
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
         if self.by == "kernel" and (job := job_note(context.study, context.selection)):
-            return f"{job}; v lists the ranks"
+            return f"{job}; r lists the ranks"
         if self.by == "range" and round(table["pct"].sum()) > 100:
             return "A dispatch counts in every range around it, so shares overlap"
         calls, timed = table.select("calls", "timed").sum().row(0)
@@ -55,7 +58,7 @@ class KernelsView(View):
         return super().empty(context) if context.selection else NO_DISPATCHES
 
     def marked(self, row: Row) -> str | None:
-        return "error" if row["suspect"] else "warning" if row["warnings"] else None
+        return gravest_warning(row)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         if not (row := cursor.row):
@@ -69,8 +72,7 @@ class KernelsView(View):
     def next_view(self, context: Context) -> View:
         if self.by == "kernel" and has_several_ranks(context.study):
             return RanksView(then=KernelsView("rank"))
-        cycle = useful_groupings(context.study)
-        return KernelsView(cycle[(cycle.index(self.by) + 1) % len(cycle)])
+        return KernelsView(after(self.by, useful_groupings(context.study)))
 
     def only(self, context: Context, row: Row) -> Selection:
         if self.by == "range" and row["range"] is None:
@@ -87,7 +89,7 @@ class KernelsView(View):
         """Show what limits this kernel."""
         return Move(FindingsView(), self.only(context, cursor.row)) if cursor.row else None
 
-    @action("r", "")
+    @action("r", "ranks")
     def show_ranks(self, context: Context, cursor: Cursor) -> Move:
         """Show which rank lags."""
         if not has_several_ranks(context.study):

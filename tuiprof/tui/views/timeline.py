@@ -78,10 +78,8 @@ class TimelineView(TimeView):
         return int(found.item())
 
     def open(self, context: Context, row: Row) -> Move:
-        from tuiprof.tui.views import PANES
-
         if row["category"] == "marker":
-            return Move(PANES["Kernels"], self.only(context, row))
+            return Move("Kernels", self.only(context, row))
         if row["dispatch_id"] is None:
             return Move(self.around(context, row))
         return Move(DispatchesView(), self.only(context, row))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import polars as pl
 from rich.console import RenderableType
@@ -37,13 +36,10 @@ _EXCLUDED = Move(message="This dispatch is excluded; u brings it back.", deeper=
 @dataclass(frozen=True)
 class _Warnings(View):
     pane = "Warnings"
-    excludes: ClassVar[str]  # the field that a row has if `x` can exclude it
-    hint: ClassVar[str]
 
     def note(self, context: Context, table: pl.DataFrame) -> str:
         ignored = context.study.settings.ignore
-        hints = [self.hint] if table.get_column(self.excludes, default=pl.Series()).count() else []
-        return " · ".join([*hints, f"Ignoring {', '.join(ignored)}"] if ignored else hints)
+        return f"Ignoring {', '.join(ignored)}" if ignored else ""
 
     def empty(self, context: Context) -> str:
         if elsewhere := warnings(context.study, Selection()).height:
@@ -56,9 +52,6 @@ class _Warnings(View):
 
 @dataclass(frozen=True)
 class WarningsView(_Warnings):
-    excludes = "dispatches"
-    hint = "Enter lists a rule's dispatches; x excludes them all"
-
     def command(self, context: Context) -> list[str]:
         return ["warnings", "--by", "rule"]
 
@@ -91,9 +84,10 @@ class WarningsView(_Warnings):
 
 @dataclass(frozen=True)
 class OffendersView(_Warnings):
-    excludes = "dispatch_id"
-    hint = "Enter shows the raw values; x excludes the dispatch"
     rule: str = ""  # all of them if empty
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        return ("next_view",) if self.rule else ()
 
     def title(self) -> str:
         return self.rule or "by dispatch"
@@ -129,7 +123,6 @@ class OffendersView(_Warnings):
 @dataclass(frozen=True)
 class EvidenceView(OffendersView):
     layout = "text"
-    hint = "Enter opens the dispatch; x excludes it"
     run: str | None = None
     rank: str | None = None
     dispatch_id: int | None = None

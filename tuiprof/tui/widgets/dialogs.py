@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from rich.table import Table
@@ -16,14 +17,16 @@ from textual.widgets import SelectionList, Static
 from tuiprof.model.units import plain
 from tuiprof.tui.keys import Key
 
-_LEGEND = "In tables:  ! a measurement fault   ? doubtful   – missing, never 0"
+_LEGEND = "Marks:  ! a fault   ? doubtful   i some left out   – missing, never 0"
+# All bindings have priority, so that they run before the next key is routed.
+_bind = partial(Binding, priority=True)
 
 
 class Help(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,question_mark,q,enter", "dismiss"),
-        Binding("j", "scroll(1)"),
-        Binding("k", "scroll(-1)"),
+        _bind("escape,question_mark,q,enter", "dismiss"),
+        _bind("j", "scroll(1)"),
+        _bind("k", "scroll(-1)"),
     ]
 
     def __init__(self, title: str, keys: Sequence[Key]) -> None:
@@ -34,7 +37,7 @@ class Help(ModalScreen[None]):
         table = Table.grid(padding=(0, 2))
         table.add_column(style=self.app.console.get_style("accent"), no_wrap=True)
         for key in self._keys:
-            table.add_row(Text(key.keys), Text(key.help))
+            table.add_row(Text(" ".join(key.keys)), Text(key.help))
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = f"Help: {self._title}", "arrows scroll, Esc closes"
             yield Static(_LEGEND)
@@ -45,7 +48,7 @@ class Help(ModalScreen[None]):
 
 
 class Confirm(ModalScreen[bool]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("y,Y", "dismiss(True)"), Binding("n,N,escape,q", "dismiss(False)")]
+    BINDINGS: ClassVar[list[BindingType]] = [_bind("y,Y", "dismiss(True)"), _bind("n,N,escape,q", "dismiss(False)")]
 
     def __init__(self, question: str) -> None:
         super().__init__()
@@ -59,26 +62,30 @@ class Chooser(ModalScreen[list[str] | None]):
     """Gives the ticked fields; none means the usual ones."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "accept", priority=True),
-        Binding("escape,q", "dismiss(None)"),
-        Binding("r", "dismiss([])"),
-        Binding("j", "step(1)"),
-        Binding("k", "step(-1)"),
+        _bind("enter", "accept"),
+        _bind("escape,q", "dismiss(None)"),
+        _bind("r", "dismiss([])"),
+        _bind("j,down", "step(1)"),
+        _bind("k,up", "step(-1)"),
+        _bind("space", "tick"),
     ]
 
     def __init__(self, fields: Sequence[str], shown: Sequence[str]) -> None:
         super().__init__()
-        self._fields, self._shown = list(dict.fromkeys((*shown, *fields))), set(shown)
-
-    def compose(self) -> ComposeResult:
-        options = [(Text(plain(field)), field, field in self._shown) for field in self._fields]
+        self._fields = list(dict.fromkeys((*shown, *fields)))
+        options = [(Text(plain(field)), field, field in shown) for field in self._fields]
         self._list = SelectionList[str](*options, classes="dialog")
         self._list.border_title = "Columns"
         self._list.border_subtitle = "Space ticks, Enter applies, r resets, Esc cancels"
+
+    def compose(self) -> ComposeResult:
         yield self._list
 
     def action_step(self, by: int) -> None:
         self._list.highlighted = ((self._list.highlighted or 0) + by) % len(self._fields)
+
+    def action_tick(self) -> None:
+        self._list.toggle(self._fields[self._list.highlighted or 0])
 
     def action_accept(self) -> None:
         self.dismiss([field for field in self._fields if field in self._list.selected])

@@ -25,16 +25,19 @@ def render_lines(renderable: RenderableType, width: int, styles: dict[str, str])
     return [Strip(line) for line in console.render_lines(renderable, pad=False)]
 
 
-class Line(Widget):
-    text = Text()
+class Lines(Widget):
+    """As high as its lines, which are cut at its width."""
 
-    def show(self, text: Text) -> None:
-        if text != self.text or text.style != self.text.style:
-            self.text = text
+    lines: Sequence[Text] = ()
+
+    def show(self, lines: Sequence[Text]) -> None:
+        self.display, self.styles.height = bool(lines), len(lines)
+        if lines != self.lines:
+            self.lines = lines
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        text = self.text.copy()
+        text = self.lines[y].copy() if y < len(self.lines) else Text()
         text.truncate(self.size.width, overflow="ellipsis")
         return text_strip(self, text)
 

@@ -54,14 +54,17 @@ class Prompt(Vertical):
         self._recalled, self._offered = len(question.history), []
         self._label.update(plain(question.label))
         self._set(question.text)
-        self._show_hint(self._pointer(question, error) if error else Text(question.hint, self._style("muted")))
+        self._show_hint(self._pointer(question, error) if error else self._offer(question, ""))
         self.screen.set_focus(self.input)
 
-    async def close(self) -> tuple[Question, str]:
+    async def catch_up(self) -> None:
         """Waits for the keys that were typed ahead, which matters on a slow link."""
         drained = asyncio.Event()
         self.input.call_later(drained.set)
         await drained.wait()
+
+    async def close(self) -> tuple[Question, str]:
+        await self.catch_up()
         assert self.question
         question, self.question, self.display = self.question, None, False
         self.screen.set_focus(None)
@@ -87,12 +90,17 @@ class Prompt(Vertical):
         if not self.question or self.input.value == self._settled:
             return
         self._settled, self._offered = self.input.value, []
-        typed = self._word()[1]
-        choices = self._choices(typed)[:_COMPLETIONS_SHOWN] if typed else []
-        hint = f"Tab: {'  '.join(choices)}" if choices else self.question.hint
-        self._show_hint(Text(plain(hint)[: max(self.size.width - 2, 0)], self._style("muted")))
+        self._show_hint(self._offer(self.question, self._word()[1]))
         if self.question.change:
             self.question.change(self.input.value)
+
+    def _offer(self, question: Question, typed: str) -> Text:
+        """What Tab would complete, or else the question's own hint."""
+        choices = self._choices(typed)[:_COMPLETIONS_SHOWN] if typed or not question.hint else []
+        hint = Text(plain(f"Tab: {'  '.join(choices)}" if choices else question.hint), self._style("muted"))
+        if choices:
+            hint.truncate(max(self.app.size.width - 2, 1), overflow="ellipsis")
+        return hint
 
     def _word(self) -> tuple[int, str]:
         before = self.input.value[: self.input.cursor_position]

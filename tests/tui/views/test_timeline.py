@@ -75,7 +75,7 @@ async def test_enter_opens_the_dispatch():
 
 async def test_the_window_becomes_the_selection_of_every_pane():
     async with explore(program()) as user:
-        assert "(10 of 12)" in await user.press("6", "G", "z", "w", "1")
+        assert "µs window (10 of 12)" in await user.press("6", "G", "z", "w", "1")
         assert user.sheet.shown["kernel"].to_list() == ["solve"]
         assert "Everything" in await user.press("escape")
 

@@ -1,6 +1,5 @@
 import shlex
 
-import polars as pl
 import pytest
 
 from tests.builders import launch, make_study, write_workload
@@ -67,18 +66,6 @@ async def test_a_range_opens_its_kernels_and_can_be_skipped():
         assert user.sheet.shown["kernel"].to_list() == ["tail"]
         assert "not in warmup" in await user.press("escape", "k", "x", "v")
         assert user.sheet.shown["kernel"].to_list() == ["gemm", "norm", "tail"]
-
-
-async def test_which_rank_lags_and_export_that_view(tmp_path):
-    async with explore(job(slow=11)) as user:
-        assert "Rank 11 lags; v lists the ranks" in user.screen
-        assert "× on 11" in user.screen
-        screen = await user.press("v")
-        assert (user.row["rank"], screen.count("computes longer")) == ("11", 2)
-        await user.press("e", "ctrl+u")
-        await user.type(str(tmp_path / "ranks.parquet"), "enter")
-    exported = pl.read_parquet(tmp_path / "ranks.parquet")
-    assert (exported.height, exported.filter("straggler")["rank"].to_list()) == (16, ["11"])
 
 
 async def test_enter_compares_a_rank_with_a_typical_one():

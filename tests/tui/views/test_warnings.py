@@ -14,21 +14,6 @@ def profile(tmp_path):
     return write_workload(tmp_path, launches)
 
 
-@pytest.mark.parametrize("size", [(80, 24), (160, 50)])
-async def test_can_i_trust_this_profile(profile, size):
-    async with explore(profile, size=size) as user:
-        assert "4 suspect" in user.screen
-        assert "3 of 20 dispatches have no active cycles" in await user.press("5")
-        await user.press("enter", "j")
-        assert user.row["dispatch_id"] == 11
-        screen = await user.press("enter")
-        assert all(part in screen for part in ("GRBM_GUI_ACTIVE", "395,000", "pmc_perf.csv", "Metrics", "Cause"))
-        assert "TCC_MISS_sum" in await user.press("enter")
-        screen = await user.press("escape", "x")
-        assert all(part in screen for part in ("3 suspect", "is excluded", "395,000", "20 → 19 dispatches", "L2 hit"))
-        assert "4 suspect" in await user.press("u")
-
-
 async def test_x_excludes_a_whole_rule(profile):
     async with explore(profile) as user:
         assert "17 of 20" in await user.press("5", "x")

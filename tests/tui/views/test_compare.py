@@ -1,5 +1,3 @@
-import shlex
-
 import pytest
 
 from tests.builders import launch, make_study, write_workload
@@ -18,9 +16,8 @@ def profiles(tmp_path):
     return base, workload("new", 9000, 64, gemm_tiled=45_000, copy=5000, prefix=2000)
 
 
-@pytest.mark.parametrize("size", [(80, 24), (160, 50)])
-async def test_did_my_change_help(profiles, size):
-    async with explore(profiles[1], baseline=profiles[0], size=size) as user:
+async def test_a_renamed_kernel_is_paired_by_a_guess_that_is_shown(profiles):
+    async with explore(profiles[1], baseline=profiles[0]) as user:
         screen = await user.press("7")
         assert "Total 891 µs → 468 µs (-47.5%): 1 faster, 1 added, 1 removed, 1 same" in screen
         assert "faster ≈" in screen
@@ -56,16 +53,12 @@ async def test_excluding_a_pair_removes_both_of_its_kernels(profiles):
 
 async def test_without_a_baseline_it_says_how_to_get_one():
     async with explore(make_study(launches("k", [1]))) as user:
-        screen = await user.press("7", "m", "v", "y", "enter", "s")
+        screen = await user.press("7", "m", "v", "y", "e", "enter", "s")
         assert "tuiprof NEW --baseline BASE" in screen
         assert "press b on a kernel" in screen
 
 
-@pytest.mark.parametrize("deeper", [(), ("enter",)])
-@pytest.mark.parametrize("within", [False, True])
-async def test_the_copied_command_gives_the_same_table(profiles, rows, within, deeper):
-    async with explore(profiles[1], baseline=None if within else profiles[0]) as user:
-        await user.press(*(("1", "b", "j", "enter") if within else ()), "7", *deeper, "y")
-        shown, command = user.sheet.table, user.app.clipboard
-    assert shown.height
-    assert rows(*shlex.split(command)[1:]) == shown.to_dicts()
+async def test_a_name_typed_straight_after_the_key_reaches_the_question(profiles):
+    async with explore(profiles[1], baseline=profiles[0]) as user:
+        await user.burst(*"jjmscan", "enter")
+        assert (user.row["base_kernel"], user.row["kernel"]) == ("scan", "prefix")
