@@ -21,6 +21,7 @@ def private_folders(tmp_path_factory, monkeypatch):
     """No test sees the user's settings or cache."""
     monkeypatch.setenv("TUIPROF_CONFIG_DIR", str(tmp_path_factory.mktemp("settings")))
     monkeypatch.setenv("TUIPROF_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.delenv("COLUMNS", raising=False)
     yield
