@@ -48,3 +48,12 @@ def test_no_two_kernels_get_the_same_short_name(names):
 
 def test_eliding_keeps_both_ends():
     assert elide("gemm_tile_128", 9) == "gemm…_128"
+
+
+def test_eliding_widens_an_earlier_cut():
+    assert elide("benchmark<vector_type<…>,256,512u>", 26) == "benchmark<vect…>,256,512u>"
+
+
+@given(st.text("ab…", max_size=30), st.integers(1, 30))
+def test_elided_text_fits(text, width):
+    assert len(elide(text, width)) <= width

@@ -71,8 +71,13 @@ def elide(text: str, width: int) -> str:
     """Cuts the middle out, since names tend to differ at their ends."""
     if len(text) <= width:
         return text
-    tail = max(width - 1, 0) // 2
-    return text[: max(width - 1 - tail, 0)].rstrip("…") + "…" + text[len(text) - tail :].lstrip("…")
+    kept = max(width - 1, 0)
+    head = kept - kept // 2
+    # Widening an earlier cut nearby reads better than a second one.
+    earlier = text.find("…", width // 3, len(text) - width // 4)
+    if earlier >= 0:
+        head = min(max(head, earlier + 1 - len(text) + kept), earlier)
+    return text[:head].rstrip("…") + "…" + text[len(text) - kept + head :].lstrip("…")
 
 
 def number_repeats(labels: dict[str, str], width: int) -> dict[str, str]:
@@ -140,6 +145,8 @@ def _telling_words(names: list[str]) -> dict[str, list[str]]:
 def _with_hints(plain: str, hints: list[str], limit: int) -> str:
     if not hints:
         return elide(plain, limit)
+    if plain.endswith("…") and hints[0].startswith(plain[:-1]):  # the hint is the function's own long name
+        return elide(",".join(hints), limit)
     told = elide(",".join(hints), limit * 2 // 3)
     suffix = f"<{told}…>" if plain.endswith("<…>") else told if plain.endswith("…") else f"({told})"
     return elide(plain.removesuffix("<…>"), limit + _ROOM_FOR_HINTS - len(suffix)) + suffix

@@ -12,6 +12,8 @@ from tuiprof.model.symbols import elide
 from tuiprof.model.units import counted, plain
 from tuiprof.tui.view import Context
 
+_SHORTEST_TITLE = 16
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -30,8 +32,11 @@ def title_line(title: str, facts: Overview, width: int) -> Text:
         trust = Text(f"! {facts.suspect:,} suspect ", "error")
     else:
         trust = Text(f"? {counted(facts.warnings, 'warning')} " if facts.warnings else "", "warning")
-    about = plain(f" · {' · '.join(filter(None, (facts.device, facts.size)))}")
-    name = elide(plain(title), max(width - len(about) - len(trust) - 11, 16))
+    room = width - len(trust) - len(" tuiprof   ")
+    spare = room - min(len(title), _SHORTEST_TITLE) - len(facts.size) - len(" ·  · ")
+    device = facts.device if len(facts.device) <= spare else facts.device.rpartition(" ")[2]  # its architecture
+    about = plain(f" · {' · '.join(filter(None, (device, facts.size)))}")
+    name = elide(plain(title), max(room - len(about), _SHORTEST_TITLE))
     return _spread(Text.assemble((" tuiprof  ", "heading"), (name, "accent"), about), trust, width)
 
 

@@ -45,7 +45,7 @@ class Explorer(Workbench):
             "undo": bool(here.exclusions),
             "back": bool(len(here.trail) > 1 or here.step.selection or here.place.arrangement.search or self.enlarged),
             "enlarge": view.overrides("detail") and view.layout != "text",
-            "baseline": view.overrides("only") or here.base.baseline is not here.given_baseline,
+            "baseline": view.overrides("only") or here.baseline is not here.given_baseline,
         }.get(id, True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -150,12 +150,12 @@ class Explorer(Workbench):
             here, view, row = self.here(), self.sheet.view, self.cursor.row
             only = await self.background.run(lambda: view.only(here.context, row)) if row else None
             baseline = None if only is None else Baseline(here.base.study, only, only.describe() or "everything")
-            if baseline in (None, here.base.baseline):
+            if baseline in (None, here.baseline):
                 baseline = here.given_baseline
                 message = f"The baseline is {baseline.label}." if baseline else "No baseline."
             else:
                 message = "Baseline set. Select something else, then see Metrics or Compare."
-            await self.go(replace(here, base=replace(here.base, baseline=baseline)))
+            await self.go(here.with_baseline(baseline))
             self.tuiprof.tell(message)
 
         self.jobs.add(choose)

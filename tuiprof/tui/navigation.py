@@ -24,6 +24,7 @@ class Step:
     pane: str
     places: Mapping[str, Place]
     selection: Selection
+    baseline: Baseline | None = None  # of a comparison that a key led to; Esc leaves it behind
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,13 @@ class Navigation:
         return self.step.places[self.step.pane]
 
     @property
+    def baseline(self) -> Baseline | None:
+        return self.step.baseline or self.base.baseline
+
+    @property
     def context(self) -> Context:
         """Of a large job, it has only as much as the selection needs."""
-        selection, baseline = sum(self.exclusions, self.step.selection), self.base.baseline
+        selection, baseline = sum(self.exclusions, self.step.selection), self.baseline
         baseline = baseline and replace(baseline, study=in_outline(baseline.study, baseline.selection))
         return replace(self.base, study=in_outline(self.base.study, selection), selection=selection, baseline=baseline)
 
@@ -60,6 +65,10 @@ class Navigation:
 
     def arranged(self, arrangement: Arrangement) -> Navigation:
         return self.with_place(Place(self.place.view, arrangement, cursor=0))
+
+    def with_baseline(self, baseline: Baseline | None) -> Navigation:
+        trail = tuple(replace(step, baseline=None) for step in self.trail)
+        return replace(self, base=replace(self.base, baseline=baseline), trail=trail)
 
     def on_pane(self, pane: str) -> Navigation:
         """Asking for the pane that is already shown returns to its first view."""
@@ -80,11 +89,10 @@ class Navigation:
             places[pane] = Place(view, old.arrangement if in_place else Arrangement())
         if move.cursor is not None:
             places[pane] = replace(places[pane], cursor=move.cursor)
-        base = replace(self.base, baseline=move.baseline or self.base.baseline)
-        base = base if move.metric_columns is None else replace(base, metric_columns=move.metric_columns)
+        base = self.base if move.metric_columns is None else replace(self.base, metric_columns=move.metric_columns)
         deeper = move.deeper and (move.view or selection != step.selection)
         trail = self.trail if deeper else self.trail[:-1]
-        return replace(self, base=base, trail=(*trail, Step(pane, places, selection)))
+        return replace(self, base=base, trail=(*trail, Step(pane, places, selection, move.baseline or step.baseline)))
 
     def excluding(self, move: Move) -> Navigation:
         if move.selection is None or not (added := move.selection - self.context.selection):

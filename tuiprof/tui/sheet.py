@@ -18,7 +18,7 @@ from tuiprof.tui.view import ACTIONS, Context, View
 GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
-_NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns", *ACTIONS)
+_NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns")
 _OUTLINE_NOTE = "A rank's dispatches are read and checked only once that rank is chosen"
 _CHOOSE_A_RANK = (
     "This needs dispatches, and the job has too many to load unasked.\n\n"
@@ -91,8 +91,12 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         empty if shown.is_empty() else "",
         view.first_row(context, shown) if shown.height else 0,
         headline(context),
-        (*view.idle_keys(context), *(() if table.height else _NEED_ROWS)),
+        (*view.idle_keys(context), *(() if table.height else _idle_without_rows(view))),
     )
+
+
+def _idle_without_rows(view: View) -> Collection[str]:
+    return {*_NEED_ROWS, *ACTIONS}.difference(view.finding_rows)
 
 
 def _wanted_columns(view: View, context: Context, table: pl.DataFrame) -> tuple[Sequence[Column], tuple[str, ...]]:

@@ -103,6 +103,7 @@ class View:
     # `table` has a few lines of detail below or beside it; `chart` gives the detail the full width and most of the
     # height; `text` shows only the detail, which scrolls.
     layout: ClassVar[Literal["table", "chart", "text"]] = "table"
+    finding_rows: ClassVar[tuple[str, ...]] = ()  # actions that can fill an empty table, and so stay in its footer
 
     def overrides(self, method: str) -> bool:
         """Keys and panels are there only for the views that have the method behind them."""

@@ -63,3 +63,9 @@ async def test_without_counters_each_view_says_how_to_collect_them():
         await user.press("3")
         for _ in range(4):
             assert "rocprof-compute profile" in await user.press("v")
+
+
+async def test_an_empty_roofline_still_offers_another_precision():
+    async with explore(loaded(dispatch(flops=0))) as user:
+        screen = await user.press(*ROOFLINE)
+        assert "no float operations" in screen and "p precision" in screen

@@ -74,7 +74,7 @@ async def test_enter_compares_a_rank_with_a_typical_one():
         assert "[7 Compare]" in screen
         assert "vs typical rank" in screen
         assert (user.row["kernel"], user.row["change_pct"]) == ("gemm", pytest.approx(30, abs=6))
-        await user.press("escape")
+        assert "vs typical" not in await user.press("escape")
         assert (user.row["rank"], user.sheet.shown.height) == ("11", 16)
 
 

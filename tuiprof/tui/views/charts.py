@@ -72,6 +72,7 @@ class FindingsView(_Interpretation):
 @dataclass(frozen=True)
 class RooflineView(_Interpretation):
     layout = "chart"
+    finding_rows = ("next_precision", "next_memory_level")
     precision: str = "float"
     level: str = "hbm"
     by: str = "kernel"
