@@ -44,8 +44,8 @@ def test_fillers_go_and_everything_else_stays(read):
     }
 
 
-def test_unknowns_are_missing(read):
-    comment = "Unrecognized code object id, physical virtual address of PC:140"
+@pytest.mark.parametrize("comment", ["Unrecognized code object id, physical virtual address of PC:140", " "])
+def test_unknowns_are_missing(read, comment):
     samples = read(HOST_TRAP, row("", comment, dispatch=0)).samples
     assert samples.select("dispatch_id", "instruction", "source", "samples").rows() == [(None, None, None, 1)]
 

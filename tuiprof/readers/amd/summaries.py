@@ -40,7 +40,11 @@ def _read(probe: Probe) -> Recording:
             "max_ns": (pl.Float64, "MaxNs", "Max (nsec)"),
         }
     )
-    totals = table.read(columns).with_columns(pl.col("kernel").fill_null(""))
+    totals = (
+        table.read(columns)
+        .filter(pl.any_horizontal(pl.all().is_not_null()))
+        .with_columns(pl.col("kernel").fill_null(""))
+    )
     return Recording(totals=totals, diagnostics=tuple(table.diagnostics))
 
 

@@ -31,7 +31,7 @@ def tidy_samples(samples: pl.DataFrame) -> pl.DataFrame:
     issued = pl.col("issued").cast(pl.Int64) != 0
     kind = _named(samples["instruction_type"], TYPE_PREFIX, INSTRUCTION_TYPES)
     reason = _named(samples["stall_reason"], REASON_PREFIX, STALL_REASONS)
-    source = pl.col("source").cast(pl.String)
+    source = pl.col("source").cast(pl.String).str.strip_chars()
     return samples.with_columns(
         pl.col("dispatch_id").replace(0, None),  # 0 means that the profiler found no dispatch
         pl.col("instruction").cast(pl.String).str.strip_chars().replace("", None),
