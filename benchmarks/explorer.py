@@ -74,7 +74,7 @@ def selecting(bench: Bench) -> Iterator[Result]:
             step("3", r"\[3 Metrics", "Its metrics")
             step(ESCAPE, r"\[1 Kernels")
             step("2", "/17,845")
-            step("s", "[▼▲]", "Sorting")
+            step("s", "Duration", "Sorting")
             step(f"fduration_ns > {400 + round}us")
             step(ENTER, r"of 17,845\)", "Filtering")
             step(ESCAPE, "Everything")
