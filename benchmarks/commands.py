@@ -41,6 +41,7 @@ def wide(bench: Bench) -> Iterator[Result]:
     if bench.rocprof_compute:
         with tempfile.TemporaryDirectory() as scratch:  # it writes into the workload
             copy = shutil.copytree(small, Path(scratch) / "workload")
+            inputs.mend_zero_cycles(copy / "pmc_perf.csv")  # or it halts
             theirs = measure([bench.rocprof_compute, "analyze", "--path", copy], folder=Path(scratch))
         measured = f"{theirs.seconds:.0f} s: {theirs.seconds / first.seconds:.0f}x tuiprof, {theirs.peak_mb:,.0f} MB"
         yield Result("rocprof-compute on the same workload, once", measured)

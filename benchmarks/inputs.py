@@ -46,6 +46,10 @@ def wide_workload(folder: Path, dispatches: int) -> None:
             _append(folder / f"{level}.csv", side)
 
 
+def mend_zero_cycles(table: Path) -> None:
+    pl.read_csv(table).with_columns(pl.col("GRBM_GUI_ACTIVE").replace(0, None).forward_fill()).write_csv(table)
+
+
 def long_workload(folder: Path, dispatches: int) -> None:
     rocprofv3.write(folder / "sysinfo.csv", [_SYSINFO])
     for block in _counter_blocks(dispatches):
