@@ -21,7 +21,7 @@ SHOTS = {
     "roofline": ("demo", "3 v v"),
     "hotspots": ("demo", "4 v j j"),
     "compare": ("tuned", ""),
-    "ranks": ("job", "v"),
+    "ranks": ("job", "r"),
 }
 
 
