@@ -68,3 +68,9 @@ def test_a_row_with_a_damaged_address_is_reported(path):
     profile = load(path, sass().replace("0x7f0000001010", "0x7f00#0001010"))
     assert rules(profile) == ["bad-cell"]
     assert "line 4" in profile.diagnostics[0].message
+
+
+def test_active_lanes_are_the_threads_of_a_mean_execution(path, rows):
+    header = ("Address", "Source", "# Samples", "Instructions Executed", "Thread Instructions Executed", "stall_wait")
+    path.write_text(quoted(("Kernel Name", "scale", None), header, ("0x1000", "FMUL R0, R0, 2", 50, 64, 512, 45)))
+    assert [(row["samples"], row["active_lanes"]) for row in rows("hotspots", path)] == [(50, 8)]
