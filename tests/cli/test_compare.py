@@ -73,6 +73,13 @@ def test_the_baseline_is_never_overwritten(run, profiles):
     assert target.read_bytes() == before
 
 
+def test_nor_is_a_file_of_the_baseline_that_was_skipped(run, profiles):
+    target = profiles[0] / "pmc_kernel_top.csv"
+    target.write_text("Kernel_Name,Count\ngemm,20\n")
+    assert run("compare", *profiles, "-o", target).exit_code == 2
+    assert target.read_text() == "Kernel_Name,Count\ngemm,20\n"
+
+
 @pytest.mark.parametrize(
     ("options", "status"),
     [

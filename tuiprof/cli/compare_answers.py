@@ -14,12 +14,13 @@ from tuiprof.analysis.compare.sides import other_hardware, same_profile
 from tuiprof.cli.answer import answer, show
 from tuiprof.cli.options import Output, OutputFormat
 from tuiprof.cli.terminal import say, write
-from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.errors import os_errors
 from tuiprof.model.files import atomically
 from tuiprof.report.check import Gate
 from tuiprof.report.columns import Column
 from tuiprof.report.compare import comparison_columns, guesses, judgement, pairing, summary
 from tuiprof.report.compare_changes import change_columns, highlights, legend, metric_note
+from tuiprof.report.export import would_overwrite
 
 _METRICS_SHOWN = 20
 
@@ -83,6 +84,4 @@ def _answer(
 
 
 def _refuse_inputs(path: Path, comparison: Comparison) -> None:
-    files = (file for side in (comparison.base, comparison.new) for file in side.study.profile.files if file.used)
-    if path.resolve() in {Path(file.path).resolve() for file in files}:
-        raise TuiprofError("write", "it is part of a profile that is compared", "Choose another name.", path)
+    would_overwrite(path, [comparison.base.study, comparison.new.study])
