@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tuiprof.expr.compile import finite, to_polars, value
+from tuiprof.expr.compile import finite, finite_values, to_polars, value
 from tuiprof.expr.pool import is_ratio, pooling
 from tuiprof.expr.reasons import REASON_COLUMNS, reason
 from tuiprof.expr.tree import Input, Node, bare, blocked_reason, blockers, inputs
@@ -87,7 +87,8 @@ def _batches(dispatches: pl.DataFrame, formulas: Iterable[Node]) -> Iterator[tup
         values: dict[Node, pl.Series] = {node: dispatches.get_column(node.name) for node in counters}
         computed = [node for node in wanted if node not in values]
         results = _columns(dispatches, [to_polars(node).cast(pl.Float64) for node in computed])
-        values |= zip(computed, map(_finite, results), strict=True)
+        # Checking afterwards spares evaluating each formula twice.
+        values |= zip(computed, map(finite_values, results), strict=True)
         yield batch, values
 
 
@@ -95,11 +96,6 @@ def _columns(frame: pl.DataFrame, expressions: Sequence[pl.Expr]) -> list[pl.Ser
     """As long as the frame, even if they are constants."""
     named = [expression.alias(f"#{slot}") for slot, expression in enumerate(expressions)]
     return frame.select(pl.first(), *named).get_columns()[1:] if named else []
-
-
-def _finite(values: pl.Series) -> pl.Series:
-    """Checking afterwards spares evaluating each formula twice. A finite sum shows that nothing overflowed."""
-    return values if math.isfinite(values.sum()) else values.to_frame().select(finite(pl.first())).to_series()
 
 
 def _valid_terms(node: Node, values: Values) -> Iterator[tuple[str, pl.Series]]:

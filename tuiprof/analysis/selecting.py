@@ -60,7 +60,7 @@ def _mask(study: Study, selection: Selection) -> pl.Series:
         conditions.append(to_polars(node))
         columns += [found.name for found in inputs(node)]
     if selection.exclude_suspect or selection.excluded_rules:
-        excluded = suspect_rows(study, selection.excluded_rules, faults=selection.exclude_suspect)
+        excluded = suspect_rows(study, selection.excluded_rules, faulty=selection.exclude_suspect)
         conditions.append(~pl.col("row").is_in(excluded.implode()))
     return study.columns(columns).with_columns(keep=pl.all_horizontal(True, *conditions).fill_null(False))["keep"]
 

@@ -104,6 +104,11 @@ class Output:
         return self.format == OutputFormat.table and not self.file
 
     @property
+    def in_usual_columns(self) -> bool:
+        """Then charts and reading aids may go with the table."""
+        return self.for_people and not self.columns
+
+    @property
     def is_default(self) -> bool:
         """Then a command may give a report. Any option that arranges or formats rows asks for the table."""
         return self == Output()

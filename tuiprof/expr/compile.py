@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache
@@ -19,6 +20,11 @@ def divide(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
 def finite(value: pl.Expr) -> pl.Expr:
     """Null where the arithmetic overflowed."""
     return pl.when(value.is_finite()).then(value)
+
+
+def finite_values(values: pl.Series) -> pl.Series:
+    """`finite` for a column that is already there. One sum finds the rare one that holds NaN or infinity."""
+    return values if math.isfinite(values.sum()) else values.set(~values.is_finite(), None)
 
 
 def known_sum(values: pl.Expr | str) -> pl.Expr:

@@ -17,6 +17,7 @@ from tuiprof.ingest.rank_plan import RankPlan
 from tuiprof.ingest.survey import survey
 from tuiprof.model.cache_space import usable_cache
 from tuiprof.model.errors import TuiprofError
+from tuiprof.model.files import name_as_text
 from tuiprof.model.profile import UNREADABLE, Diagnostic, Profile, SourceFile
 
 Record = TypeVar("Record", bound=msgspec.Struct)
@@ -37,9 +38,10 @@ def load_profile(
     plans: list[RankPlan] = []
     skipped: list[SourceFile] = []
     failures: list[Diagnostic] = []
+    seen: set[Path] = set()
     for path, only in gathered(paths):
         found = survey(path, only, cache)
-        plans += _labelled_apart(found.plans, plans, path)
+        plans += _labelled_apart(_unseen(found.plans, seen) if len(paths) > 1 else found.plans, plans, path)
         skipped += found.skipped
         failures += found.failures
     ranks = ingest_ranks(plans, cache, scheduler)
@@ -55,15 +57,21 @@ def load_profile(
     return profile if detail else as_job(profile, ranks)
 
 
-def _labelled_apart(found: list[RankPlan], earlier: list[RankPlan], path: Path) -> list[RankPlan]:
-    """Drops what was given twice. Two paths share a run's label only if they are its ranks, in one folder."""
-    files = {member.path.resolve() for plan in earlier for member in plan.members}
-    new = [plan for plan in found if not files or any(one.path.resolve() not in files for one in plan.members)]
+def _unseen(found: list[RankPlan], seen: set[Path]) -> list[RankPlan]:
+    """Drops what was given twice, and adds the files to `seen`."""
+    files = [{member.path.resolve() for member in plan.members} for plan in found]
+    new = [plan for plan, own in zip(found, files, strict=True) if not own <= seen]
+    seen.update(*files)
+    return new
+
+
+def _labelled_apart(new: list[RankPlan], earlier: list[RankPlan], path: Path) -> list[RankPlan]:
+    """Two paths share a run's label only if they are its ranks, in one folder."""
     folder = path.absolute().parent
     ranks = {(plan.run, plan.rank) for plan in earlier}
     elsewhere = {plan.run for plan in earlier if not plan.rank or plan.members[0].path.parent != folder}
     clashes = elsewhere | {plan.run for plan in new if (plan.run, plan.rank) in ranks}
-    return [replace(plan, run=f"{plan.run} ({_as_text(path)})") if plan.run in clashes else plan for plan in new]
+    return [replace(plan, run=f"{plan.run} ({name_as_text(path)})") if plan.run in clashes else plan for plan in new]
 
 
 def _named_as_given(profile: Profile, paths: Sequence[Path]) -> Profile:
@@ -73,7 +81,7 @@ def _named_as_given(profile: Profile, paths: Sequence[Path]) -> Profile:
 
     def shortened(record: Record, field: str) -> Record:
         text = long.sub(lambda found: short[found[0]], getattr(record, field))
-        return msgspec.structs.replace(record, **{field: _as_text(text)})
+        return msgspec.structs.replace(record, **{field: name_as_text(text)})
 
     return replace(
         profile,
@@ -81,11 +89,6 @@ def _named_as_given(profile: Profile, paths: Sequence[Path]) -> Profile:
         diagnostics=tuple(shortened(diagnostic, "message") for diagnostic in profile.diagnostics),
         files=tuple(shortened(shortened(file, "path"), "note") for file in profile.files),
     )
-
-
-def _as_text(name: Path | str) -> str:
-    """The bytes of a file's name need not be valid text."""
-    return str(name).encode(errors="replace").decode()
 
 
 def _require_data(profile: Profile, ranks: Sequence[Rank]) -> None:

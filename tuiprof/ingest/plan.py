@@ -17,6 +17,7 @@ from tuiprof.ingest.members import Placed, members_of
 from tuiprof.ingest.names import WORKLOAD, Place, natural_key, place_of
 from tuiprof.ingest.rank_plan import RankPlan
 from tuiprof.model.errors import TuiprofError
+from tuiprof.model.files import name_as_text
 from tuiprof.model.profile import SourceFile
 
 _DESCRIBING = ("devices", "companion")
@@ -109,7 +110,7 @@ def _labelled(groups: list[list[Placed]], discovery: Discovery) -> Iterator[Rank
     for group in sorted(groups, key=lambda one: (natural_key(one[0][0].rank or ""), natural_key(one[0][1].path))):
         place = group[0][0]
         parts = (*(place.folders or (root,)), "" if place.prefix == WORKLOAD else place.prefix)
-        run = "/".join(dict.fromkeys(filter(None, parts))).encode(errors="replace").decode() or "run"
+        run = name_as_text("/".join(dict.fromkeys(filter(None, parts)))) or "run"
         repeats[key := (run, place.rank, place.host, place.pid)] += 1
         runs[run if repeats[key] == 1 else f"{run}#{repeats[key]}"].append(group)
     for run in sorted(runs, key=natural_key):

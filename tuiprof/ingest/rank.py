@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -10,6 +9,7 @@ from functools import cache
 import polars as pl
 from msgspec.structs import replace
 
+from tuiprof.expr.compile import finite_values
 from tuiprof.ingest import losses
 from tuiprof.ingest.gaps import MISSING_PASS, MISSING_RANK
 from tuiprof.ingest.gpus import devices_of, halved_registers
@@ -90,15 +90,9 @@ def _normalised(read: Pass, execution: str) -> Pass:
     fields = schema.conform(pl.DataFrame([columns[n] for n in columns if n in schema.DISPATCHES]), schema.DISPATCHES)
     fields = with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
     fields = fields.with_columns(pl.col("merged").fill_null(False)).rechunk()
-    return Pass(
-        fields.hstack([_finite(columns[name]) for name in read.counters]), read.counters, read.name or execution
-    )
-
-
-def _finite(values: pl.Series) -> pl.Series:
-    """One sum finds the rare columns that hold NaN or infinity."""
-    values = values if values.dtype == pl.Float64 else values.cast(pl.Float64)
-    return values if math.isfinite(values.sum()) else values.set(~values.is_finite(), None)
+    counters = (columns[name] for name in read.counters)
+    values = [finite_values(one if one.dtype == pl.Float64 else one.cast(pl.Float64)) for one in counters]
+    return Pass(fields.hstack(values), read.counters, read.name or execution)
 
 
 def _demangled(frame: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 from msgspec import Struct
 
+from tuiprof.expr.compile import known_sum
 from tuiprof.model import schema
 from tuiprof.model.device import Device
 from tuiprof.model.profile import Counter, Diagnostic, Profile, SourceFile
@@ -31,7 +32,7 @@ def summarise(profile: Profile) -> RankSummary:
     launches = profile.dispatches.group_by(*schema.PROCESS_KEY, "gpu", "kernel", maintain_order=True).agg(
         calls=pl.len(),
         timed=duration.count(),
-        total_ns=pl.when(duration.count() > 0).then(duration.sum()),
+        total_ns=known_sum(duration),
         min_ns=duration.min(),
         max_ns=duration.max(),
     )

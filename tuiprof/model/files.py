@@ -56,3 +56,8 @@ def _remove(scratch: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
     elif scratch.exists():
         scratch.unlink()
+
+
+def name_as_text(name: Path | str) -> str:
+    """The bytes of a file's name need not be valid text."""
+    return str(name).encode(errors="replace").decode()

@@ -119,5 +119,10 @@ def conform(frame: Frame, schema: Schema, keep: tuple[str, ...] = ()) -> Frame:
     return frame.with_columns(changes).select(pl.selectors.by_name(*schema, *keep))
 
 
+def padded(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """With a column of nulls for each that it lacks. The others stay as they are."""
+    return frame.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame)
+
+
 def empty(schema: Schema) -> pl.LazyFrame:
     return pl.LazyFrame(schema=dict(schema))

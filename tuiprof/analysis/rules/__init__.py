@@ -54,11 +54,11 @@ def faults(study: Study) -> pl.DataFrame:
     return study.remember("faults", lambda: _heeded(study, _measurement(study)[1]).filter("fault"))
 
 
-def suspect_rows(study: Study, rules: Sequence[str] = (), faults: bool = True) -> pl.Series:
-    """The dispatches that break one of `rules` or, with `faults`, have a measurement fault."""
+def suspect_rows(study: Study, rules: Sequence[str] = (), faulty: bool = True) -> pl.Series:
+    """The dispatches that break one of `rules` or, with `faulty`, have a measurement fault."""
     require_rules(study, rules, "exclude a rule's dispatches")
-    wanted = pl.col("rule").is_in(pl.Series(rules, dtype=pl.String).implode()) | (pl.col("fault") & faults)
-    found = all_warnings(study) if rules else _heeded(study, _measurement(study)[1])
+    wanted = pl.col("rule").is_in(pl.Series(rules, dtype=pl.String).implode()) | (pl.col("fault") & faulty)
+    found = all_warnings(study) if rules else faults(study)
     return found.filter(wanted)["row"].drop_nulls().unique()
 
 

@@ -32,7 +32,7 @@ def findings(paths: Paths, reading: Reading, selecting: Selecting, output: Outpu
 
     study, selection = open_selected(paths, reading, selecting)
     table = findings(study, selection)
-    if not _for_people(output):
+    if not output.in_usual_columns:
         answer("findings", table, finding_columns, study, selection, output)
     elif (shown := arranged(table, output)).height:
         show(findings_in_full(shown))
@@ -112,16 +112,12 @@ def _present(
     """People get the chart above its table, or only why there is none. Scripts always get the table."""
     from tuiprof.cli.answer import answer, show
 
-    if chart and _for_people(output):
+    if chart and output.in_usual_columns:
         show(chart + "\n")
-    if chart or not _for_people(output):
+    if chart or not output.in_usual_columns:
         answer(view, table, columns, study, selection, output)
     say(note)
 
 
 def _chart_width() -> int:
     return min(shutil.get_terminal_size().columns - 1, 110)
-
-
-def _for_people(output: Output) -> bool:
-    return output.for_people and not output.columns

@@ -51,6 +51,6 @@ def hotspots(
     notes = caveats(study, selection, by, table) if table.height else [why_empty(study, selection, by)]
     if table.height and supported:
         notes.insert(0, coverage_summary(table))
-    if output.for_people and not output.columns:
+    if output.in_usual_columns:
         notes += reading_aids(table, by)
     say(*notes)

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Raw, Struct
 
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import Diagnostic
+from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.readers.containers.sdk_records import Fields, Process, Record, frame_of
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe
@@ -62,7 +62,7 @@ def with_disassembly(
         functions = list(_functions(file, process, samples, set(dispatches["symbol"])))
     except TuiprofError as error:
         message = f"{error} Only the sampled instructions are listed."
-        results.diagnostics.append(Diagnostic("unreadable-file", "warning", message))
+        results.diagnostics.append(Diagnostic(UNREADABLE, "warning", message))
         return samples
     if not functions:
         return samples

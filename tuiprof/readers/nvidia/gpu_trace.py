@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
+from tuiprof.model.schema import padded
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.nvidia.console import NEXT_NVPROF_TABLE, find_header, printed_table
 from tuiprof.readers.nvidia.devices import nvidia_device
@@ -58,7 +59,7 @@ def _rows(quantities: Quantities, sizes: Mapping[str, float], **more: tuple[int,
         raise TuiprofError("read", "Start and Duration have no unit", advice, table.probe.path, table.header.line)
     scaled |= {name: quantities.find(names, sizes) for name, names in _SIZES.items()} | more
     rows = quantities.read(table.locate(_COLUMNS), scaled)
-    return rows.with_columns(pl.lit(None, spec[0]).alias(name) for name, spec in _COLUMNS.items() if name not in rows)
+    return padded(rows, {name: spec[0] for name, spec in _COLUMNS.items()})
 
 
 def _recording(table: Table, rows: pl.DataFrame) -> Recording:

@@ -11,6 +11,7 @@ import polars as pl
 
 from tuiprof.model.device import Device
 from tuiprof.model.profile import Counter, Diagnostic
+from tuiprof.model.schema import padded
 from tuiprof.model.units import counted
 from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Pass
@@ -72,9 +73,7 @@ def report_id(probe: Probe) -> str | None:
 
 def ranked(launches: pl.DataFrame) -> pl.DataFrame:
     """One process leaves its label to the folder, which may name an MPI rank."""
-    launches = launches.with_columns(
-        pl.lit(None, spec[0]).alias(name) for name, spec in LAUNCH_COLUMNS.items() if name not in launches
-    )
+    launches = padded(launches, {name: spec[0] for name, spec in LAUNCH_COLUMNS.items()})
     pid = pl.col("pid")
     return launches.with_columns(rank=pl.when(pid.drop_nulls().n_unique() > 1).then(pid.cast(pl.String)))
 

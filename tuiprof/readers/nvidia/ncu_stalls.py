@@ -7,6 +7,7 @@ import re
 import polars as pl
 
 from tuiprof.expr.compile import divide
+from tuiprof.model.schema import padded
 from tuiprof.readers.table import Table, Type
 
 STALL = "stall:"
@@ -42,9 +43,7 @@ def count_columns(table: Table) -> dict[str, tuple[int, Type]]:
 
 def as_samples(rows: pl.DataFrame) -> pl.DataFrame:
     """A row for each instruction and state, and one with its executions and the samples that no state explains."""
-    rows = rows.with_columns(
-        pl.lit(None, pl.Int64).alias(name) for name in ("total", "hits", "threads") if name not in rows
-    )
+    rows = padded(rows, dict.fromkeys(("total", "hits", "threads"), pl.Int64))
     rows = rows.with_columns(lanes=divide(pl.col("threads"), pl.col("hits")))
     stalls = [name for name in rows.columns if name.startswith(STALL)]
     unexplained = (pl.col("total") - pl.sum_horizontal(pl.lit(0), *stalls)).clip(0).fill_null(0)

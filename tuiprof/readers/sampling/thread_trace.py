@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.samples import STALL_REASONS
+from tuiprof.model.schema import padded
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe, column_key
@@ -93,9 +94,7 @@ def _reason_counts(cells: list[Any]) -> dict[str, pl.Series]:
 
 def _labelled(listing: pl.DataFrame, file_name: str) -> pl.DataFrame:
     """A label row names the kernel that starts at its address, and the file's name holds the dispatch."""
-    listing = listing.with_columns(
-        pl.lit(None, dtype).alias(name) for name, (dtype, *_) in _COLUMNS.items() if name not in listing
-    )
+    listing = padded(listing, {name: spec[0] for name, spec in _COLUMNS.items()})
     listing = listing.with_columns(pl.col("instruction").str.strip_chars())
     is_label = pl.col("instruction").str.starts_with(";").fill_null(False)
     source = pl.col("source").replace("", None)
