@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tests.tui.driver import Driver
-from tuiprof.cli.commands.explore import launch_of
-from tuiprof.cli.options import Reading, Selecting
-from tuiprof.model.files import bundled
+from tuiprof.cli.explore import launch_of
+from tuiprof.cli.options import Common, OpenOptions
+from tuiprof.environment.files import bundled
 from tuiprof.tui.app import TuiprofApp
 
 # The sample, and the keys to press.
@@ -28,7 +28,7 @@ SHOTS = {
 async def shoot(sample: str, keys: str) -> str:
     samples = bundled("sample_traces")
     baseline = samples / "demo" if sample == "tuned" else None
-    launch = launch_of([samples / sample], Reading(no_cache=True), Selecting(), baseline)
+    launch = launch_of([samples / sample], Common(OpenOptions(no_cache=True)), baseline)
     async with TuiprofApp(replace(launch, title=f"{sample} (synthetic)")).run_test(size=(80, 24)) as pilot:
         driver = Driver(pilot)
         await driver.settle()

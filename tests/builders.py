@@ -8,7 +8,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.ingest.load import load_profile
 from tuiprof.model import schema
 from tuiprof.model.device import Device, Spec
-from tuiprof.model.profile import Counter, Profile
+from tuiprof.model.profile import Counter, ProfileData
 from tuiprof.model.timing import with_durations
 
 SPECS = {
@@ -72,7 +72,7 @@ def make_study(columns, arch="gfx90a", specs=None, **frames):
         for name, frame in frames.items()
     }
     return Study(
-        Profile(
+        ProfileData(
             with_durations(table).lazy(),
             counters={name: Counter(name) for name in counters},
             devices=tuple(Device(run=run, rank=rank, arch=arch, specs=figures) for run, rank in processes),

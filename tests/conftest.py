@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from tuiprof.cli.main import make_app
-from tuiprof.model.deferred import finish_deferred
+from tuiprof.environment.threads import finish_deferred
 
 SHARED_PROFILES = Path(__file__).resolve().parents[2] / "shared" / "profiles"
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from msgspec.structs import replace as changed
 
 from tests.builders import make_study
-from tuiprof.analysis.rules import all_warnings
 from tuiprof.analysis.study import Study
-from tuiprof.model.settings import Settings
+from tuiprof.analysis.warnings.detection import all_warnings
+from tuiprof.environment.settings import Settings
 
 CLOCK_GHZ = 1.9
 

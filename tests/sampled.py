@@ -4,8 +4,8 @@ import polars as pl
 
 from tests.builders import make_study
 from tuiprof.analysis.study import Study
+from tuiprof.environment.settings import Settings
 from tuiprof.model.schema import SAMPLES
-from tuiprof.model.settings import Settings
 
 
 def at(address, instruction, samples=0, state=None, source=None, **more):

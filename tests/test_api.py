@@ -1,29 +1,19 @@
-import json
 import subprocess
 import sys
+from importlib.metadata import version
 
-import polars as pl
 import pytest
 
 import tuiprof
-from tuiprof.model.files import bundled
+from tuiprof.environment.files import bundled
 
+pytestmark = pytest.mark.filterwarnings("ignore::tuiprof.TuiprofWarning")
 SAMPLES = bundled("sample_traces")
 
 
 @pytest.fixture
 def demo():
     return tuiprof.open(str(SAMPLES / "demo"), cache=False)
-
-
-@pytest.mark.parametrize(
-    "name", ["info", "kernels", "dispatches", "metrics", "hotspots", "warnings", "findings", "breakdown", "ranks"]
-)
-def test_each_method_gives_the_table_of_its_command(demo, rows, name):
-    table = getattr(demo, name)()
-    assert isinstance(table, pl.DataFrame)
-    assert table.height
-    assert json.loads(table.write_json()) == rows(name, SAMPLES / "demo")
 
 
 def test_selections_take_one_value_or_several(demo):
@@ -58,4 +48,26 @@ def test_the_package_exports_little_and_needs_no_interface():
         "assert tuiprof.open(sys.argv[1]).kernels().height == 6; assert 'textual' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, SAMPLES / "demo"], check=True)
-    assert tuiprof.__all__ == ["Profile", "TuiprofError", "open"]
+    assert tuiprof.__all__ == ["Profile", "TuiprofError", "TuiprofWarning", "__version__", "open"]
+    assert tuiprof.__version__ == version("tuiprof")
+
+
+def test_no_alternative_selects_nothing_and_none_selects_everything(demo):
+    everything = demo.dispatches()
+    assert demo.dispatches(dispatch=[]).is_empty() and demo.hotspots(kernel=[]).is_empty()
+    assert demo.dispatches(rank=None, exclude_kernel=[], where=[]).equals(everything)
+    assert demo.dispatches(gpu="1").equals(everything.filter(gpu=1))
+    with pytest.raises(tuiprof.TuiprofError, match="GPU id"):
+        demo.dispatches(gpu="first")
+
+
+def test_paths_may_start_at_home(monkeypatch):
+    monkeypatch.setenv("HOME", str(SAMPLES))
+    assert tuiprof.open("~/demo").kernels().height == 6
+
+
+def test_the_host_programs_limit_on_csv_cells_is_left_alone():
+    script = "import csv, sys, tuiprof; csv.field_size_limit(10**9); tuiprof.open(sys.argv[1]).kernels(); "
+    subprocess.run(
+        [sys.executable, "-c", f"{script}assert csv.field_size_limit() == 10**9", SAMPLES / "demo"], check=True
+    )

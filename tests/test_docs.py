@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tuiprof.model.files import bundled, settings_folder
+from tuiprof.environment.files import bundled, settings_folder
 from tuiprof.tui.themes import load_themes
 
 ROOT = Path(__file__).parents[1]

@@ -3,7 +3,7 @@
 import gzip
 
 from sample_traces.generator.__main__ import write_all
-from tuiprof.model.files import bundled
+from tuiprof.environment.files import bundled
 
 SAMPLES = bundled("sample_traces")
 

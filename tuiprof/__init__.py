@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tuiprof.model.errors import TuiprofError
+from tuiprof.model.errors import TuiprofError, TuiprofWarning
 
 if TYPE_CHECKING:
     from tuiprof.api import Profile, open
 
-__all__ = ["Profile", "TuiprofError", "open"]
+__version__ = "0.2.0"
+__all__ = ["Profile", "TuiprofError", "TuiprofWarning", "__version__", "open"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,49 +5,55 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
+from warnings import warn
 
 import polars as pl
 
-from tuiprof.analysis.compare.comparison import compare
-from tuiprof.analysis.compare.sides import Side
-from tuiprof.analysis.dispatches import dispatches
-from tuiprof.analysis.findings import findings
-from tuiprof.analysis.hotspots import hotspots
-from tuiprof.analysis.info import info
-from tuiprof.analysis.jobs import in_detail, in_outline
-from tuiprof.analysis.kernels import kernels
-from tuiprof.analysis.metrics import metrics
-from tuiprof.analysis.ranks import ranks
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.breakdown import breakdown
-from tuiprof.analysis.warnings import warnings
-from tuiprof.model.selection import Selection, Span, parse_spans
-from tuiprof.opening import open_profile
+from tuiprof.model.errors import TuiprofWarning
+from tuiprof.model.selection import items, parse_selection, texts
+from tuiprof.model.units import plain
+from tuiprof.queries.charts import Channels, Memory, Roofline
+from tuiprof.queries.compare import Changes, Compare, SpeedCheck
+from tuiprof.queries.findings import Findings
+from tuiprof.queries.hotspots import Hotspots
+from tuiprof.queries.kernels import Dispatches, Info, Kernels, Ranks
+from tuiprof.queries.metrics import Catalogue, Explanation, Metrics
+from tuiprof.queries.opening import open_profile
+from tuiprof.queries.query import Baseline, Query, Subject, run
+from tuiprof.queries.time import Breakdown, Gaps, Timeline, parse_window
+from tuiprof.queries.warnings import Check, Warnings
 
 PathLike = str | os.PathLike[str]
 Texts = str | Iterable[str]
-Ids = int | str | Iterable[int]
+Ids = int | str | Iterable[int | str]
 
 
 class Select(TypedDict, total=False):
-    """The selection options of the commands. Ids are numbers, or text such as "3,10-20"."""
+    """The selection options of the commands. Ids are numbers, or text such as "3,10-20".
 
-    kernel: Texts
-    dispatch: Ids
-    gpu: int | Iterable[int]
-    rank: int | Texts
-    run: Texts
-    range: Texts
-    where: Texts
-    exclude_kernel: Texts
-    exclude_dispatch: Ids
-    exclude_range: Texts
+    None is the same as leaving an option out. An empty list offers no alternative, and so selects nothing."""
+
+    kernel: Texts | None
+    kernel_is: Texts | None
+    dispatch: Ids | None
+    gpu: Ids | None
+    rank: Ids | None
+    run: Texts | None
+    range: Texts | None
+    window: Texts | None
+    where: Texts | None
+    exclude_kernel: Texts | None
+    exclude_kernel_is: Texts | None
+    exclude_dispatch: Ids | None
+    exclude_range: Texts | None
+    exclude_rule: Texts | None
     exclude_suspect: bool
 
 
 class Profile:
-    """Made by `tuiprof.open`."""
+    """Made by `tuiprof.open`. What a command would say about its table comes as a `TuiprofWarning`."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
@@ -55,75 +61,158 @@ class Profile:
     def __repr__(self) -> str:
         return f"<tuiprof.Profile of {', '.join(self._study.profile.sources)}>"
 
-    def info(self) -> pl.DataFrame:
+    def info(self, **select: Unpack[Select]) -> pl.DataFrame:
         """The files, devices, passes and counters that were found."""
-        return info(self._study).clone()
+        return self._table(Info(), select)
 
-    def kernels(self, *, by: str = "kernel", metrics: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
+    def kernels(
+        self, *, by: str = "kernel", metrics: Texts = (), bound: bool = False, **select: Unpack[Select]
+    ) -> pl.DataFrame:
         """Time by kernel, shape, rank, gpu, operator or range, with a column for each of `metrics`."""
-        selection, ids = _selection(select), _many(metrics)
-        study = (in_outline if by in ("kernel", "rank") and not ids else in_detail)(self._study, selection)
-        return kernels(study, selection, by, ids).clone()
+        return self._table(Kernels(texts(metrics), by, bound), select)
 
     def dispatches(self, *, counters: bool = False, metrics: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
         """A row for each launch. `metrics` are ids, or "all"."""
-        return dispatches(*self._selected(select), counters, _many(metrics)).clone()
+        return self._table(Dispatches(texts(metrics), counters), select)
 
     def metrics(
-        self, *, per: Literal["kernel", "wave", "cycle", "second"] = "kernel", **select: Unpack[Select]
+        self,
+        *,
+        per: Literal["kernel", "wave", "cycle", "second"] = "kernel",
+        explain: str | None = None,
+        list: bool = False,
+        counters: bool = False,
+        collected: bool = False,
+        baseline: Profile | None = None,
+        against: Select | None = None,
+        **select: Unpack[Select],
     ) -> pl.DataFrame:
-        """Every metric over the selected dispatches. A missing value is null, and `reason` says why."""
-        return metrics(*self._selected(select), per).clone()
+        """Every metric over the selected dispatches. A missing value is null, and `reason` says why.
 
-    def hotspots(self, *, by: str = "instruction", **select: Unpack[Select]) -> pl.DataFrame:
-        """Samples by instruction, line, call-site, stall, opcode, class, kernel or lanes."""
-        return hotspots(*self._selected(select), by).clone()
-
-    def warnings(self, **select: Unpack[Select]) -> pl.DataFrame:
-        """Doubtful measurements, worst first."""
-        return warnings(*self._selected(select)).clone()
+        `explain` gives the facts behind one metric instead, and `list` the catalogue."""
+        query = Catalogue() if list else Explanation(explain, per) if explain else Metrics(counters, per, not collected)
+        return self._table(query, select, baseline, against)
 
     def findings(self, **select: Unpack[Select]) -> pl.DataFrame:
         """What limits each kernel, and what to try."""
-        return findings(*self._selected(select)).clone()
+        return self._table(Findings(), select)
+
+    def roofline(
+        self, *, precision: str = "float", level: str = "hbm", by: str = "kernel", **select: Unpack[Select]
+    ) -> pl.DataFrame:
+        """Each kernel's or dispatch's point on the roofline, and the roofs above it."""
+        return self._table(Roofline(precision.lower(), level.lower(), by.lower()), select)
+
+    def memory(self, **select: Unpack[Select]) -> pl.DataFrame:
+        """The traffic and hit rate of each level of memory."""
+        return self._table(Memory(), select)
+
+    def channels(self, **select: Unpack[Select]) -> pl.DataFrame:
+        """The requests to each channel of the L2 cache."""
+        return self._table(Channels(), select)
+
+    def hotspots(
+        self,
+        *,
+        by: str = "",
+        line: str | None = None,
+        stall: str | None = None,
+        opcode: str | None = None,
+        instruction_class: str | None = None,
+        supported: PathLike | None = None,
+        **select: Unpack[Select],
+    ) -> pl.DataFrame:
+        """Samples by instruction (the default), line, call-site, stall, opcode, class, kernel or lanes."""
+        return self._table(
+            Hotspots(by, line, opcode, instruction_class, stall, _path(supported) if supported else None), select
+        )
+
+    def warnings(self, *, by: str = "dispatch", rule: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
+        """Doubtful measurements, worst first, by dispatch or by rule."""
+        return self._table(Warnings(by, items(rule)), select)
+
+    def check(
+        self,
+        *,
+        fail_on: Literal["warning", "error", "never"] = "error",
+        baseline: Profile | None = None,
+        max_slowdown: float = SpeedCheck.max_slowdown,
+        min_share: float = SpeedCheck.min_share,
+        match: Mapping[str, str] | None = None,
+        **select: Unpack[Select],
+    ) -> pl.DataFrame:
+        """A row for each rule that found something or, with a baseline, for each kernel. See the `failed` column."""
+        speed = SpeedCheck(tuple((match or {}).items()), "kernel", fail_on, max_slowdown, min_share)
+        return self._table(speed if baseline else Check(fail_on), select, baseline)
 
     def breakdown(self, *, by: str = "category", **select: Unpack[Select]) -> pl.DataFrame:
         """GPU time by category, or by gpu and category."""
-        return breakdown(*self._selected(select), by).clone()
+        return self._table(Breakdown(by), select)
+
+    def gaps(self, **select: Unpack[Select]) -> pl.DataFrame:
+        """The times when a GPU was idle, longest first."""
+        return self._table(Gaps(), select)
+
+    def timeline(
+        self, *, process: str | None = None, between: str | None = None, host: bool = False, **select: Unpack[Select]
+    ) -> pl.DataFrame:
+        """Kernels, copies and marker ranges in order of time. `process` is "RUN:RANK", and `between` "START-END"."""
+        return self._table(Timeline(process, parse_window(between), host), select)
 
     def ranks(self, **select: Unpack[Select]) -> pl.DataFrame:
         """Each rank's time against the median."""
-        return ranks(self._study, _selection(select)).clone()
+        return self._table(Ranks(), select)
 
     def compare(
-        self, new: Profile, *, match: Mapping[str, str] | None = None, by: str = "kernel", **select: Unpack[Select]
+        self,
+        new: Profile | None = None,
+        *,
+        match: Mapping[str, str] | None = None,
+        by: str = "kernel",
+        metrics: bool = False,
+        pair: str | None = None,
+        against: Select | None = None,
+        **select: Unpack[Select],
     ) -> pl.DataFrame:
-        """With this profile as the baseline. `match` pairs old kernel names with new ones."""
-        sides = Side(self._study, Selection()), Side(new._study, _selection(select))
-        return compare(*sides, list((match or {}).items()), by).table.clone()
+        """With this profile as the baseline, or the part of it that `against` selects.
 
-    def _selected(self, select: Select) -> tuple[Study, Selection]:
-        selection = _selection(select)
-        return in_detail(self._study, selection), selection
+        `match` pairs old kernel names with new ones. `metrics` or `pair` gives what changed within one pair."""
+        matches = tuple((match or {}).items())
+        query = Changes(matches, by, pair=pair) if metrics or pair else Compare(matches, by)
+        return (new or self)._table(query, select, self if new else None, against)
+
+    def _table(
+        self, query: Query, select: Select, baseline: Profile | None = None, against: Select | None = None
+    ) -> pl.DataFrame:
+        earlier = Baseline((baseline or self)._study, parse_selection(against or {}))
+        result = run(
+            query, Subject(self._study, parse_selection(select), earlier if baseline or against is not None else None)
+        )
+        for note in result.notes:
+            if note.text and note.kind in ("caveat", "damage"):
+                warn(plain(note.text), TuiprofWarning, stacklevel=3)
+        return result.table.clone()
 
 
 def open(
     path: PathLike,
     *more_paths: PathLike,
     spec: Mapping[str, float | str] | None = None,
-    metrics_files: Iterable[PathLike] = (),
+    metrics_files: PathLike | Iterable[PathLike] = (),
     ignore: Texts = (),
+    source_map: Mapping[str, str] | None = None,
     cache: bool = True,
     scheduler: str | None = None,
     detail: bool = False,
 ) -> Profile:
     """Opens profile folders or files, with the options of the commands. Bad input raises TuiprofError."""
+    files = [metrics_files] if isinstance(metrics_files, str | os.PathLike) else metrics_files
     study = open_profile(
-        [Path(one) for one in (path, *more_paths)],
+        [_path(one) for one in (path, *more_paths)],
         specs=spec or {},
-        metrics_files=[Path(file) for file in _many(metrics_files)],
-        ignore=_many(ignore),
-        source_map={},
+        metrics_files=[_path(file) for file in files],
+        ignore=items(ignore),
+        source_map=source_map or {},
         use_cache=cache,
         scheduler=scheduler,
         detail=detail,
@@ -131,27 +220,5 @@ def open(
     return Profile(study)
 
 
-def _selection(select: Select) -> Selection:
-    if unknown := set(select) - set(Select.__annotations__):
-        raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
-    return Selection(
-        kernels=_many(select.get("kernel", ())),
-        dispatches=_spans(select.get("dispatch", ())),
-        gpus=_many(select.get("gpu", ())),
-        ranks=tuple(map(str, _many(select.get("rank", ())))),
-        runs=_many(select.get("run", ())),
-        ranges=_many(select.get("range", ())),
-        where=_many(select.get("where", ())),
-        excluded_kernels=_many(select.get("exclude_kernel", ())),
-        excluded_dispatches=_spans(select.get("exclude_dispatch", ())),
-        excluded_ranges=_many(select.get("exclude_range", ())),
-        exclude_suspect=select.get("exclude_suspect", False),
-    )
-
-
-def _many(given: object) -> tuple[Any, ...]:
-    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
-
-
-def _spans(ids: Ids) -> tuple[Span, ...]:
-    return tuple(span for id in _many(ids) for span in parse_spans(str(id)))
+def _path(given: PathLike) -> Path:
+    return Path(os.path.expanduser(given))  # noqa: PTH111 (it leaves an unknown user's name alone)

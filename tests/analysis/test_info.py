@@ -11,3 +11,9 @@ def test_info_lists_files_devices_passes_and_counters(tmp_path, rows, run):
     assert facts["pass", "pass_1"] == facts["counters", "TCC"] == ("2 counters", "TCC_HIT[2 channels]")
     assert facts["run", tmp_path.name] == ("1 rank", "0")
     assert "\npmc_perf.csv " in run("info", tmp_path).stdout
+
+
+def test_the_totals_follow_the_selection(tmp_path, rows):
+    write_workload(tmp_path, [launch(0, "a()"), launch(1, "b()"), launch(2, "b()")])
+    totals = {row["name"]: row["value"] for row in rows("info", tmp_path, "--kernel", "b") if row["kind"] == "total"}
+    assert (totals["dispatches"], totals["kernels"]) == ("2", "1")

@@ -3,7 +3,7 @@ import pytest
 from tests.builders import make_study
 from tests.traces import job, kernel
 from tuiprof.analysis.kernels import kernels
-from tuiprof.analysis.ranks import rank_totals
+from tuiprof.analysis.time.ranks import rank_totals
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection
 

@@ -3,10 +3,10 @@ import pytest
 from tests.builders import launch, write_workload
 from tuiprof.analysis.scope import Scope
 from tuiprof.catalog.load import built_in, load_catalog
+from tuiprof.environment.files import settings_folder
 from tuiprof.expr.tree import inputs
 from tuiprof.model.device import Device
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.files import settings_folder
 from tuiprof.model.profile import Counter
 
 OWN = 'version = 1\n\n[metric.own]\nname = "Own"\nformula = "{}"\n'

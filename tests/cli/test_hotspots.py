@@ -1,7 +1,7 @@
 import pytest
 
-from tests.readers.containers.builders import FULL_MASK
-from tuiprof.analysis.hotspots import GROUPINGS
+from tests.readers.amd.sdk_builders import FULL_MASK
+from tuiprof.analysis.samples.hotspots import GROUPINGS
 
 HEADER = "Sample_Timestamp,Exec_Mask,Dispatch_Id,Instruction,Instruction_Comment,Correlation_Id"
 STOCHASTIC = ",Wave_Issued_Instruction,Instruction_Type,Stall_Reason,Wave_Count"

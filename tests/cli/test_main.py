@@ -7,7 +7,7 @@ import typer
 
 from tests.builders import launch, write_workload
 from tuiprof.cli import main
-from tuiprof.model.files import bundled
+from tuiprof.environment.files import bundled
 
 DEMO = bundled("sample_traces") / "demo"
 TUIPROF = [sys.executable, "-m", "tuiprof"]

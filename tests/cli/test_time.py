@@ -1,7 +1,7 @@
 import pytest
 
 from tests.builders import write_csv
-from tuiprof.ingest import combine
+from tuiprof.ingest import load
 
 
 def write_trace(folder, gemm=10_000):
@@ -67,7 +67,7 @@ def test_missing_and_damaged_ranks_are_listed_and_the_others_open(job, run, rows
 def test_a_large_job_gives_the_same_times_from_its_summaries(job, rows, monkeypatch):
     commands = [("ranks",), ("ranks", "--rank", 11), ("breakdown", "--rank", 11), ("kernels", "--by", "shape")]
     in_full, kernels = [rows(name, job, *options) for name, *options in commands], rows("kernels", job)
-    monkeypatch.setattr(combine, "MANY_RANKS", 2)
-    monkeypatch.setattr(combine, "MANY_DISPATCHES", 2)
+    monkeypatch.setattr(load, "MANY_RANKS", 2)
+    monkeypatch.setattr(load, "MANY_DISPATCHES", 2)
     assert [rows(name, job, *options) for name, *options in commands] == in_full
     assert rows("kernels", job) == [row | dict.fromkeys(("median_ns", "warnings", "suspect")) for row in kernels]

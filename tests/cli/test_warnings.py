@@ -5,7 +5,7 @@ import pytest
 
 from tests.builders import write_workload
 from tests.faults import sound_launch
-from tuiprof.model.settings import settings_path
+from tuiprof.environment.settings import settings_path
 
 NAME = "[bold]gemm\x1b[2J(float*)"
 

@@ -10,14 +10,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.builders import launch, write_workload
-from tuiprof.ingest import cache, job
-from tuiprof.ingest.fingerprint import settled_stamps
+from tuiprof.environment.cache_folder import cache_folder, stored, trim
+from tuiprof.environment.files import bundled
+from tuiprof.environment.threads import defer, finish_deferred
+from tuiprof.ingest import cache, schedule
+from tuiprof.ingest.cache import settled_stamps
 from tuiprof.ingest.load import load_profile
 from tuiprof.model import schema
-from tuiprof.model.cache_space import cache_folder, stored, trim
-from tuiprof.model.deferred import defer, finish_deferred
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.files import bundled
 
 DEMO = bundled("sample_traces") / "demo"
 
@@ -25,8 +25,8 @@ DEMO = bundled("sample_traces") / "demo"
 @pytest.fixture
 def reads(monkeypatch):
     """The ranks that were read from their files."""
-    plans, read_rank = [], job.read_rank
-    monkeypatch.setattr(job, "read_rank", lambda plan: plans.append(plan) or read_rank(plan))
+    plans, read_rank = [], schedule.read_rank
+    monkeypatch.setattr(schedule, "read_rank", lambda plan: plans.append(plan) or read_rank(plan))
     return plans
 
 

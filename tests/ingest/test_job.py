@@ -11,9 +11,9 @@ from distributed import Client
 
 from tests.builders import launch, write_workload
 from tests.tui.driver import explore
-from tuiprof.ingest import combine, job
-from tuiprof.model.cache_space import stored
-from tuiprof.model.files import bundled
+from tuiprof.environment.cache_folder import stored
+from tuiprof.environment.files import bundled
+from tuiprof.ingest import load, schedule
 
 JOB = bundled("sample_traces") / "job"
 SUMS = "kernel,calls,total_ns,mean_ns,min_ns,max_ns,pct,imbalance"
@@ -22,12 +22,12 @@ SUMS = "kernel,calls,total_ns,mean_ns,min_ns,max_ns,pct,imbalance"
 @pytest.fixture
 def large(monkeypatch):
     """Makes the sample job count as large, and records whose dispatches are read."""
-    for module in (combine, job):
+    for module in (load, schedule):
         monkeypatch.setattr(module, "MANY_RANKS", 4)
-    monkeypatch.setattr(combine, "MANY_DISPATCHES", 100)
-    monkeypatch.setattr(job, "_SMALL_JOB_BYTES", 100)
-    ranks, read = set(), job.Rank.read
-    monkeypatch.setattr(job.Rank, "read", lambda rank, *query: ranks.add(rank.plan.rank) or read(rank, *query))
+    monkeypatch.setattr(load, "MANY_DISPATCHES", 100)
+    monkeypatch.setattr(schedule, "_SMALL_JOB_BYTES", 100)
+    ranks, read = set(), schedule.Rank.read
+    monkeypatch.setattr(schedule.Rank, "read", lambda rank, *query: ranks.add(rank.plan.rank) or read(rank, *query))
     return ranks
 
 
@@ -101,7 +101,7 @@ def cluster(tmp_path):
 def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(cluster, rows, run, monkeypatch):
     file, client = cluster
     expected = {command: rows(command, JOB, "--no-cache") for command in ("kernels", "ranks", "dispatches")}
-    monkeypatch.setattr(job, "read_rank", None)  # the driver must read nothing itself
+    monkeypatch.setattr(schedule, "read_rank", None)  # the driver must read nothing itself
     monkeypatch.chdir(JOB.parent)
     assert rows("kernels", "job", "--scheduler", client.scheduler.address) == expected["kernels"]
     assert sum(entry.is_rank for entry in stored()) == 16

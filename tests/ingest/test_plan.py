@@ -3,10 +3,10 @@ import pickle
 import pytest
 
 from tests.builders import launch, write_workload
+from tests.readers.amd import sdk_builders as containers
 from tests.readers.amd.builders import GUID, call, counted, load, notes, skipped, traced, values, write
-from tests.readers.containers import builders as containers
 from tuiprof.ingest.discover import discover
-from tuiprof.ingest.plan import plan_ranks
+from tuiprof.ingest.group import plan_ranks
 
 
 @pytest.fixture

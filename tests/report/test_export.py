@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from tests.builders import launch, write_workload
-from tuiprof.model.files import bundled
+from tuiprof.environment.files import bundled
 
 DEMO = bundled("sample_traces") / "demo"
 HOSTILE = ["=cmd|' /C calc'!A0", "[bold red]loud[/]", "clear\x1b[2Jscreen", "a|b`c`"]

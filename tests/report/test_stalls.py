@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tuiprof.report.glyphs import to_ascii
 from tuiprof.report.stalls import _LOOKS, legend, stacked_bar
+from tuiprof.report.styles import to_ascii
 
 COUNTS = st.integers(0, 10**7)
 

@@ -6,10 +6,11 @@ from textual import events
 from textual.keys import key_to_character
 
 from tuiprof.analysis.study import Study
-from tuiprof.cli.commands.explore import launch_of
-from tuiprof.cli.options import Reading, Selecting
+from tuiprof.cli.explore import launch_of
+from tuiprof.cli.options import Common, OpenOptions, Selecting
 from tuiprof.model.selection import Selection
-from tuiprof.tui.app import Launch, TuiprofApp
+from tuiprof.tui.app import TuiprofApp
+from tuiprof.tui.shell import Launch
 from tuiprof.tui.view import Context
 
 
@@ -79,7 +80,9 @@ async def explore(*sources, size=(80, 24), **options):
         context = sources[0] if isinstance(sources[0], Context) else Context(sources[0], Selection())
         launch = Launch("test", lambda: context, ["PROFILE"])
     else:
-        launch = launch_of(sources, options.pop("reading", Reading()), options.pop("selecting", Selecting()), **options)
+        launch = launch_of(
+            sources, Common(options.pop("opening", OpenOptions()), options.pop("selecting", Selecting())), **options
+        )
     async with TuiprofApp(launch).run_test(size=size, notifications=True) as pilot:
         driver = Driver(pilot)
         await driver.settle()

@@ -6,10 +6,11 @@ import pytest
 
 from tests.builders import launch, make_study, write_workload
 from tests.tui.driver import Driver, explore
+from tuiprof.environment.settings import load_settings, settings_path
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import checkpoint
-from tuiprof.model.settings import load_settings, settings_path
-from tuiprof.tui.app import Launch, TuiprofApp
+from tuiprof.tui.app import TuiprofApp
+from tuiprof.tui.shell import Launch
 from tuiprof.tui.views.dispatches import DispatchesView
 
 

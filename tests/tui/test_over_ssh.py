@@ -4,8 +4,8 @@ import pytest
 from rich.cells import cell_len
 
 from tests.tui.driver import explore
-from tuiprof.model.files import bundled
-from tuiprof.model.settings import settings_path
+from tuiprof.environment.files import bundled
+from tuiprof.environment.settings import settings_path
 
 DEMO = bundled("sample_traces") / "demo"
 

@@ -12,7 +12,7 @@ from tests.readers.nvidia.exports import CUDA_AND_SASS, DETAILS, NVPROF
 from tests.readers.pytorch.test_trace import STEP
 from tests.readers.sampling.test_thread_trace import STATS
 from tests.tui.driver import explore
-from tuiprof.model.files import bundled
+from tuiprof.environment.files import bundled
 
 SAMPLES = bundled("sample_traces")
 PATIENCE_SECONDS = 120

@@ -3,15 +3,10 @@
 from pathlib import Path
 
 import pytest
-from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from tests.snapshots import TextFile
 from tests.tui.driver import explore
-from tuiprof.model.files import bundled
-
-
-class ScreenText(SingleFileSnapshotExtension):
-    file_extension = "txt"
-    _write_mode = WriteMode.TEXT
+from tuiprof.environment.files import bundled
 
 
 @pytest.mark.parametrize(
@@ -28,4 +23,4 @@ class ScreenText(SingleFileSnapshotExtension):
 async def test_screen(snapshot, monkeypatch, sample, keys):
     monkeypatch.chdir(bundled("sample_traces"))
     async with explore(Path(sample)) as user:
-        assert await user.press(*keys.split()) + "\n" == snapshot(extension_class=ScreenText)
+        assert await user.press(*keys.split()) + "\n" == snapshot(extension_class=TextFile)

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.tui.driver import explore
-from tuiprof.model.files import bundled
+from tuiprof.environment.files import bundled
 
 SAMPLES = bundled("sample_traces")
 pytestmark = pytest.mark.parametrize("size", [(80, 24), (160, 50)], ids=["80x24", "160x50"])

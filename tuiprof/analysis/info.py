@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 
+from tuiprof.analysis.samples.attribution import named_samples
+from tuiprof.analysis.selecting import selected, selected_rows, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.model.device import SPECS
 from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted, number
 
 Fact = tuple[str, str, str, str]
 
 
-def info(study: Study) -> pl.DataFrame:
-    facts = [*_files(study), *_devices(study), *_passes(study), *_blocks(study), *_runs(study), *_totals(study)]
+def info(study: Study, selection: Selection) -> pl.DataFrame:
+    """The selection narrows the runs and the totals. Files, devices and counters are those of all that was read."""
+    frames = _selected_frames(study, selection)
+    facts = [
+        *_files(study),
+        *_devices(study),
+        *_passes(study),
+        *_blocks(study),
+        *_runs(frames),
+        *_totals(study, frames),
+    ]
     return pl.DataFrame(facts, dict.fromkeys(("kind", "name", "value", "detail"), pl.String), orient="row")
 
 
@@ -57,24 +69,36 @@ def _blocks(study: Study) -> Iterator[Fact]:
         yield "counters", block, counted(len(counters), "counter"), _listed(counters)
 
 
-def _runs(study: Study) -> Iterator[Fact]:
-    profile, ranks = study.profile, defaultdict(list)
-    frames = (profile.dispatches, profile.samples, profile.totals, profile.events)
-    processes = pl.concat([frame.select(PROCESS_KEY).unique(maintain_order=True) for frame in frames])
+def _selected_frames(study: Study, selection: Selection) -> dict[str, pl.LazyFrame]:
+    profile = study.profile
+    if not selection:
+        return {name: getattr(profile, name) for name in ("dispatches", "samples", "totals", "events")}
+    frames = {
+        "dispatches": selected(study, selection, [*PROCESS_KEY, "kernel"]).lazy(),
+        "samples": selected_rows(study, selection, named_samples(study)),
+        "totals": selected_totals(study, selection),
+    }
+    processes = pl.concat([frame.select(PROCESS_KEY) for frame in frames.values()]).unique()
+    return frames | {"events": profile.events.join(processes, PROCESS_KEY, "semi")}
+
+
+def _runs(frames: Mapping[str, pl.LazyFrame]) -> Iterator[Fact]:
+    ranks = defaultdict(list)
+    processes = pl.concat([frame.select(PROCESS_KEY).unique(maintain_order=True) for frame in frames.values()])
     for run, rank in processes.unique(maintain_order=True).collect().iter_rows():
         ranks[run].append(rank)
     for run, labels in ranks.items():
         yield "run", run, counted(len(labels), "rank"), " ".join(labels)
 
 
-def _totals(study: Study) -> Iterator[Fact]:
-    profile = study.profile
+def _totals(study: Study, frames: Mapping[str, pl.LazyFrame]) -> Iterator[Fact]:
+    names = pl.concat([frames[name].select("kernel").unique() for name in ("dispatches", "samples", "totals")])
     amounts = {
-        "dispatches": study.dispatch_count,
-        "kernels": len(study.short_names),
-        "counters": len(profile.counters),
-        "samples": profile.samples.select(pl.sum("samples")).collect().item(),
-        "other events": profile.events.select(pl.len()).collect().item(),
+        "dispatches": frames["dispatches"].select(pl.len()).collect().item(),
+        "kernels": names.drop_nulls().unique().collect().height,
+        "counters": len(study.profile.counters),
+        "samples": frames["samples"].select(pl.sum("samples")).collect().item(),
+        "other events": frames["events"].select(pl.len()).collect().item(),
     }
     for name, amount in amounts.items():
         yield "total", name, str(amount), ""

@@ -1,4 +1,4 @@
-"""Time by kernel."""
+"""Time by kernel, and by launch."""
 
 from __future__ import annotations
 
@@ -6,18 +6,18 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from tuiprof.analysis.evaluate import needed, pool
-from tuiprof.analysis.findings import bounds
-from tuiprof.analysis.metrics import metric_formulas
+from tuiprof.analysis.evaluate import needed, per_dispatch, pool
+from tuiprof.analysis.findings.loads import bounds
+from tuiprof.analysis.metrics.values import metric_formulas
 from tuiprof.analysis.overview import process_counts
-from tuiprof.analysis.ranks import has_several_ranks, imbalances, rank_totals
 from tuiprof.analysis.selecting import selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.ranges import markers, range_members
-from tuiprof.analysis.warnings import warning_counts
+from tuiprof.analysis.time.ranks import has_several_ranks, imbalances, rank_totals
+from tuiprof.analysis.warnings.listing import warning_counts
 from tuiprof.expr.compile import divide, known_sum
-from tuiprof.model.errors import TuiprofError
-from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
+from tuiprof.model.errors import require_choice
+from tuiprof.model.schema import DISPATCHES, LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
 
 GROUPINGS = {
@@ -37,8 +37,7 @@ def kernels(
     """Longest first. `timed` counts the calls that have a duration, and `suspect` those with a measurement fault.
 
     A dispatch counts towards every range around it, so the shares of nested ranges add up to more than 100."""
-    if by not in GROUPINGS:
-        raise TuiprofError("group kernels", f"'{by}' is no grouping", f"Use {', '.join(GROUPINGS)}.")
+    require_choice(by, GROUPINGS, "grouping", "group kernels")
     keys, formulas = GROUPINGS[by], metric_formulas(study, metrics)
     dispatches = warning_counts(study, _members(study, selection, keys, ["duration_ns"]))
     duration = pl.col("duration_ns")
@@ -109,3 +108,11 @@ def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, key
     return both.group_by(keys, maintain_order=True).agg(
         known_sum(pl.col(sums)), pl.min("min_ns"), pl.max("max_ns"), pl.when(pl.len() == 1).then(unsummable.first())
     )
+
+
+def dispatches(study: Study, selection: Selection, counters: bool = False, metrics: Sequence[str] = ()) -> pl.DataFrame:
+    formulas = metric_formulas(study, metrics)
+    raw = [name for name in study.profile.counters if name not in formulas] if counters else []
+    fields = warning_counts(study, selected(study, selection, ["row", *DISPATCHES, "short_name"])).drop("row")
+    measured = selected(study, selection, [*needed(formulas.values()), *raw]).with_columns(per_dispatch(formulas))
+    return fields.hstack([measured[name] for name in (*formulas, *raw)])

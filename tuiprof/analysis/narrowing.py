@@ -17,7 +17,7 @@ _GROUP_KEYS = (*PROCESS_KEY, *LAUNCH_SHAPE, "gpu", "operator")
 
 def only_process(study: Study, selection: Selection, row: Row) -> Selection:
     """Names the run and rank only where the profile has others."""
-    processes = {(device.run, device.rank) for device in study.profile.devices}
+    processes = {(device.run, device.rank) for device in study.whole.profile.devices}
     if len({run for run, _ in processes}) > 1:
         selection = replace(selection, runs=(row["run"],))
     if len({rank for run, rank in processes if run == row["run"]}) > 1:

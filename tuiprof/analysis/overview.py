@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tuiprof.analysis.rules import all_warnings, suspect_rows
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings.detection import all_warnings, suspect_rows
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from tuiprof.analysis.rules import suspect_rows
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.ranges import rows_in_ranges
+from tuiprof.analysis.warnings.detection import suspect_rows
 from tuiprof.expr.compile import to_polars
 from tuiprof.expr.tree import inputs
 from tuiprof.model.schema import DISPATCH_KEY
@@ -52,6 +54,18 @@ def selected_totals(study: Study, selection: Selection) -> pl.LazyFrame:
     return selected_rows(study, selection, study.profile.totals.with_columns(timed, dispatch_id=pl.lit(None, pl.Int64)))
 
 
+def carried_over(selection: Selection, study: Study) -> Selection:
+    """The parts of a selection that mean something in another profile, which has its own clock and labels."""
+    places = study.columns(["run", "rank", "gpu"])
+    return replace(
+        selection,
+        windows=(),
+        runs=tuple(run for run in selection.runs if run in places["run"]),
+        ranks=tuple(rank for rank in selection.ranks if rank in places["rank"]),
+        gpus=tuple(gpu for gpu in selection.gpus if gpu in places["gpu"]),
+    )
+
+
 def _mask(study: Study, selection: Selection) -> pl.Series:
     conditions = _conditions(study, selection)
     columns = ["row", *(name for condition in conditions for name in condition.meta.root_names())]
@@ -90,8 +104,6 @@ def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
 
 
 def _launched_in(study: Study, texts: Sequence[str]) -> pl.Expr:
-    from tuiprof.analysis.time.ranges import rows_in_ranges  # it imports NumPy, which most commands do without
-
     return pl.col("row").is_in(rows_in_ranges(study, texts).implode())
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import polars as pl
 
@@ -12,10 +14,12 @@ from tuiprof.analysis.scope import Scope
 from tuiprof.catalog.definitions import Catalog
 from tuiprof.catalog.devices import complete
 from tuiprof.catalog.load import built_in
+from tuiprof.catalog.vendors import Vendor, vendor_of
+from tuiprof.environment.settings import Settings
 from tuiprof.model.device import SPECS, Device
-from tuiprof.model.profile import Profile
+from tuiprof.model.profile import ProfileData
 from tuiprof.model.schema import PROCESS_KEY
-from tuiprof.model.settings import Settings
+from tuiprof.model.selection import KERNEL_NAMES, Selection
 from tuiprof.model.symbols import number_repeats, short_names
 
 Result = TypeVar("Result")
@@ -25,12 +29,26 @@ _ROWS_IN_A_PIECE = 2000
 _DERIVED = ("row", "device", "arch", "short_name", *SPECS)
 
 
+@dataclass
+class _Result:
+    value: Any = None
+    known: bool = False
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def _is_about_whole_profile(key: Hashable) -> bool:
+    """Names and empty selections can make only so many keys. Numbers, such as a window's, can make any number."""
+    if isinstance(key, tuple):
+        return all(map(_is_about_whole_profile, key))
+    return isinstance(key, str | bool) or key == Selection()
+
+
 class Study:
     """Analyses get dispatch columns from here, so each is read once, and only if some query needs it."""
 
     def __init__(
         self,
-        profile: Profile,
+        profile: ProfileData,
         catalog: Catalog | None = None,
         settings: Settings | None = None,
         specs: Mapping[str, object] | None = None,
@@ -43,7 +61,9 @@ class Study:
         self.whole = self  # of a large job, where this is a part of one
         self.is_outline = False  # it has the totals of a large job in place of its dispatches
         self._columns: dict[str, pl.Series] = {}
-        self._results: dict[Hashable, Any] = {}
+        self._whole_results: dict[Hashable, _Result] = {}
+        self._recent_results: dict[Hashable, _Result] = {}
+        self._results_lock = threading.Lock()
 
     def with_settings(self, settings: Settings) -> Study:
         """Shares the columns that were already read."""
@@ -51,7 +71,7 @@ class Study:
         study._columns = {name: series for name, series in self._columns.items() if name != "short_name"}
         return study
 
-    def part(self, profile: Profile, is_outline: bool = False) -> Study:
+    def part(self, profile: ProfileData, is_outline: bool = False) -> Study:
         """Kernels keep the names that they have in the whole."""
         study = Study(profile, self.catalog, self.settings, self.specs)
         study.whole, study.is_outline, study.short_names = self, is_outline, self.short_names
@@ -73,12 +93,16 @@ class Study:
         return pl.DataFrame([columns[name] for name in names])
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
-        """Keeps the most recently used results."""
-        result: Result = self._results.pop(key, None)
-        self._results[key] = result = compute() if result is None else result
-        for stale in list(self._results)[:-_RESULTS_KEPT]:
-            self._results.pop(stale, None)
-        return result
+        """Computes once, however many threads ask. Results for a part of the profile are kept only while recent."""
+        with self._results_lock:
+            results = self._whole_results if _is_about_whole_profile(key) else self._recent_results
+            results[key] = result = results.pop(key, None) or _Result()
+            for stale in list(self._recent_results)[:-_RESULTS_KEPT]:
+                del self._recent_results[stale]
+        with result.lock:
+            if not result.known:
+                result.value, result.known = compute(), True
+        return cast("Result", result.value)
 
     @cached_property
     def dispatch_count(self) -> int:
@@ -90,6 +114,10 @@ class Study:
         """Profilers also describe the GPUs on which nothing ran."""
         used = self.columns(["device"])["device"].drop_nulls().unique().sort()
         return tuple(self.devices[index] for index in used) or self.devices
+
+    @cached_property
+    def vendor(self) -> Vendor:
+        return vendor_of(tuple(sorted({device.arch for device in self.devices_in_use})))
 
     @cached_property
     def scope(self) -> Scope:
@@ -132,3 +160,28 @@ class Study:
         found = [next(index[key[:size]] for size in (3, 2, 1, 0) if key[:size] in index) for key in distinct.rows()]
         distinct = distinct.with_columns(device=pl.Series(found, dtype=pl.UInt32))
         return places.join(distinct, places.columns, "left", nulls_equal=True, maintain_order="left")["device"]
+
+
+def in_detail(study: Study, selection: Selection) -> Study:
+    """The study of the selected ranks alone. Any profile but a large job stays as it is."""
+    whole = study.whole
+    job = whole.profile.job
+    if job is None or not selection.ranks:
+        return whole if job else study
+    processes: set[tuple[str | None, str | None]] = {
+        (device.run, device.rank)
+        for device in whole.profile.devices
+        if device.rank in selection.ranks and device.run in (selection.runs or (device.run,))
+    }
+    return whole.remember(("ranks' detail", frozenset(processes)), lambda: whole.part(job.detail(processes)))
+
+
+def in_outline(study: Study, selection: Selection) -> Study:
+    """Enough for kernel and rank totals: the ranks' summaries, unless the selection needs dispatches."""
+    whole = study.whole
+    profile, job = whole.profile, whole.profile.job
+    if job is None or selection.without("runs", *KERNEL_NAMES):
+        return in_detail(study, selection)
+    outline = ProfileData(totals=job.totals, devices=profile.devices, diagnostics=profile.diagnostics)
+    outline = replace(outline, files=profile.files, sources=profile.sources)
+    return whole.remember("outline", lambda: whole.part(outline, is_outline=True))

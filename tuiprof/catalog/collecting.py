@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tuiprof.catalog.counters import hardware_block
+from tuiprof.catalog.vendors import vendor_of
 from tuiprof.model.device import lineage
 
-_APP = "./your_program"
+_APP = "./app"
 # How many counters of a block fit in one pass. The rest take two.
 _PER_PASS = {"SQ": 8, "TCP": 4, "TCC": 4}
 # rocprofv3 sums a level counter over time only inside counters that it derives.
@@ -24,16 +25,13 @@ _LEVELS = {
 def collecting_command(arch: str, counters: Iterable[str] = ()) -> str:
     """Without `counters`, a command for a full set."""
     names = list(dict.fromkeys(name.partition("@")[0] for name in counters))
-    if arch == "mgpusim":
-        return f"{_APP} -timing -report-all"
-    if "nvidia" in lineage(arch):
-        chosen = (
-            f"--metrics {shlex.quote(','.join(names))}" if names and all("__" in n for n in names) else "--set full"
-        )
-        return f"ncu {chosen} --csv --page raw --log-file profile.csv {_APP}"
+    everything = vendor_of((arch,)).commands["counters"]
+    if "amd" not in lineage(arch):
+        chosen = names and all("__" in name for name in names)
+        return everything.replace("--set full", f"--metrics {shlex.quote(','.join(names))}") if chosen else everything
     names = [_LEVELS.get(name, name) if arch != "gfx908" else name for name in names]
     if not names or any(name.endswith("_ACCUM") for name in names):
-        return f"rocprof-compute profile -n NAME -- {_APP}"
+        return everything
     passes, output = _passes(names), f"--output-format csv -d out -- {_APP}"
     if len(passes) == 1:
         return f"rocprofv3 --pmc {shlex.join(names)} {output}"

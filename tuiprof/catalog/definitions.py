@@ -32,7 +32,7 @@ class Metric:
         return any(not set(self.on).isdisjoint(_candidates(arch)) for arch in archs)
 
 
-class Place(NamedTuple):
+class DefinedAt(NamedTuple):
     path: Path
     line: int | None
 
@@ -41,7 +41,7 @@ class Place(NamedTuple):
 class Catalog:
     metrics: Mapping[str, Metric]
     quantities: Mapping[str, Variants]
-    places: Mapping[str, Place] = field(default_factory=dict)  # where the user's own names are defined
+    places: Mapping[str, DefinedAt] = field(default_factory=dict)  # where the user's own names are defined
 
     def variants(self, name: str) -> Variants | None:
         return self.metrics[name].formula if name in self.metrics else self.quantities.get(name)

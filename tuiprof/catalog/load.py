@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from tuiprof.catalog.definitions import Catalog, Metric, Variants
 from tuiprof.catalog.user_files import checked, line_of
+from tuiprof.environment.files import settings_folder
+from tuiprof.environment.settings import read_toml
 from tuiprof.model.errors import TuiprofError, suggestion
-from tuiprof.model.files import settings_folder
-from tuiprof.model.settings import read_toml
 
 METRICS_VERSION = 1
 Formula = str | dict[str, str]

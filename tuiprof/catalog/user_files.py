@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from tuiprof.catalog.definitions import Catalog, Place
+from tuiprof.catalog.definitions import Catalog, DefinedAt
 from tuiprof.expr.parse import ExpressionError, parse
 from tuiprof.model.device import SPECS
 from tuiprof.model.errors import TuiprofError, os_errors
@@ -30,7 +30,7 @@ def checked(before: Catalog, after: Catalog, path: Path) -> Catalog:
         if (variants := after.variants(name) or {}) is before.variants(name):
             continue
         metric = after.metrics.get(name)
-        places[name] = Place(path, _first_mention(lines, name))
+        places[name] = DefinedAt(path, _first_mention(lines, name))
         if not _ID.fullmatch(name) or name in _RESERVED:
             advice = "Give an id of letters, digits and _, and put the wording in `name`."
             raise TuiprofError("read", f"'{name}' cannot be an id", advice, *places[name])
@@ -50,7 +50,7 @@ def line_of(path: Path, name: str) -> int | None:
 
 
 @contextmanager
-def blamed_on(place: Place | None) -> Iterator[None]:
+def blamed_on(place: DefinedAt | None) -> Iterator[None]:
     """Reports a bad formula with its file and line."""
     try:
         yield

@@ -1,68 +1,77 @@
-"""Prints or writes what a command computed."""
+"""Opens the profiles that a command names, runs its query, and prints or writes the result."""
 
 from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.arrange import Arrangement, arrange
 from tuiprof.analysis.study import Study
-from tuiprof.cli.options import Output, OutputFormat
+from tuiprof.cli.options import Common, OpenOptions, Output, OutputFormat, parse_against, short_path
 from tuiprof.cli.terminal import end_progress, say, write
-from tuiprof.model.selection import Selection
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.selection import Selection, items
 from tuiprof.model.units import counted
-from tuiprof.report.columns import Column, column
-from tuiprof.report.export import export
-from tuiprof.report.formats import TEXT_FORMATS
-from tuiprof.report.glyphs import to_ascii
-from tuiprof.report.styles import plain_console
-from tuiprof.report.text import text_table
+from tuiprof.queries.opening import open_profile
+from tuiprof.queries.query import Baseline, Query, Result, Subject, run
+from tuiprof.report.columns import column, text_table
+from tuiprof.report.export import TEXT_FORMATS, export, export_text, would_overwrite
+from tuiprof.report.styles import plain_console, to_ascii
 
 TABLE_ROWS = 1000
 PIPE_WIDTH = 160
+_CHART_WIDTH = 110
 
 
-def answer(
-    view: str,
-    table: pl.DataFrame,
-    columns: Callable[[pl.DataFrame], Sequence[Column]],
-    study: Study,
-    selection: Selection,
-    output: Output,
-    sections: str | None = None,
-) -> None:
-    """`columns` and `sections` say how the table looks to people; the machine formats get every field."""
-    table, fields = arranged(table, output), output.fields
-    chosen = arrange(table, Arrangement(columns=fields))
+def open_subject(
+    paths: Sequence[Path], common: Common, baseline: Path | None = None, against: str | None = None
+) -> Subject:
+    selection, earlier = common.selecting.selection, Selection() if against is None else parse_against(against)
+    base = _open([baseline], common.opening) if baseline else None
+    study = _open(paths, common.opening)
+    label = short_path(baseline) if baseline else ""
+    return Subject(study, selection, Baseline(base or study, earlier, label) if base or against is not None else None)
+
+
+def ask(
+    query: Query, paths: Sequence[Path], common: Common, baseline: Path | None = None, against: str | None = None
+) -> Result:
+    output = common.output
+    return run(query, open_subject(paths, common, baseline, against), (*output.fields, output.sort or ""))
+
+
+def print_result(result: Result, output: Output) -> None:
+    query, subject = result.query, result.subject
+    rows = arrange(result.table, Arrangement(output.search, output.sort, output.reverse, top=output.top))
+    chosen = arrange(rows, Arrangement(columns=output.fields))
     if output.file:
-        export(chosen, output.file, study, selection, view)
-        say(f"Wrote {counted(table.height, 'row')} to {output.file}")
+        would_overwrite(output.file, _studies(subject))
+        export(chosen, output.file, subject.study, subject.selection, query.export_name or query.command)
+        say(f"Wrote {counted(rows.height, 'row')} to {output.file}")
     elif output.format != OutputFormat.table:
         write(TEXT_FORMATS[output.format](chosen))
-    elif table.height:
-        shown = table.head(TABLE_ROWS) if output.top is None else table
-        looks = {one.field: replace(one, priority=1) for one in columns(shown)} if fields else {}
-        wanted = [looks.get(field) or column(shown, field) for field in chosen.columns] if fields else columns(shown)
-        show(text_table(shown, wanted, _width(), None if output.sort or fields else sections))
-        if shown.height < table.height:
-            say(f"Showing {shown.height:,} of {table.height:,} rows. Use --top N or --format csv for more.")
-    if table.is_empty() and (selection or output.search):
-        say(f"Nothing matches: {selection.describe() or output.search}.")
-    if view not in ("warnings", "check") and (
-        serious := [d for d in study.profile.diagnostics if d.severity != "info"]
-    ):
-        more = f" `tuiprof warnings` lists {len(serious) - 1} more." if len(serious) > 1 else ""
-        say(f"{serious[0].severity}: {serious[0].message}{more}")
+    elif rows.height and (result.empty is None or output.columns):
+        _print_for_people(result, rows, output)
+    if rows.is_empty() and result.table.height and output.search:
+        say(f"Nothing matches: {output.search}.")
+    say(result.empty or "")
+    for note in result.notes:
+        if note.kind != "legend" or output.in_usual_columns:
+            say(f"{note.text} {note.hint}".strip())
 
 
-def arranged(table: pl.DataFrame, output: Output) -> pl.DataFrame:
-    """The rows that were asked for, in order, with all their fields."""
-    return arrange(table, Arrangement(output.search, output.sort, output.reverse, top=output.top))
+def print_document(text: str, result: Result, file: Path | None) -> None:
+    """To the file, or else to standard output."""
+    if file:
+        export_text(text, file, _studies(result.subject))
+    else:
+        write(text)
 
 
 def show(renderable: RenderableType) -> None:
@@ -72,6 +81,46 @@ def show(renderable: RenderableType) -> None:
     with console.capture() as capture:
         console.print(renderable, crop=False)
     write(capture.get() if console.encoding.startswith("utf") else to_ascii(capture.get()))
+
+
+def _print_for_people(result: Result, rows: pl.DataFrame, output: Output) -> None:
+    query, fields = result.query, tuple(dict.fromkeys(output.fields))
+    if not fields and (page := query.page(result, rows, _width())):
+        show(page)
+        return
+    if not fields and (chart := query.chart(result.table, min(shutil.get_terminal_size().columns - 1, _CHART_WIDTH))):
+        show(chart + "\n")
+    shown = rows.head(TABLE_ROWS) if output.top is None else rows
+    usual = query.columns(result.subject, result.table if query.columns_follow_whole_table else shown)
+    looks = {one.field: replace(one, priority=1) for one in usual}
+    wanted = [looks.get(field) or column(shown, field) for field in fields] or usual
+    show(text_table(shown, wanted, _width(), None if output.sort or fields else query.sections(result.table)))
+    if shown.height < rows.height:
+        say(f"Showing {shown.height:,} of {rows.height:,} rows. Use --top N or --format csv for more.")
+
+
+def _open(paths: Sequence[Path], options: OpenOptions) -> Study:
+    return open_profile(
+        paths,
+        specs=_pairs("--spec", "KEY=VALUE", items(options.spec)),
+        metrics_files=options.metrics_file or (),
+        ignore=items(options.ignore),
+        source_map=_pairs("--source-map", "OLD=NEW", options.source_map or ()),
+        use_cache=not options.no_cache,
+        scheduler=options.scheduler,
+        detail=options.detail,
+    )
+
+
+def _pairs(flag: str, form: str, texts: Sequence[str]) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise TuiprofError(f"use {flag}", f"'{text}' has no =", f"Write it as {form}.")
+    return {left.strip(): right.strip() for left, _, right in (text.partition("=") for text in texts)}
+
+
+def _studies(subject: Subject) -> list[Study]:
+    return [subject.study, *([subject.baseline.study] if subject.baseline else [])]
 
 
 def _width() -> int:

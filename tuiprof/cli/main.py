@@ -13,15 +13,13 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from tuiprof.cli.commands import cache, check, compare, explore, findings, hotspots, metrics, overview, time, warnings
+from tuiprof.cli import cache, explore, reports
 from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, exit_at_once, say, show_progress
-from tuiprof.model.deferred import finish_deferred
+from tuiprof.environment.threads import finish_deferred, limit_threads
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import watched_by
-from tuiprof.model.threads import limit_threads
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a tenth of a command's time goes on collecting
-_FAMILIES = (explore, overview, metrics, findings, hotspots, warnings, check, time, compare)
 _OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 
 
@@ -71,7 +69,7 @@ def make_app(first_word: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["--help", "-h"]},
         epilog="Examples:\n\ntuiprof workloads/app/MI300X\n\ntuiprof kernels out/ --top 10\n\ntuiprof demo",
     )
-    declared = [command for family in _FAMILIES for command in family.commands.registered_commands]
+    declared = [command for family in (explore, reports) for command in family.commands.registered_commands]
     by_name = {command.name or getattr(command.callback, "__name__", ""): command for command in declared}
     all_are_needed = first_word is None or first_word in _OWN_OPTIONS
     app.registered_commands += declared if all_are_needed else [by_name.get(first_word or "", by_name["explore"])]

@@ -3,14 +3,17 @@
 import dataclasses
 import functools
 import inspect
-import typing
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.selection import Selection, items, parse_selection
 
 Paths = Annotated[list[Path], typer.Argument(help="Profile folders or files.", show_default=False, readable=False)]
 Texts = list[str] | None
@@ -36,7 +39,7 @@ _reading, _selecting, _output = _option("Reading"), _option("Selection"), _optio
 
 
 @dataclass(frozen=True)
-class Reading:
+class OpenOptions:
     spec: Annotated[Texts, _reading("--spec", "KEY=VALUE", "Override a device figure, such as num_xcd=8.")] = None
     metrics_file: Annotated[list[Path] | None, _reading("--metrics-file", "FILE", "Add your own metrics.")] = None
     ignore: Annotated[Texts, _reading("--ignore", "RULE", "Silence a warning rule.")] = None
@@ -80,6 +83,10 @@ class Selecting:
         bool, _selecting("--exclude-suspect", None, "Leave out dispatches with a measurement fault.")
     ] = False
 
+    @property
+    def selection(self) -> Selection:
+        return parse_selection({name: value for name, value in vars(self).items() if value})
+
 
 @dataclass(frozen=True)
 class Output:
@@ -114,25 +121,59 @@ class Output:
         return self == Output()
 
 
-def items(texts: Texts) -> tuple[str, ...]:
-    """Of an option that can be repeated, or be given as A,B."""
-    return tuple(filter(None, (item.strip() for text in texts or () for item in text.split(","))))
+@dataclass(frozen=True)
+class Common:
+    """The options that every report takes."""
+
+    opening: OpenOptions = OpenOptions()
+    selecting: Selecting = Selecting()
+    output: Output = Output()
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer the fields of each dataclass parameter as options, and hands the command the dataclasses."""
-    hints = typing.get_type_hints(command, include_extras=True)
-    groups = {name: hint for name, hint in hints.items() if isinstance(hint, type) and dataclasses.is_dataclass(hint)}
-    own = [p.replace(annotation=hints[p.name]) for p in inspect.signature(command).parameters.values()]
-    shared = [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared) if p.name not in groups]
+
+    def leaves(function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+        parameters = inspect.signature(function).parameters.values()
+        for one in sorted(parameters, key=lambda one: _is_group(one.annotation)):
+            is_group = _is_group(one.annotation)
+            yield from leaves(one.annotation) if is_group else [one.replace(kind=one.KEYWORD_ONLY)]
+
+    def call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+        hints: dict[str, Any] = {name: one.annotation for name, one in inspect.signature(function).parameters.items()}
+        groups = {name: call(hint, values) for name, hint in hints.items() if _is_group(hint)}
+        return function(**{name: groups[name] if name in groups else values[name] for name in hints})
 
     @functools.wraps(command)
     def flattened(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
-        command(**values)
+        call(command, values)
 
+    parameters = list(leaves(command))
     flattened.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flattened
+
+
+def _is_group(annotation: object) -> bool:
+    return dataclasses.is_dataclass(annotation)
+
+
+def parse_against(options: str) -> Selection:
+    """From selection options within one word."""
+    found: list[Selecting] = []
+    parser = typer.Typer(add_completion=False)
+
+    @parser.command(add_help_option=False)
+    @with_option_groups
+    def collect(selecting: Selecting) -> None:
+        found.append(selecting)
+
+    try:
+        parser(shlex.split(options), standalone_mode=False)
+    except (ValueError, typer.TyperException) as error:
+        raise TuiprofError("use --against", str(error), "Give selection options, as in '--rank 0'.") from error
+    return found[0].selection
+
+
+def short_path(path: Path) -> str:
+    return "/".join(path.absolute().parts[-2:])

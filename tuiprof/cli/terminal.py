@@ -7,7 +7,7 @@ import sys
 import time
 from typing import NoReturn
 
-from tuiprof.model.files import remove_scratch_files
+from tuiprof.environment.files import remove_scratch_files
 from tuiprof.model.units import plain
 
 BAD_INPUT, OUR_BUG = 2, 70

@@ -1,26 +1,37 @@
-"""The cache has a folder for each rank, with its frames as Parquet and its summary."""
+"""The cache has a folder for each rank, with its frames as Parquet and its summary, named after its fingerprint."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import hashlib
+import os
+import time
+import zlib
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import polars as pl
 
-from tuiprof.ingest.fingerprint import Stamp, stamp
-from tuiprof.ingest.records import read_record, write_record
-from tuiprof.ingest.summary import RankSummary
+from tuiprof.environment.cache_folder import discard, make_private
+from tuiprof.environment.files import atomically
+from tuiprof.ingest.plans import RankPlan, RankSummary
 from tuiprof.model import schema
-from tuiprof.model.cache_space import discard, make_private
-from tuiprof.model.files import atomically
-from tuiprof.model.profile import Profile
+from tuiprof.model.profile import ProfileData
 
 _MANIFEST = "summary.bin"
 # Wide frames are split by column. That bounds the memory for writing, and each column is still read in one piece.
 _CELLS_IN_A_FILE = 2_000_000
+
+Stamp = tuple[int, int, int, int]
+
+_SECOND = 10**9
+_CLOCK_TICK = _SECOND // 50
+
+Record = TypeVar("Record")
 
 
 class _Manifest(msgspec.Struct):
@@ -54,7 +65,7 @@ class Entry:
             return None
         return pl.DataFrame([column for part in parts for column in part])
 
-    def write(self, profile: Profile, summary: RankSummary) -> None:
+    def write(self, profile: ProfileData, summary: RankSummary) -> None:
         """A full or read-only disk, or another process that wrote the entry first, is no failure."""
         with suppress(OSError, pl.exceptions.PolarsError, UnicodeError):
             make_private(self.folder.parent)
@@ -65,7 +76,7 @@ class Entry:
                 write_record(scratch / _MANIFEST, _Manifest(summary, stamps))
 
 
-def _write_frames(profile: Profile, summary: RankSummary, folder: Path) -> Iterator[Path]:
+def _write_frames(profile: ProfileData, summary: RankSummary, folder: Path) -> Iterator[Path]:
     for frame in (frame for frame, rows in summary.rows.items() if rows):
         table, files = getattr(profile, frame).collect(engine="in-memory"), _files(summary, frame)
         for name, columns in files:
@@ -80,3 +91,63 @@ def _files(summary: RankSummary, frame: str) -> list[tuple[str, list[str]]]:
     fields = len(schema.FRAMES[frame])
     step = max(_CELLS_IN_A_FILE // summary.rows[frame], fields)
     return [(f"{frame}-{start}.parquet", columns[start : start + step]) for start in range(0, len(columns), step)]
+
+
+def stamp(path: Path) -> Stamp:
+    """No program can set the change time, so it shows a rewrite that keeps the size and the modification time."""
+    status = path.stat()
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def settled_stamps(paths: Iterable[Path], since_ns: int) -> dict[str, Stamp]:
+    """Empty if a file is gone, or changed so near that moment that another write could get the same time."""
+    try:
+        stamps = {str(path): stamp(path) for path in paths}
+    except OSError:
+        return {}
+    now = time.time_ns()
+    for *_, changed in stamps.values():
+        resolution = _CLOCK_TICK if changed % _SECOND else 2 * _SECOND  # Lustre keeps whole seconds
+        if since_ns - resolution < changed < now + resolution:
+            return {}
+    return stamps
+
+
+def fingerprint(plan: RankPlan) -> str | None:
+    """None while its files have not settled."""
+    paths = [member.path for member in plan.members]
+    logs = [log for path in paths if (log := path.with_name(f"{path.name}-wal")).exists()]  # SQLite's latest writes
+    stamps = settled_stamps((*paths, *logs), time.time_ns())
+    return digest(plan, stamps) if stamps else None
+
+
+def digest(*facts: object) -> str:
+    return hashlib.sha256(ascii((_reader_version(), facts)).encode()).hexdigest()[:32]
+
+
+@cache
+def _reader_version() -> str:
+    """From the code itself, so that nobody has to remember to raise a number."""
+    package, code = Path(__file__).parents[1], hashlib.sha256(pl.__version__.encode())
+    for layer in ("ingest", "readers", "expr", "environment", "model"):
+        for module in sorted((package / layer).rglob("*.py")):
+            code.update(module.read_bytes())
+    return code.hexdigest()
+
+
+def read_record(path: Path, shape: type[Record]) -> Record | None:
+    """None if it is absent or damaged. Reading counts as using its folder, which then stays longer."""
+    try:
+        content = zlib.decompress(path.read_bytes())
+        record = msgspec.msgpack.decode(content, type=shape, dec_hook=lambda type, text: type(text))
+    except (OSError, zlib.error, msgspec.DecodeError):
+        return None
+    with suppress(OSError):
+        os.utime(path.parent)
+    return record
+
+
+def write_record(path: Path, record: object) -> None:
+    with atomically(path) as scratch:
+        scratch.chmod(0o600)
+        scratch.write_bytes(zlib.compress(msgspec.msgpack.encode(record, enc_hook=str), 1))

@@ -8,9 +8,9 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tuiprof.ingest.identify import Found
-from tuiprof.ingest.members import Placed
-from tuiprof.ingest.names import WORKLOAD, Place, parse_name
+from tuiprof.ingest.discover import Found
+from tuiprof.ingest.group import LabelledFile
+from tuiprof.ingest.names import WORKLOAD, FileLabels, parse_name
 from tuiprof.model.profile import SourceFile
 
 _OF_A_PASS = re.compile(r"pmc_perf_(\d|SQ)|SQC?_\w*LEVEL")
@@ -19,27 +19,27 @@ _EXPORT = "it is an export, and the raw data is read instead"
 _TRACED_DISPATCH = re.compile(r"ui_output_agent_\d+_dispatch_\d+")
 
 
-def without_duplicates(placed: Sequence[Placed]) -> tuple[list[Placed], list[SourceFile]]:
-    reasons = _conversions(placed) | _left_overs(placed) | _copies(placed) | _not_raw(placed)
-    kept = [(place, found) for place, found in placed if found.path not in reasons]
-    aside = [found for _, found in placed if found.path in reasons]
+def without_duplicates(files: Sequence[LabelledFile]) -> tuple[list[LabelledFile], list[SourceFile]]:
+    reasons = _conversions(files) | _left_overs(files) | _copies(files) | _not_raw(files)
+    kept = [(labels, found) for labels, found in files if found.path not in reasons]
+    aside = [found for _, found in files if found.path in reasons]
     return kept, [SourceFile(str(one.path), one.format.name, False, reasons[one.path]) for one in aside]
 
 
-def _not_raw(placed: Sequence[Placed]) -> dict[Path, str]:
+def _not_raw(files: Sequence[LabelledFile]) -> dict[Path, str]:
     """Exports are read only where there is nothing else."""
-    has_raw_data = any(found.format.role not in ("export", "by-product") for _, found in placed)
+    has_raw_data = any(found.format.role not in ("export", "by-product") for _, found in files)
     roles = ("export", "by-product") if has_raw_data else ("by-product",)
-    return {found.path: found.format.note or _EXPORT for _, found in placed if found.format.role in roles}
+    return {found.path: found.format.note or _EXPORT for _, found in files if found.format.role in roles}
 
 
-def _copies(placed: Sequence[Placed]) -> dict[Path, str]:
+def _copies(files: Sequence[LabelledFile]) -> dict[Path, str]:
     """The same file packed or saved again, a link to it, or the copy that a file manager makes."""
     firsts: dict[Hashable, Path] = {}
-    for _, found in placed:
+    for _, found in files:
         firsts.setdefault((found.path.parent, parse_name(found.path.name).stem, found.format.name), found.path)
     reasons = {}
-    for _, found in placed:
+    for _, found in files:
         path, stem = found.path, parse_name(found.path.name).stem
         original = firsts[path.parent, stem, found.format.name]
         with suppress(OSError):
@@ -52,36 +52,38 @@ def _copies(placed: Sequence[Placed]) -> dict[Path, str]:
     return reasons
 
 
-def _left_overs(placed: Sequence[Placed]) -> dict[Path, str]:
-    workloads = {one.path.parent for place, one in placed if place.prefix == WORKLOAD and one.format.role == "counters"}
-    tabled = {one.path.parent for place, one in placed if _is_workload_table(place, one)}
+def _left_overs(files: Sequence[LabelledFile]) -> dict[Path, str]:
+    workloads = {
+        one.path.parent for labels, one in files if labels.prefix == WORKLOAD and one.format.role == "counters"
+    }
+    tabled = {one.path.parent for labels, one in files if _is_workload_table(labels, one)}
     return {
         one.path: "the workload's own tables were made from it"
-        for place, one in placed
+        for labels, one in files
         if (
-            (place.pid and one.path.parent in tabled)
-            if place.prefix == WORKLOAD
+            (labels.pid and one.path.parent in tabled)
+            if labels.prefix == WORKLOAD
             else _is_left_over(one.path, workloads)
         )
     }
 
 
-def _conversions(placed: Sequence[Placed]) -> dict[Path, str]:
-    databases = {one.guid: (place, one) for place, one in placed if one.guid and one.format.role == "container"}
-    statistics = {one.path.parent / parse_name(one.path.name).stem for _, one in placed if one.format.role == "samples"}
+def _conversions(files: Sequence[LabelledFile]) -> dict[Path, str]:
+    databases = {one.guid: (labels, one) for labels, one in files if one.guid and one.format.role == "container"}
+    statistics = {one.path.parent / parse_name(one.path.name).stem for _, one in files if one.format.role == "samples"}
     reasons = {}
-    for place, found in placed:
+    for labels, found in files:
         database, folder = databases.get(found.guid or ""), found.path.parent
-        if database and database[0] != place and place.prefix != WORKLOAD and found.format.role != "container":
+        if database and database[0] != labels and labels.prefix != WORKLOAD and found.format.role != "container":
             reasons[found.path] = f"it was converted from {database[1].path.name}"
         elif _TRACED_DISPATCH.fullmatch(folder.name) and folder.with_name(f"stats_{folder.name}") in statistics:
             reasons[found.path] = f"it repeats stats_{folder.name}.csv"
     return reasons
 
 
-def _is_workload_table(place: Place, found: Found) -> bool:
+def _is_workload_table(labels: FileLabels, found: Found) -> bool:
     """As opposed to the files that the native collector writes for each process."""
-    return place.prefix == WORKLOAD and found.format.role == "counters" and not place.pid
+    return labels.prefix == WORKLOAD and found.format.role == "counters" and not labels.pid
 
 
 def _is_left_over(path: Path, workloads: set[Path]) -> bool:

@@ -1,24 +1,31 @@
-"""Opens paths as one Profile."""
+"""Opens paths as one profile, whose frames read only the columns that a query needs."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+import polars as pl
+from msgspec import Struct
+from polars.io.plugins import register_io_source
 
-from tuiprof.ingest.combine import as_job, combine
-from tuiprof.ingest.folders import gathered
-from tuiprof.ingest.job import Rank, ingest_ranks
-from tuiprof.ingest.rank_plan import RankPlan
-from tuiprof.ingest.survey import survey
-from tuiprof.model.cache_space import usable_cache
+from tuiprof.environment.cache_folder import SURVEY, make_private, usable_cache
+from tuiprof.environment.files import name_as_text
+from tuiprof.environment.threads import defer
+from tuiprof.ingest.cache import Stamp, digest, read_record, settled_stamps, stamp, write_record
+from tuiprof.ingest.plans import RankPlan, gathered, merged_totals
+from tuiprof.ingest.schedule import MANY_RANKS, Rank, ingest_ranks
+from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.files import name_as_text
-from tuiprof.model.profile import UNREADABLE, Diagnostic, Profile, SourceFile
+from tuiprof.model.profile import UNREADABLE, Counter, Diagnostic, LargeJob, ProfileData, SourceFile
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
@@ -27,10 +34,12 @@ _NO_DISPATCHES = (
     "Check its log, and profile again."
 )
 
+MANY_DISPATCHES = 250_000
+
 
 def load_profile(
     paths: Sequence[Path], use_cache: bool = True, scheduler: str | None = None, detail: bool = False
-) -> Profile:
+) -> ProfileData:
     """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries."""
     cache = usable_cache() if use_cache else None
     if scheduler and not cache:
@@ -74,7 +83,7 @@ def _labelled_apart(new: list[RankPlan], earlier: list[RankPlan], path: Path) ->
     return [replace(plan, run=f"{plan.run} ({name_as_text(path)})") if plan.run in clashes else plan for plan in new]
 
 
-def _named_as_given(profile: Profile, paths: Sequence[Path]) -> Profile:
+def _named_as_given(profile: ProfileData, paths: Sequence[Path]) -> ProfileData:
     folders = dict.fromkeys(path if path.is_dir() else path.parent for path in paths if not path.is_absolute())
     short = {f"{folder.absolute()}/": f"{folder}/".removeprefix("./") for folder in folders}
     long = re.compile("|".join(map(re.escape, short)) or "(?!)")
@@ -91,10 +100,104 @@ def _named_as_given(profile: Profile, paths: Sequence[Path]) -> Profile:
     )
 
 
-def _require_data(profile: Profile, ranks: Sequence[Rank]) -> None:
+def _require_data(profile: ProfileData, ranks: Sequence[Rank]) -> None:
     if any(any(rank.summary.rows.values()) for rank in ranks):
         return
     where = ", ".join(profile.sources)
     if failed := [one.message for one in profile.diagnostics if one.rule == UNREADABLE]:
         raise TuiprofError("open", "nothing in it could be read", "\n".join(failed[:3]), where)
     raise TuiprofError("open", "no dispatches were recorded", _NO_DISPATCHES, where)
+
+
+class Survey(Struct, frozen=True):
+    plans: list[RankPlan]
+    skipped: list[SourceFile]
+    failures: list[Diagnostic]
+    stamps: dict[str, Stamp]  # of every file and folder that was looked at
+
+
+def survey(path: Path, only: tuple[str, ...], cache: Path | None) -> Survey:
+    """`only` names the folders in `path` to look at, if not all."""
+    path = path.absolute()  # workers and later runs may stand in other folders
+    record = cache and cache / digest(path, only, os.path.realpath(path)) / SURVEY
+    if record and (known := read_record(record, Survey)):
+        with suppress(OSError):
+            if all(stamp(Path(name)) == stamped for name, stamped in known.stamps.items()):
+                return known
+    found = _look(path, only)
+    if record and found.stamps and not found.failures:
+        defer(partial(_store_survey, record, found))
+    return found
+
+
+def _look(path: Path, only: tuple[str, ...]) -> Survey:
+    # The readers take longer to import than a cached profile takes to open.
+    from tuiprof.ingest.discover import WHAT_OPENS, discover
+    from tuiprof.ingest.group import plan_ranks
+
+    start = time.time_ns()
+    discovery = discover(path, only)
+    plans, unused = plan_ranks(discovery)
+    if not plans:
+        raise next(iter(discovery.failures), TuiprofError("open", "it holds no profile", WHAT_OPENS, path))
+    files = [*(one.path for one in discovery.found), *(Path(one.path) for one in discovery.skipped)]
+    stamps = settled_stamps({*files, *(file.parent for file in files), *discovery.folders}, start)
+    if discovery.target:
+        return Survey(plans, [], [], stamps)
+    failures = [Diagnostic(UNREADABLE, "warning", str(error)) for error in discovery.failures]
+    return Survey(plans, [*unused, *discovery.skipped], failures, stamps)
+
+
+def _store_survey(record: Path, found: Survey) -> None:
+    with suppress(OSError, UnicodeError):
+        make_private(record.parents[1])
+        record.parent.mkdir(0o700, exist_ok=True)
+        write_record(record, found)
+
+
+def combine(ranks: Sequence[Rank]) -> ProfileData:
+    summaries = [rank.summary for rank in ranks]
+    counters: dict[str, Counter] = {}
+    for counter in (counter for summary in summaries for counter in summary.counters):
+        counters.setdefault(counter.name, counter)
+    columns = {**schema.FRAMES, "dispatches": {**schema.DISPATCHES, **dict.fromkeys(counters, pl.Float64)}}
+    return ProfileData(
+        **{frame: _scan(ranks, frame, columns[frame]) for frame in columns},  # type: ignore[arg-type]
+        counters=counters,
+        devices=tuple(device for summary in summaries for device in summary.devices),
+        diagnostics=tuple(diagnostic for summary in summaries for diagnostic in summary.diagnostics),
+        files=tuple(file for summary in summaries for file in summary.files),
+    )
+
+
+def as_job(profile: ProfileData, ranks: Sequence[Rank]) -> ProfileData:
+    """A large job also gets the means to be explored without its detail."""
+    dispatches = sum(rank.summary.rows["dispatches"] for rank in ranks)
+    if len(ranks) <= MANY_RANKS or dispatches <= MANY_DISPATCHES:
+        return profile
+    totals = merged_totals(rank.summary for rank in ranks)
+    return replace(profile, job=LargeJob(dispatches, totals, partial(_detail, profile, ranks)))
+
+
+def _detail(whole: ProfileData, ranks: Sequence[Rank], processes: set[tuple[str | None, str | None]]) -> ProfileData:
+    chosen = [rank for rank in ranks if any((one.run, one.rank) in processes for one in rank.summary.devices)]
+    return replace(combine(chosen), sources=whole.sources) if chosen else ProfileData()
+
+
+def _scan(ranks: Sequence[Rank], frame: str, columns: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
+    ranks = [rank for rank in ranks if rank.summary.rows[frame]]
+
+    def read(names: list[str] | None, keep: pl.Expr | None, most: int | None, _: int | None) -> Iterator[pl.DataFrame]:
+        wanted = {name: columns[name] for name in (columns if names is None else names)}
+        for rank in ranks:
+            held, height = rank.read(frame, wanted).to_dict(), rank.summary.rows[frame]
+            # A rank lacks the counters that were collected only on others.
+            held |= {
+                name: pl.Series(name, dtype=type).clear(height) for name, type in wanted.items() if name not in held
+            }
+            part = pl.DataFrame([held[name] for name in wanted]).slice(0, most)
+            yield part if keep is None else part.filter(keep)
+            if most is not None and (most := most - part.height) <= 0:
+                return
+
+    return register_io_source(read, schema=dict(columns)) if ranks else schema.empty(columns)

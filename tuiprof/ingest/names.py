@@ -6,18 +6,14 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from tuiprof.ingest.folders import PASS, RANK, rank_of_folder
-from tuiprof.readers.amd import native, perfmon
+from tuiprof.ingest.plans import PASS, RANK, rank_of_folder
+from tuiprof.readers.formats import FORMATS
 
 WORKLOAD = "/workload"  # a prefix that no file name can have
 
-_KINDS = (
-    "counter_collection|kernel_trace|agent_info|code_obj_info|pc_sampling(_host_trap|_stochastic)?|"
-    "(hip|hsa|marker|rccl|rocdecode|rocjpeg|rocshmem|hipfile|ompt|kokkos)(_api)?_(trace|stats|summary)|"
-    "(memory_copy|memory_allocation|scratch_memory|counter_collection|kernel|domain)_(trace|stats)|"
-    "(regions|hcc_ops|async_copy|roctx|graph_launch|hip_event)_trace|kernels_summary|results|"
-    "cuda_gpu_(trace|kern_sum)|gputrace|gpukernsum"
-)
+WORKLOAD_FOLDERS = {format.folder for format in FORMATS.values() if format.folder}
+_KINDS = "|".join(format.named for format in FORMATS.values() if format.named)
+_PASS_FILES = [re.compile(format.pass_file) for format in FORMATS.values() if format.pass_file]
 _EXTENSION = re.compile(
     rf"(\.(\w+_)?stats|\.sysinfo)?\.(csv|tsv|txt|json|db|sqlite3?|rpd|parquet|yaml|gz)\b(?!.*({_KINDS})).*", re.I
 )
@@ -45,7 +41,7 @@ class Name:
 
 
 @dataclass(frozen=True)
-class Place:
+class FileLabels:
     folders: tuple[str, ...]  # without those of the rank, the host and the pass
     prefix: str
     rank: str | None
@@ -59,7 +55,7 @@ class Place:
 def parse_name(name: str) -> Name:
     numbered = _NUMBER_AFTER_EXTENSION.search(name)
     stem = (_EXTENSION.sub("", name) or name) + (numbered[1] if numbered else "")
-    if found := native.FILE_NAME.fullmatch(stem):
+    if found := next(filter(None, (pattern.fullmatch(stem) for pattern in _PASS_FILES)), None):
         return Name(stem, WORKLOAD, found["pid"], workload_pass(found["pass"]), True)
     if ".csv" in name.lower() and (found := _WORKLOAD_FILE.fullmatch(stem)):
         return Name(stem, WORKLOAD, None, workload_pass(found["pass"] or ""), stem.lower() != "timestamps")
@@ -85,9 +81,9 @@ def _prefix(stem: str, name: str) -> str:
     return stem if is_users_name and not prefix.isdecimal() else prefix
 
 
-def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> Place:
+def labels_of_file(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> FileLabels:
     """`folders` lead from the folder that was opened to the file."""
-    if folders[-1:] == (perfmon.FOLDER,):
+    if folders and folders[-1] in WORKLOAD_FOLDERS:
         folders, file = folders[:-1], "sysinfo.csv"
     name = parse_name(file)
     prefix, pass_name, rank, host = name.prefix, name.pass_name, None, ""
@@ -111,7 +107,7 @@ def place_of(folders: tuple[str, ...], file: str, recorded_rank: str | None) -> 
         prefix, rank = _FROM_FIRST_NUMBER.sub("", prefix), recorded_rank
     elif found := RANK.search(prefix):
         prefix, rank = RANK.sub("", prefix).strip("_.-"), found[1]
-    return Place(tuple(kept), prefix, rank, host, name.pid, pass_name, rank_folder)
+    return FileLabels(tuple(kept), prefix, rank, host, name.pid, pass_name, rank_folder)
 
 
 def natural_key(text: object) -> list[tuple[int, str]]:

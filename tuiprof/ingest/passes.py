@@ -1,21 +1,28 @@
-"""Merges the passes of one rank into one table of dispatches."""
+"""Merges the passes of one rank into one table of dispatches, and names the counters that were lost."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
 
 import polars as pl
 from msgspec.structs import replace
 
 from tuiprof.expr.compile import column, divide
-from tuiprof.ingest.repeats import renumbered
+from tuiprof.ingest.group import MISSING_PASS
+from tuiprof.ingest.names import workload_pass
 from tuiprof.model import schema
 from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass
+from tuiprof.readers.table import BAD_CELL
 
 PASS_MISMATCH = "pass-mismatch"
 _PASSES_NAMED = 6
+
+BLANK_COLUMN, MULTIPLEXED = "blank-column", "multiplexed"
+_NAMED = 4
 
 
 def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
@@ -110,3 +117,85 @@ def _mismatch(total: int, differing: list[str], counters: list[str]) -> Diagnost
         "Every dispatch is kept, without the counters of passes that lack it."
     )
     return Diagnostic(PASS_MISMATCH, "warning", message, counters=tuple(counters))
+
+
+def with_unique_ids(read: Pass, path: Path, notes: list[Diagnostic]) -> Pass:
+    """A launch that is listed again is dropped. Another launch with its id is numbered after the last."""
+    dispatches = read.dispatches
+    if _count_repeats(dispatches) == 0:
+        return read
+    launch = pl.struct("rank", "dispatch_id", "kernel", "gpu", "start_ns", "end_ns")
+    dispatches = dispatches.filter(launch.is_first_distinct() | pl.col("start_ns").is_null())
+    if again := read.dispatches.height - dispatches.height:
+        message = f"{path} lists {counted(again, 'dispatch')} again, with the same id and times. Each counts once."
+        notes.append(Diagnostic(BAD_CELL, "warning", message))
+    if repeats := _count_repeats(dispatches):
+        message = f"{path} has {counted(repeats, 'dispatch')} with the id of another, numbered after the last."
+        notes.append(Diagnostic(BAD_CELL, "warning", message))
+    return Pass(renumbered(dispatches), read.counters, read.name)
+
+
+def renumbered(dispatches: pl.DataFrame) -> pl.DataFrame:
+    """A dispatch whose id is taken is numbered after the last."""
+    id = pl.col("dispatch_id")
+    taken = ~id.is_first_distinct() & id.is_not_null()
+    return dispatches.with_columns(pl.when(taken).then(id.max() + taken.cum_sum()).otherwise(id).over("rank"))
+
+
+def _count_repeats(dispatches: pl.DataFrame) -> int:
+    ids = dispatches["dispatch_id"]
+    if ids.n_unique() == len(ids):
+        return 0
+    keys = pl.DataFrame([dispatches["rank"], ids]).drop_nulls("dispatch_id")
+    return keys.height - keys.n_unique()
+
+
+def unmet_requests(
+    requested: Mapping[str, Sequence[str]], present: Collection[str], passes_read: Collection[str]
+) -> Iterator[Diagnostic]:
+    """A request for TCC_HIT is met by its channels, and one for a level counter by what it accumulates."""
+    have = {*present, *(name.partition("[")[0].removesuffix("_ACCUM") for name in present)}
+    lost = {name: [one for one in counters if one not in have] for name, counters in requested.items()}
+    lost = {name: counters for name, counters in lost.items() if counters}
+    if lost and not present:
+        message = f"None of the {counted(len(lost), 'pass')} left any counters. Check the profiler's log."
+        yield Diagnostic(MISSING_PASS, "warning", message, counters=tuple(one for v in lost.values() for one in v))
+        return
+    short = {name: counters for name, counters in lost.items() if workload_pass(name) in passes_read}
+    for name, counters in lost.items():
+        if name not in short:
+            message = f"Pass {name} left no results, so these are missing: {_some(counters)}."
+            yield Diagnostic(MISSING_PASS, "warning", message, counters=tuple(counters))
+    if short:
+        names = sorted({one for counters in short.values() for one in counters}, key=lambda one: ("[" in one, one))
+        passes = f"{'pass' if len(short) == 1 else 'passes'} {_some(list(short))}"
+        message = f"{counted(len(names), 'counter')} requested in {passes} left no values: {_some(names)}."
+        yield Diagnostic(BLANK_COLUMN, "warning", message, counters=tuple(names))
+
+
+def blank_columns(read: Pass) -> Iterator[Diagnostic]:
+    nulls = read.dispatches.null_count().row(0, named=True)
+    blank = [counter for name, counter in read.counters.items() if nulls[name] == read.dispatches.height]
+    for file, counters in groupby(blank, lambda counter: counter.file):
+        names = [counter.name for counter in counters]
+        message = f"{file} has no values for {counted(len(names), 'counter')}: {_some(names)}."
+        yield Diagnostic(BLANK_COLUMN, "warning", message, counters=tuple(names))
+
+
+def filled_counters(read: Pass) -> Iterator[Diagnostic]:
+    filled = [counter for counter in read.counters.values() if counter.filled]
+    if not filled:
+        return
+    sets = {counter.pass_name: counter.name for counter in filled}
+    message = (
+        f"{Path(filled[0].file).name} is multiplexed: each launch measured one of {len(sets)} sets of counters, and "
+        "the others are filled in from the nearest launches of the same kernel and shape."
+    )
+    lacks_a_set = pl.any_horizontal(pl.selectors.by_name(*sets.values()).is_null())
+    if short := read.dispatches.select(lacks_a_set.sum()).item():
+        message += f" Some stay missing for {counted(short, 'dispatch')} with too few such launches."
+    yield Diagnostic(MULTIPLEXED, "info", message)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

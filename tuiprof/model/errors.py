@@ -1,9 +1,9 @@
-"""The one exception for failures that a user can mend."""
+"""The one exception for failures that a user can fix, and the one warning for results that need care."""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +22,16 @@ class TuiprofError(Exception):
         if self.line:
             place += f", line {self.line}"
         return f"Cannot {self.operation}{place}: {self.cause.rstrip('.')}. {self.advice}".rstrip()
+
+
+class TuiprofWarning(UserWarning):
+    """What to know before trusting a table, such as that a file was cut off."""
+
+
+def require_choice(word: str, choices: Collection[str], kind: str, operation: str) -> None:
+    if word not in choices:
+        advice = suggestion(word, choices, f"Use {', '.join(choices)}.")
+        raise TuiprofError(operation, f"there is no {kind} called '{word}'", advice)
 
 
 def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:

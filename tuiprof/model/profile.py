@@ -16,6 +16,9 @@ Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 UNREADABLE = "unreadable-file"  # the rule for a file that could not be read
 
+EXPORT_VERSION = 1
+METADATA_KEY = "tuiprof"
+
 
 class Counter(Struct, frozen=True, omit_defaults=True):
     """Describes one counter column of the dispatches."""
@@ -51,16 +54,16 @@ class SourceFile(Struct, frozen=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class LargeJob:
     """Stands in for the dispatches of a job that has too many to load unasked."""
 
     dispatches: int
     totals: pl.LazyFrame  # `schema.TOTALS` of every rank
-    detail: Callable[[set[tuple[str | None, str | None]]], Profile]  # the profile of some pairs of run and rank
+    detail: Callable[[set[tuple[str | None, str | None]]], ProfileData]  # the profile of some pairs of run and rank
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class ProfileData:
     """The frames follow `model.schema`. Counters are further columns of `dispatches`, so no query needs a join."""
 
     dispatches: pl.LazyFrame = field(default_factory=lambda: schema.empty(schema.DISPATCHES))
@@ -73,4 +76,14 @@ class Profile:
     diagnostics: tuple[Diagnostic, ...] = ()
     files: tuple[SourceFile, ...] = ()
     sources: tuple[str, ...] = ()  # the paths as the user gave them
-    job: Job | None = None
+    job: LargeJob | None = None
+
+
+class ExportMetadata(Struct, frozen=True, kw_only=True):
+    format_version: int = EXPORT_VERSION
+    view: str  # the command that made the table
+    source: tuple[str, ...] = ()
+    filter: tuple[str, ...] = ()  # the selection, exclusions included, as command-line options
+    devices: tuple[Device, ...] = ()
+    counters: tuple[Counter, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()

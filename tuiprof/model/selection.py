@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, cast
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import duration
 
 Span = tuple[int, int]
+ANY_RANGE = "*"
 KERNEL_NAMES = ("kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")  # fields of Selection
 
 
@@ -43,7 +44,9 @@ class Selection:
         return self != Selection()
 
     def __add__(self, other: Selection) -> Selection:
-        return self._combined(other, lambda a, b: tuple(dict.fromkeys((*a, *b))), operator.or_)
+        both = self._combined(other, lambda a, b: tuple(dict.fromkeys((*a, *b))), operator.or_)
+        # As an alternative, any range would swallow the named one that the other selection asks for.
+        return replace(both, ranges=tuple(name for name in both.ranges if name != ANY_RANGE) or both.ranges)
 
     def __sub__(self, other: Selection) -> Selection:
         return self._combined(other, lambda a, b: tuple(value for value in a if value not in b), operator.gt)
@@ -77,6 +80,45 @@ class Selection:
             texts = [format_spans(values)] if isinstance(values[0], tuple) else map(str, values)
             parts += [(option.metadata, text) for text in texts]
         return parts
+
+
+def parse_selection(options: Mapping[str, object]) -> Selection:
+    """From the options' names, as in `exclude_kernel`, to one value or several. None is the same as no option."""
+    known = {one.metadata["flag"][2:].replace("-", "_"): one.name for one in fields(Selection) if one.metadata}
+    if unknown := options.keys() - {*known, "exclude_suspect"}:
+        raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
+    given = {name: texts(value) for name, value in options.items() if name in known and value is not None}
+    parsed = {known[name]: _PARSERS.get(name.removeprefix("exclude_"), tuple)(given[name]) for name in given}
+    selection = Selection(**parsed, exclude_suspect=bool(options.get("exclude_suspect")))
+    no_alternative = any(not given[name] for name in given if name != "where" and not name.startswith("exclude"))
+    return replace(selection, where=(*selection.where, "false")) if no_alternative else selection
+
+
+def texts(given: object) -> tuple[str, ...]:
+    """Of one value or several."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return () if given is None else tuple(map(str, cast("Iterable[object]", given))) if several else (str(given),)
+
+
+def items(given: object) -> tuple[str, ...]:
+    """Of an option that can be repeated, or be given as A,B."""
+    return tuple(filter(None, (item.strip() for text in texts(given) for item in text.split(","))))
+
+
+def _gpus(given: Sequence[str]) -> tuple[int, ...]:
+    for text in items(given):
+        if not text.isdecimal() or len(text) > 18:
+            raise TuiprofError("use --gpu", f"'{text}' is not a GPU id", "Write it like 0 or 0,2.")
+    return tuple(map(int, items(given)))
+
+
+def _spans(given: Sequence[str]) -> tuple[Span, ...]:
+    return tuple(span for text in given for span in parse_spans(text))
+
+
+_PARSERS: dict[str, Callable[[Sequence[str]], Any]] = {
+    "rank": items, "rule": items, "gpu": _gpus, "dispatch": _spans, "window": _spans,
+}  # fmt: skip
 
 
 def parse_spans(text: str) -> tuple[Span, ...]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -53,3 +53,9 @@ class Format:
     rank: Callable[[Probe], str | None] = lambda probe: None  # the rank that the file records, found cheaply
     guid: Callable[[Probe], str | None] = lambda probe: None  # of the recording, which conversions keep
     note: str = ""  # why a by-product, or an export beside raw data, is not read
+    precedence: int = 0  # where files of one role hold the same run, the lowest is read
+    named: str = ""  # a pattern for the word by which the profiler names such a file, as in 1234_kernel_trace.csv
+    pass_file: str = ""  # a pattern for the whole stem, with `pass` and `pid`, of such a file in a workload
+    folder: str = ""  # the folder of a workload in which such files lie
+    # Reads only the level counters that a merged table lacks, given those that it has.
+    read_levels: Callable[[Probe, Collection[str]], Recording | None] | None = None

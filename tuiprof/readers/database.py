@@ -15,8 +15,8 @@ from typing import TypeVar
 
 import polars as pl
 
+from tuiprof.environment.files import atomically
 from tuiprof.model.errors import TuiprofError, os_errors
-from tuiprof.model.files import atomically
 from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import Schema

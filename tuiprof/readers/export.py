@@ -7,7 +7,7 @@ import polars as pl
 
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.export import EXPORT_VERSION, METADATA_KEY, ExportMetadata
+from tuiprof.model.profile import EXPORT_VERSION, METADATA_KEY, ExportMetadata
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
+from typing import Any, cast
 
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.progress import checkpoint
@@ -26,7 +27,10 @@ _TEXT_BYTES = 128  # a crash can leave zeros further on in a text file
 _STARTS_WITH_WORD = re.compile(r'[\s",;|]*[^\s",;|\d]')
 _TWO_NUMBERS = re.compile(r'[,;\t|]"?\d+"?[,;\t|]"?\d+"?[,;\t|]')
 
-csv.field_size_limit(MAX_LINE_BYTES)
+# The limit on a cell's size is a module's own state, so a private copy of the module leaves the host program's alone.
+_csv = module_from_spec(_CSV_SPEC := cast("Any", find_spec("_csv")))
+_CSV_SPEC.loader.exec_module(_csv)
+_csv.field_size_limit(MAX_LINE_BYTES)
 
 
 @lru_cache(maxsize=2**14)
@@ -38,7 +42,7 @@ def column_key(name: str) -> str:
 def split_line(line: str, separator: str) -> list[str]:
     """The cells of one line."""
     text = line[:MAX_LINE_BYTES].replace("\r", " ").replace("\n", " ")
-    return next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    return next(_csv.reader([text], delimiter=separator, skipinitialspace=True), [])
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,12 @@ from collections.abc import Sequence
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.findings.loads import is_nvidia
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
-from tuiprof.report.bars import upright_bars
 from tuiprof.report.columns import Column, Row, column, columns
+from tuiprof.report.drawing import clipped, upright_bars
 from tuiprof.report.findings import nothing_to_show
-from tuiprof.report.lines import clipped
 
 UNEVEN = 1.25  # the busiest channel against the mean
 FEW_REQUESTS = 100  # for each channel; below this, chance alone makes them uneven
@@ -35,7 +33,7 @@ def channel_columns(table: pl.DataFrame) -> list[Column]:
 
 
 def no_channels(study: Study, selection: Selection) -> str:
-    if is_nvidia(study):
+    if study.vendor.is_nvidia:
         return "No L2 channels: this view reads AMD's counters for each channel."
     cause = "the profile has no counters for each channel, such as TCC_REQ[0]"
     return nothing_to_show(study, selection, "No L2 channels", cause)

@@ -32,25 +32,25 @@ def verdict(results: pl.DataFrame, warnings: pl.DataFrame, dispatches: int, fail
 
 @dataclass(frozen=True, eq=False)
 class Gate:
-    """A check against a baseline. `table` comes from `slowdowns`, and `soundness` is the `verdict` on the warnings."""
+    """A check against a baseline. `table` comes from `slowdowns`; `measurements` is the warnings' `verdict`."""
 
     comparison: Comparison
     table: pl.DataFrame
     max_slowdown: float
     min_share: float
-    soundness: Text | None = None
-    unsound: bool = False
+    measurements: Text | None = None
+    faulty: bool = False
 
     @property
     def failed(self) -> bool:
-        return self.unsound or bool(self.table["failed"].any())
+        return self.faulty or bool(self.table["failed"].any())
 
     def outcome(self) -> Text:
         slower, limit = int(self.table["failed"].sum()), f"slower by more than {self.max_slowdown:g}%"
         finding = f"{counted(slower, 'kernel')} significantly {limit}" if slower else f"no kernel significantly {limit}"
         unsure = self.table.filter(verdict="unsure").height
         finding += f"; {unsure:,} of {self.table.height:,} could not be judged" * bool(unsure)
-        finding += "; the measurements are doubtful" * self.unsound
+        finding += "; the measurements are doubtful" * self.faulty
         return Text.assemble(("Failed", "error") if self.failed else ("Passed", "good"), f": {finding}.")
 
     def remarks(self) -> list[str]:
@@ -62,7 +62,7 @@ class Gate:
             f"Worth a look: {counted(doubtful, 'kernel')} added, or over the limit without proof." * bool(doubtful),
             f"{GUESS} marks a guessed pair." * guessed,
             *self.comparison.caveats,
-            f"Measurements: {self.soundness.plain}" if self.soundness else "",
+            f"Measurements: {self.measurements.plain}" if self.measurements else "",
         )
         return list(filter(None, lines))
 

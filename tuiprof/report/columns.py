@@ -12,7 +12,8 @@ from rich.text import Text
 
 from tuiprof.model import units
 from tuiprof.model.symbols import elide, number_repeats
-from tuiprof.report.bars import bar
+from tuiprof.model.units import plain
+from tuiprof.report.drawing import bar
 
 Row = Mapping[str, Any]
 GAP = 2
@@ -159,3 +160,19 @@ def _formatter(field: str, dtype: pl.DataType) -> Callable[[Any], str]:
     if field == "bytes" or field.endswith("_bytes"):
         return units.size
     return units.percent if "pct" in field.split("_") and field.islower() else units.number
+
+
+def text_table(table: pl.DataFrame, columns: Sequence[Column], width: int, sections: str | None = None) -> Text:
+    """With `sections`, the value of that field heads each run of rows that share it."""
+    shown = fit(table, columns, width)
+    gap = Text(" " * GAP)
+    lines = [Text(gap.plain.join(column.heading() for column in shown), "heading")]
+    section = None
+    for row in table.iter_rows(named=True):
+        if sections and row[sections] != section:
+            section = row[sections]
+            lines += [Text(), Text(plain(section), "accent")]
+        lines.append(gap.join(column.cell(row) for column in shown))
+    for line in lines:
+        line.rstrip()
+    return Text("\n", no_wrap=True, overflow="ignore").join(lines)

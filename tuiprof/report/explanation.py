@@ -12,8 +12,8 @@ from rich.text import Text
 
 from tuiprof.model import units
 from tuiprof.model.units import plain
-from tuiprof.report.bars import upright_bars
 from tuiprof.report.columns import Row
+from tuiprof.report.drawing import upright_bars
 from tuiprof.report.metrics import amount, doubts, figure
 
 

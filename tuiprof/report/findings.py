@@ -9,14 +9,13 @@ import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from tuiprof.analysis.findings import OURS, findings_left_out
-from tuiprof.analysis.findings.loads import is_nvidia
+from tuiprof.analysis.findings.diagnosis import OURS, findings_left_out
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import duration, plain
 from tuiprof.report.columns import Column, Row, column, columns
-from tuiprof.report.lines import Hanging
+from tuiprof.report.drawing import Hanging
 
 
 def finding_columns(table: pl.DataFrame) -> list[Column]:
@@ -96,8 +95,4 @@ def nothing_to_show(study: Study, selection: Selection, lack: str, cause: str) -
         return f"{lack}: no dispatch is selected."
     if study.scope.archs == ("mgpusim",):
         return f"{lack}: this needs hardware counters, and MGPUSim reports other figures. See its metrics."
-    return f"{lack}: {cause}. Collect all counters with\n\n  {counters_command(study)}"
-
-
-def counters_command(study: Study) -> str:
-    return "ncu --set full --csv --page raw ./app" if is_nvidia(study) else "rocprof-compute profile -n NAME -- ./app"
+    return f"{lack}: {cause}. Collect all counters with\n\n  {study.vendor.commands['counters']}"

@@ -12,8 +12,8 @@ from rich.text import Text
 from tuiprof.analysis.samples.totals import FEW_SAMPLES
 from tuiprof.model import units
 from tuiprof.model.samples import FRAME_SEPARATOR
-from tuiprof.report.bars import bar
 from tuiprof.report.columns import Column, Row, column
+from tuiprof.report.drawing import bar
 from tuiprof.report.stalls import key, stacked_bar, swatch
 
 FEW_MARK = "~"
@@ -80,13 +80,13 @@ def short_source(source: str) -> str:
     return re.split(r"[/\\]", source.partition(FRAME_SEPARATOR)[0])[-1]
 
 
-def tidy(instruction: str) -> str:
+def single_spaced(instruction: str) -> str:
     return " ".join(instruction.split())
 
 
 def instruction_text(row: Row) -> str:
     """With the place that a branch leads to, since AMD's operand is only a distance."""
-    text, target = tidy(row["instruction"] or NO_INSTRUCTION), row.get("branch_target")
+    text, target = single_spaced(row["instruction"] or NO_INSTRUCTION), row.get("branch_target")
     if target is None or row["address"] is None:
         return text
     return f"{text.removesuffix(f' {target:#x}')} {'↑' if target <= row['address'] else '↓'}{target:#x}"

@@ -11,10 +11,9 @@ from tuiprof.analysis.kernels import kernels
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
-from tuiprof.report.columns import Column, column, columns, share_column
+from tuiprof.report.columns import Column, column, columns, share_column, text_table
 from tuiprof.report.ranks import imbalance_columns
 from tuiprof.report.tables import metric_columns, process_columns
-from tuiprof.report.text import text_table
 
 
 def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:

@@ -7,13 +7,9 @@ from collections.abc import Sequence
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.study import Study
 from tuiprof.model import units
-from tuiprof.model.selection import Selection
-from tuiprof.report.bars import bar
 from tuiprof.report.columns import Column, Row, column, columns, share_column
-from tuiprof.report.findings import nothing_to_show
-from tuiprof.report.lines import clipped
+from tuiprof.report.drawing import bar, clipped
 
 Cell = str | Text
 
@@ -29,15 +25,6 @@ def memory_columns(table: pl.DataFrame) -> list[Column]:
         share_column("load_pct", "Load"),
         *columns(table, "load_doubt:2 reason:3"),
     ]
-
-
-def has_traffic(table: pl.DataFrame) -> bool:
-    return bool(table.select(pl.any_horizontal(pl.selectors.float().is_not_null().any())).item())
-
-
-def no_traffic(study: Study, selection: Selection) -> str:
-    cause = "the profile has no cache or memory counters"
-    return nothing_to_show(study, selection, "No memory chart", cause)
 
 
 def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:

@@ -7,12 +7,10 @@ from collections.abc import Iterator
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.metrics import NO_ARCHITECTURE
-from tuiprof.analysis.study import Study
-from tuiprof.catalog.collecting import collecting_command
+from tuiprof.analysis.metrics.values import NO_ARCHITECTURE
 from tuiprof.model import units
-from tuiprof.report.bars import bar
 from tuiprof.report.columns import Column, Row, column
+from tuiprof.report.drawing import bar
 
 _SCALED = ("ns", "bytes")
 # Widths are fitted to a sample of rows, and the largest figure is not the longest, so each is padded to its most.
@@ -77,10 +75,6 @@ def folded_note(table: pl.DataFrame) -> str:
     if (folded["reason"] == NO_ARCHITECTURE).any():
         return f"{units.counted(folded.height, 'metric')} need counters, or --spec gpu_arch=gfxNNN"
     return f"{units.counted(folded.height, 'metric')} not collected" if folded.height else ""
-
-
-def how_to_collect(study: Study, lead: str) -> str:
-    return lead + collecting_command(study.scope.archs[0])
 
 
 def _value_columns(table: pl.DataFrame) -> list[Column]:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.ranks import has_several_ranks, rank_kernels, ranks
-from tuiprof.analysis.ranks.absent import absence_notes
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.ranks import absence_notes, has_several_ranks, rank_kernels, ranks
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
-from tuiprof.report.bars import bar
-from tuiprof.report.columns import Column, Row, column, columns
-from tuiprof.report.text import text_table
+from tuiprof.report.columns import Column, Row, column, columns, text_table
+from tuiprof.report.drawing import bar
 
 _BAR = 8
 

@@ -16,8 +16,8 @@ from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row, column, columns, share_column
+from tuiprof.report.drawing import clipped
 from tuiprof.report.findings import nothing_to_show
-from tuiprof.report.lines import clipped
 from tuiprof.report.tables import process_columns
 
 # plotext has one figure for the whole process, and draws in numbered colours, which stand here for named styles.

@@ -14,9 +14,8 @@ from tuiprof.analysis.time.timeline import cells, extent, lanes, process_label, 
 from tuiprof.analysis.time.window import busy_pct, longest_work
 from tuiprof.model import units
 from tuiprof.model.selection import Selection, Span
-from tuiprof.report.columns import Column, Row, column, columns
+from tuiprof.report.columns import Column, Row, column, columns, text_table
 from tuiprof.report.lanes import draw_lanes, gutter_width, name_style
-from tuiprof.report.text import text_table
 
 _PRINTED_LINES = 200
 _LONGEST = 12

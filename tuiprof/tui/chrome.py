@@ -37,7 +37,7 @@ def title_line(title: str, facts: Overview, width: int) -> Text:
     device = facts.device if len(facts.device) <= spare else facts.device.rpartition(" ")[2]  # its architecture
     about = plain(f" · {' · '.join(filter(None, (device, facts.size)))}")
     name = elide(plain(title), max(room - len(about), _SHORTEST_TITLE))
-    return _spread(Text.assemble((" tuiprof  ", "heading"), (name, "accent"), about), trust, width)
+    return _justified(Text.assemble((" tuiprof  ", "heading"), (name, "accent"), about), trust, width)
 
 
 def tab_line(panes: Iterable[str], current: str, width: int) -> tuple[Text, dict[str, int]]:
@@ -64,7 +64,7 @@ def status_line(heading: Headline, view: str, search: str, position: str, width:
     versus = f"  vs {elide(plain(heading.baseline), width // 4)}" if heading.baseline else ""
     room = max(width - len(right) - len(count) - len(versus) - 3, 8)
     chosen = (elide(plain(heading.selection), room), "accent") if heading.selection else ("Everything", "muted")
-    return _spread(Text.assemble(" ", chosen, (count, "muted"), (versus, "warning")), right, width)
+    return _justified(Text.assemble(" ", chosen, (count, "muted"), (versus, "warning")), right, width)
 
 
 def key_lines(keys: Sequence[tuple[str, str]], width: int, most: int) -> list[Text]:
@@ -82,6 +82,6 @@ def key_lines(keys: Sequence[tuple[str, str]], width: int, most: int) -> list[Te
     return lines
 
 
-def _spread(left: Text, right: Text, width: int) -> Text:
+def _justified(left: Text, right: Text, width: int) -> Text:
     left.truncate(max(width - right.cell_len - 1, 0), overflow="ellipsis", pad=True)
     return Text.assemble(left, " ", right)

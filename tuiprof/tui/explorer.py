@@ -10,24 +10,25 @@ from typing import ClassVar
 from textual import events, on
 from textual.binding import Binding, BindingType
 
-from tuiprof.analysis.moved import moved_figures
+from tuiprof.analysis.selection_effect import selection_effect
+from tuiprof.queries.query import Baseline
 from tuiprof.tui import questions
-from tuiprof.tui.jobs import BROWSING
 from tuiprof.tui.keys import Key, listed
 from tuiprof.tui.navigation import Navigation
+from tuiprof.tui.screen import SheetScreen
+from tuiprof.tui.tasks import BROWSING
 from tuiprof.tui.type_ahead import Turn
-from tuiprof.tui.view import ACTIONS, Ask, Baseline, Move
+from tuiprof.tui.view import ACTIONS, Ask, Move
 from tuiprof.tui.widgets.dialogs import Help
 from tuiprof.tui.widgets.prompt import Question
 from tuiprof.tui.widgets.table import FrameTable
-from tuiprof.tui.workbench import Workbench
 
 # Keys that apply only to views which have the method behind them.
 _METHODS = {"open": "open", "next_view": "next_view", "exclude": "without"} | {id: id for id in ACTIONS}
 _ON_TABLES = ("search", "sort", "reverse", "columns")
 
 
-class Explorer(Workbench):
+class Explorer(SheetScreen):
     @classmethod
     def bound_to(cls, bindings: Sequence[Binding]) -> type[Explorer]:
         class BoundExplorer(Explorer):
@@ -43,7 +44,9 @@ class Explorer(Workbench):
             return view.layout != "text"
         return {
             "undo": bool(here.exclusions),
-            "back": bool(len(here.trail) > 1 or here.step.selection or here.place.arrangement.search or self.enlarged),
+            "back": bool(
+                len(here.trail) > 1 or here.step.selection or here.pane_state.arrangement.search or self.enlarged
+            ),
             "enlarge": view.overrides("detail") and view.layout != "text",
             "baseline": view.overrides("only") or here.baseline is not here.given_baseline,
         }.get(id, True)
@@ -52,19 +55,19 @@ class Explorer(Workbench):
         if (action == "prompt") != (self.prompt.question is not None):
             return False
         id = str(parameters[0]) if action == "view_action" else action
-        return self.applies(id) or (action == "back" and self.jobs.slow)
+        return self.applies(id) or (action == "back" and self.tasks.slow)
 
     def current_keys(self) -> list[Key]:
         return listed(one for one in self.BINDINGS if isinstance(one, Binding) and one.id and self.applies(one.id))
 
     def turn_of(self, key: str) -> Turn:
-        if not self.jobs or self.prompt.question:
+        if not self.tasks or self.prompt.question:
             return "in order"
         bound = self.active_bindings.get(key)
         action = bound.binding.action.partition("(")[0] if bound else ""
-        if action == "back" and self.jobs.slow:
+        if action == "back" and self.tasks.slow:
             return "at once"
-        return "in order" if self.jobs.let_through(action) else "wait"
+        return "in order" if self.tasks.let_through(action) else "wait"
 
     def action_move(self, unit: str, direction: int) -> None:
         if self.table.display:
@@ -78,13 +81,13 @@ class Explorer(Workbench):
 
     def action_pane(self, pane: str) -> None:
         """One pane that is slow to come gives way to another."""
-        if self.jobs.let_through("pane"):
-            self.jobs.cancel()
-        self.jobs.add(lambda: self.go(self.here().on_pane(pane)), lets_through=(*BROWSING, "pane"))
+        if self.tasks.let_through("pane"):
+            self.tasks.cancel()
+        self.tasks.add(lambda: self.go(self.here().on_pane(pane)), lets_through=(*BROWSING, "pane"))
 
     def action_back(self) -> None:
-        if self.jobs.slow:
-            self.jobs.cancel()
+        if self.tasks.slow:
+            self.tasks.cancel()
             self.tuiprof.held.clear()
             self.tuiprof.tell("Cancelled.")
         elif self.enlarged:
@@ -94,37 +97,37 @@ class Explorer(Workbench):
 
     @on(FrameTable.Opened)
     def action_open(self) -> None:
-        self.jobs.add(partial(self._follow, partial(self._ask_about_row, "open")))
+        self.tasks.add(partial(self._follow, partial(self._ask_about_row, "open")))
 
     def action_next_view(self) -> None:
         def following() -> Move | None:
             view = self.sheet.view.next_view(self.sheet.context)
             return Move(view, deeper=False) if view else None
 
-        self.jobs.add(partial(self._follow, following))
+        self.tasks.add(partial(self._follow, following))
 
     def action_view_action(self, id: str) -> None:
         """Every later key waits, since it may be the answer to a question."""
         decide = partial(getattr(self.sheet.view, id), self.sheet.context, self.cursor)
-        self.jobs.add(partial(self._follow, decide), lets_through=())
+        self.tasks.add(partial(self._follow, decide), lets_through=())
 
     def action_sort(self) -> None:
         """Steps through the columns, and then back to the view's own order."""
 
         def next_column(here: Navigation) -> Navigation:
             fields = [None, *(column.field for column in self.sheet.columns if column.field in self.sheet.table)]
-            sort = here.place.arrangement.sort
+            sort = here.pane_state.arrangement.sort
             following = fields[(fields.index(sort) + 1) % len(fields)] if sort in fields else None
-            return here.arranged(replace(here.place.arrangement, sort=following, reverse=False))
+            return here.arranged(replace(here.pane_state.arrangement, sort=following, reverse=False))
 
         self.navigate(next_column)
 
     def action_reverse(self) -> None:
-        self.navigate(lambda here: here.arranged(replace(now := here.place.arrangement, reverse=not now.reverse)))
+        self.navigate(lambda here: here.arranged(replace(now := here.pane_state.arrangement, reverse=not now.reverse)))
 
     @on(FrameTable.HeadingClicked)
     def _sort_by_heading(self, clicked: FrameTable.HeadingClicked) -> None:
-        now = self.navigation.place.arrangement
+        now = self.navigation.pane_state.arrangement
         wanted = replace(now, sort=clicked.field, reverse=now.sort == clicked.field and not now.reverse)
         self.navigate(lambda here: here.arranged(wanted))
 
@@ -140,10 +143,10 @@ class Explorer(Workbench):
             else:
                 self.tuiprof.tell("This row stands for no dispatches that could be excluded.")
 
-        self.jobs.add(exclude)
+        self.tasks.add(exclude)
 
     def action_undo(self) -> None:
-        self.jobs.add(lambda: self._reselect(self.here().undone(), "Undone."))
+        self.tasks.add(lambda: self._reselect(self.here().undone(), "Undone."))
 
     def action_baseline(self) -> None:
         async def choose() -> None:
@@ -158,7 +161,7 @@ class Explorer(Workbench):
             await self.go(here.with_baseline(baseline))
             self.tuiprof.tell(message)
 
-        self.jobs.add(choose)
+        self.tasks.add(choose)
 
     def action_enlarge(self) -> None:
         self.enlarged = not self.enlarged
@@ -180,7 +183,7 @@ class Explorer(Workbench):
         questions.filter_dispatches(self)
 
     def action_export(self) -> None:
-        self.jobs.add(partial(questions.export_view, self), lets_through=())
+        self.tasks.add(partial(questions.export_view, self), lets_through=())
 
     def action_nickname(self) -> None:
         questions.nickname(self)
@@ -194,7 +197,7 @@ class Explorer(Workbench):
             self.app.copy_to_clipboard(command)
             self.tuiprof.tell(f"Copied: {command}")
 
-        self.jobs.add(copy)
+        self.tasks.add(copy)
 
     async def action_prompt(self, key: str) -> None:
         if key == "tab":
@@ -227,11 +230,11 @@ class Explorer(Workbench):
             self.tuiprof.tell(outcome.message)
 
     def _answer(self, ask: Ask, text: str) -> None:
-        self.jobs.add(partial(self._follow, partial(ask.then, text)))
+        self.tasks.add(partial(self._follow, partial(ask.then, text)))
 
     async def _reselect(self, navigation: Navigation, *messages: str) -> None:
         before = self.sheet.context
         await self.go(navigation)
         after = self.sheet.context
-        moved = await self.background.run(lambda: moved_figures(after.study, before.selection, after.selection))
+        moved = await self.background.run(lambda: selection_effect(after.study, before.selection, after.selection))
         self.tuiprof.tell("\n".join(filter(None, (" ".join(filter(None, messages)), moved))))

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from textual.binding import Binding
 from textual.keys import Keys, format_key, key_to_character
 
+from tuiprof.environment.settings import settings_path
 from tuiprof.model.errors import TuiprofError, suggestion
-from tuiprof.model.settings import settings_path
 from tuiprof.tui.view import ACTIONS
-from tuiprof.tui.views import PANES
+from tuiprof.tui.views.panes import PANES
 
 _KEY_NAMES = {"enter": "Enter", "escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn"}
 _MODIFIERS = {"ctrl", "alt", "shift"}

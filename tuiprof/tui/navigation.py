@@ -1,4 +1,4 @@
-"""Where the user is, and how to get back. Immutable, so a move that fails leaves the place as it was."""
+"""Where the user is, and how to get back. Immutable, so a move that fails changes nothing."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tuiprof.analysis.arrange import Arrangement
-from tuiprof.analysis.jobs import in_outline
+from tuiprof.analysis.study import in_outline
 from tuiprof.model.selection import Selection
-from tuiprof.tui.view import Baseline, Context, Move, View
-from tuiprof.tui.views import PANES, first_pane
+from tuiprof.queries.query import Baseline
+from tuiprof.tui.view import Context, Move, View
+from tuiprof.tui.views.panes import PANES, first_pane
 
 
 @dataclass(frozen=True)
-class Place:
+class PaneState:
     view: View
     arrangement: Arrangement = field(default_factory=Arrangement)
     cursor: int | None = None  # None lets the view choose
@@ -22,7 +23,7 @@ class Place:
 @dataclass(frozen=True)
 class Step:
     pane: str
-    places: Mapping[str, Place]
+    states: Mapping[str, PaneState]
     selection: Selection
     baseline: Baseline | None = None  # of a comparison that a key led to; Esc leaves it behind
 
@@ -38,16 +39,16 @@ class Navigation:
 
     @classmethod
     def start(cls, context: Context) -> Navigation:
-        places = {name: Place(view) for name, view in PANES.items()}
-        return cls(context, (Step(first_pane(context), places, context.selection),), given_baseline=context.baseline)
+        states = {name: PaneState(view) for name, view in PANES.items()}
+        return cls(context, (Step(first_pane(context), states, context.selection),), given_baseline=context.baseline)
 
     @property
     def step(self) -> Step:
         return self.trail[-1]
 
     @property
-    def place(self) -> Place:
-        return self.step.places[self.step.pane]
+    def pane_state(self) -> PaneState:
+        return self.step.states[self.step.pane]
 
     @property
     def baseline(self) -> Baseline | None:
@@ -57,14 +58,13 @@ class Navigation:
     def context(self) -> Context:
         """Of a large job, it has only as much as the selection needs."""
         selection, baseline = sum(self.exclusions, self.step.selection), self.baseline
-        baseline = baseline and replace(baseline, study=in_outline(baseline.study, baseline.selection))
         return replace(self.base, study=in_outline(self.base.study, selection), selection=selection, baseline=baseline)
 
-    def with_place(self, place: Place) -> Navigation:
-        return self._replaced(replace(self.step, places={**self.step.places, self.step.pane: place}))
+    def with_pane_state(self, pane_state: PaneState) -> Navigation:
+        return self._replaced(replace(self.step, states={**self.step.states, self.step.pane: pane_state}))
 
     def arranged(self, arrangement: Arrangement) -> Navigation:
-        return self.with_place(Place(self.place.view, arrangement, cursor=0))
+        return self.with_pane_state(PaneState(self.pane_state.view, arrangement, cursor=0))
 
     def with_baseline(self, baseline: Baseline | None) -> Navigation:
         trail = tuple(replace(step, baseline=None) for step in self.trail)
@@ -73,39 +73,39 @@ class Navigation:
     def on_pane(self, pane: str) -> Navigation:
         """Asking for the pane that is already shown returns to its first view."""
         if pane == self.step.pane:
-            return self if self.place.view == PANES[pane] else self.with_place(Place(PANES[pane]))
+            return self if self.pane_state.view == PANES[pane] else self.with_pane_state(PaneState(PANES[pane]))
         return self._replaced(replace(self.step, pane=pane))
 
     def moved(self, move: Move) -> Navigation:
-        step, places = self.step, dict(self.step.places)
+        step, states = self.step, dict(self.step.states)
         selection = step.selection if move.selection is None else move.selection - sum(self.exclusions, Selection())
         if selection != step.selection:
-            places = {name: replace(place, cursor=None) for name, place in places.items()}
+            states = {name: replace(pane_state, cursor=None) for name, pane_state in states.items()}
         view = PANES[move.view] if isinstance(move.view, str) else move.view
         pane = view.pane if view else step.pane
         if view:
-            old = places[pane]
+            old = states[pane]
             in_place = type(view) is type(old.view) and not move.deeper
-            places[pane] = Place(view, old.arrangement if in_place else Arrangement())
+            states[pane] = PaneState(view, old.arrangement if in_place else Arrangement())
         if move.cursor is not None:
-            places[pane] = replace(places[pane], cursor=move.cursor)
+            states[pane] = replace(states[pane], cursor=move.cursor)
         base = self.base if move.metric_columns is None else replace(self.base, metric_columns=move.metric_columns)
         deeper = move.deeper and (move.view or selection != step.selection)
         trail = self.trail if deeper else self.trail[:-1]
-        return replace(self, base=base, trail=(*trail, Step(pane, places, selection, move.baseline or step.baseline)))
+        return replace(self, base=base, trail=(*trail, Step(pane, states, selection, move.baseline or step.baseline)))
 
     def excluding(self, move: Move) -> Navigation:
         if move.selection is None or not (added := move.selection - self.context.selection):
             return self.moved(move)
         excluded = replace(self, exclusions=(*self.exclusions, added)).moved(replace(move, deeper=False))
-        return excluded if move.view else excluded.with_place(self.place)
+        return excluded if move.view else excluded.with_pane_state(self.pane_state)
 
     def undone(self) -> Navigation:
         return replace(self, exclusions=self.exclusions[:-1])
 
     def back(self) -> Navigation:
-        if self.place.arrangement.search:
-            return self.arranged(replace(self.place.arrangement, search=""))
+        if self.pane_state.arrangement.search:
+            return self.arranged(replace(self.pane_state.arrangement, search=""))
         if len(self.trail) > 1:
             return replace(self, trail=self.trail[:-1])
         return self._replaced(replace(self.step, selection=Selection()))

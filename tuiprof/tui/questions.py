@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,39 +10,41 @@ from pathlib import Path
 import msgspec
 
 from tuiprof.analysis.arrange import Arrangement, arrange
+from tuiprof.environment.files import atomically, settings_folder
+from tuiprof.environment.settings import Settings, save_setting
 from tuiprof.expr.parse import quoted
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection
-from tuiprof.model.settings import Settings, save_setting
 from tuiprof.model.units import counted
 from tuiprof.report.export import SUFFIXES, export, would_overwrite
-from tuiprof.tui import history
 from tuiprof.tui.navigation import Navigation
+from tuiprof.tui.screen import SheetScreen
 from tuiprof.tui.sheet import columns_key
 from tuiprof.tui.view import Move
 from tuiprof.tui.widgets.dialogs import Chooser, Confirm
 from tuiprof.tui.widgets.prompt import Question
-from tuiprof.tui.workbench import Workbench
 
 _FILTER_HINT = "Such as duration_ns > 10us and SQ_WAVES >= 64.  Tab completes, ↑ recalls"
 
+_FILTERS_KEPT = 100
 
-def search(screen: Workbench) -> None:
+
+def search(screen: SheetScreen) -> None:
     latest = [""]
 
     async def apply() -> None:
         here = screen.here()
-        if here.place.arrangement.search != latest[0]:
-            await screen.go(here.arranged(replace(here.place.arrangement, search=latest[0])))
+        if here.pane_state.arrangement.search != latest[0]:
+            await screen.go(here.arranged(replace(here.pane_state.arrangement, search=latest[0])))
 
     def change(text: str) -> None:
         latest[0] = text.strip()
-        screen.jobs.add(apply)
+        screen.tasks.add(apply)
 
     screen.ask(Question("/", change, change=change, cancel=partial(change, "")))
 
 
-def filter_dispatches(screen: Workbench) -> None:
+def filter_dispatches(screen: SheetScreen) -> None:
     """Adds a condition to the selection; an empty one removes them all."""
 
     async def apply(text: str) -> None:
@@ -52,26 +55,28 @@ def filter_dispatches(screen: Workbench) -> None:
         except TuiprofError as error:
             screen.ask(replace(question, text=text), error)
         else:
-            history.add(text)
+            _remember_filter(text)
 
     question = Question(
         "Filter:",
-        lambda text: screen.jobs.add(partial(apply, text.strip())),
+        lambda text: screen.tasks.add(partial(apply, text.strip())),
         hint=_FILTER_HINT,
         choices=[quoted(name) for name in screen.sheet.context.study.scope.names()],
         by_word=True,
-        history=history.filters(),
+        history=_earlier_filters(),
     )
     screen.ask(question)
 
 
-async def export_view(screen: Workbench) -> None:
+async def export_view(screen: SheetScreen) -> None:
     sheet, context = screen.sheet, screen.sheet.context
-    name, *_ = await screen.background.run(lambda: sheet.view.command(context))
+    if not sheet.result:
+        raise TuiprofError("export", "this view has no table yet", "Do as it says first.")
+    name, subject = sheet.result.query.command, sheet.result.subject
 
     async def write(path: Path) -> None:
         table = arrange(sheet.shown, Arrangement(columns=sheet.arrangement.columns))
-        await screen.background.run(lambda: export(table, path, context.study, context.selection, name))
+        await screen.background.run(lambda: export(table, path, subject.study, subject.selection, name))
         screen.tuiprof.tell(f"Wrote {counted(table.height, 'row')} to {path}")
 
     async def confirm(text: str) -> None:
@@ -80,15 +85,15 @@ async def export_view(screen: Workbench) -> None:
         studies = [context.study, *([base.study] if base else [])]
         if await screen.background.run(lambda: would_overwrite(path, studies)):
             question = Confirm(f"{path} exists. Overwrite it?")
-            screen.app.push_screen(question, lambda yes: screen.jobs.add(partial(write, path)) if yes else None)
+            screen.app.push_screen(question, lambda yes: screen.tasks.add(partial(write, path)) if yes else None)
         else:
             await write(path)
 
     hint = f"A name ending in {', '.join(SUFFIXES)}. Enter alone writes {name}.parquet"
-    screen.ask(Question("Export to:", lambda text: screen.jobs.add(partial(confirm, text.strip())), hint=hint))
+    screen.ask(Question("Export to:", lambda text: screen.tasks.add(partial(confirm, text.strip())), hint=hint))
 
 
-def nickname(screen: Workbench) -> None:
+def nickname(screen: SheetScreen) -> None:
     async def rename(text: str) -> None:
         here, kernel = screen.here(), (screen.cursor.row or {}).get("kernel")
         if kernel not in here.base.study.short_names:
@@ -103,10 +108,10 @@ def nickname(screen: Workbench) -> None:
         save_setting(("nicknames", kernel), text or None)
 
     hint = "It is remembered for this kernel's full name. Enter alone removes it"
-    screen.ask(Question("Nickname:", lambda text: screen.jobs.add(partial(rename, text.strip())), hint=hint))
+    screen.ask(Question("Nickname:", lambda text: screen.tasks.add(partial(rename, text.strip())), hint=hint))
 
 
-def choose_columns(screen: Workbench) -> None:
+def choose_columns(screen: SheetScreen) -> None:
     sheet = screen.sheet
 
     async def apply(fields: list[str]) -> None:
@@ -118,7 +123,7 @@ def choose_columns(screen: Workbench) -> None:
     if sheet.table.height:
         chooser = Chooser(sheet.table.columns, [one.field for one in sheet.columns if one.field in sheet.table])
         screen.app.push_screen(
-            chooser, lambda fields: None if fields is None else screen.jobs.add(partial(apply, fields))
+            chooser, lambda fields: None if fields is None else screen.tasks.add(partial(apply, fields))
         )
 
 
@@ -132,3 +137,22 @@ def _relabelled(new: dict[str, str], selection: Selection) -> Selection:
         exact_kernels=tuple(new.get(label, label) for label in selection.exact_kernels),
         excluded_exact_kernels=tuple(new.get(label, label) for label in selection.excluded_exact_kernels),
     )
+
+
+def _history_path() -> Path:
+    return settings_folder() / "filter-history.txt"
+
+
+def _earlier_filters() -> list[str]:
+    """Oldest first."""
+    with suppress(OSError):
+        return _history_path().read_text("utf-8", "replace").splitlines()
+    return []
+
+
+def _remember_filter(text: str) -> None:
+    kept = [*(earlier for earlier in _earlier_filters() if earlier != text), text][-_FILTERS_KEPT:]
+    with suppress(OSError):
+        _history_path().parent.mkdir(0o700, parents=True, exist_ok=True)
+        with atomically(_history_path()) as scratch:
+            scratch.write_text("\n".join(filter(None, kept)), "utf-8")

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tuiprof.analysis.arrange import Arrangement, arrange
+from tuiprof.model.errors import TuiprofError
+from tuiprof.queries.query import Result, Subject, damage, run
 from tuiprof.report.columns import Column, column, fit
 from tuiprof.tui.chrome import Headline, headline
 from tuiprof.tui.navigation import Navigation
@@ -19,7 +21,6 @@ GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
 _NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns")
-_OUTLINE_NOTE = "A rank's dispatches are read and checked only once that rank is chosen"
 _CHOOSE_A_RANK = (
     "This needs dispatches, and the job has too many to load unasked.\n\n"
     "Choose a rank: 1 and then r list them, and Enter opens one.\n"
@@ -31,6 +32,7 @@ _CHOOSE_A_RANK = (
 class Sheet:
     view: View
     context: Context
+    result: Result | None  # None if no query was run
     arrangement: Arrangement
     table: pl.DataFrame
     shown: pl.DataFrame
@@ -43,8 +45,10 @@ class Sheet:
 
     def command(self, paths: Sequence[str]) -> str:
         """The shell command that prints this table."""
-        options = (*self.context.selection.arguments(), *self.arrangement.arguments())
-        return " ".join(map(_quoted, ("tuiprof", *self.view.command(self.context), *paths, *options)))
+        if not (result := self.result):
+            raise TuiprofError("copy the command", "this view has no table yet", "Do as it says first.")
+        options = (*result.subject.selection.arguments(), *self.arrangement.arguments())
+        return " ".join(map(_quoted, ("tuiprof", *result.query.arguments(result.subject), *paths, *options)))
 
 
 def _quoted(word: str) -> str:
@@ -66,23 +70,31 @@ def columns_key(view: View) -> str:
 
 def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = None) -> Sheet:
     """Reuses as much of an earlier sheet as still holds."""
-    view, arrangement, context = navigation.place.view, navigation.place.arrangement, navigation.context
+    view, arrangement, context = navigation.pane_state.view, navigation.pane_state.arrangement, navigation.context
     if earlier and (earlier.view, earlier.context) != (view, context):
         earlier = None
-    table = earlier.table if earlier else view.table(context)
+    query = view.query(context)
+    withheld = bool(query and query.needs_dispatches and context.study.is_outline and not view.loads_large_jobs)
+    subject = Subject(context.study, view.selection(context), context.baseline)
+    result = earlier.result if earlier else run(query, subject) if query and not withheld else None
+    table = pl.DataFrame() if result is None else result.table if result.empty is None else result.table.clear()
     if arrangement.sort not in table.columns:
         arrangement = replace(arrangement, sort=None)
     unchanged = earlier and replace(earlier.arrangement, columns=()) == arrangement
     shown = earlier.shown if earlier and unchanged else arrange(table, arrangement)
-    wanted, fields = _wanted_columns(view, context, table)
+    wanted, fields = _wanted_columns(view, context, result) if result and table.height else ([], ())
     room = width - GUTTER - 1 - (SIDE_PANEL_WIDTH if detail_is_beside(view, width) else 0)
-    empty = f"No row contains '{arrangement.search}'. Esc clears the search." if table.height else view.empty(context)
-    note = view.note(context, table) if table.height else ""
-    if context.study.is_outline:
-        note, empty = note or _OUTLINE_NOTE, empty if table.height else _CHOOSE_A_RANK
+    note = view.note(context, result) if result and table.height else ""
+    if table.height:
+        empty = f"No row contains '{arrangement.search}'. Esc clears the search."
+    elif withheld:
+        empty = "\n\n".join([_CHOOSE_A_RANK, *(one.text for one in damage(subject))])
+    else:
+        empty = view.empty(context, (result and result.empty) or "")
     return Sheet(
         view,
         context,
+        result,
         replace(arrangement, columns=fields),
         table,
         shown,
@@ -99,9 +111,9 @@ def _idle_without_rows(view: View) -> Collection[str]:
     return {*_NEED_ROWS, *ACTIONS}.difference(view.finding_rows)
 
 
-def _wanted_columns(view: View, context: Context, table: pl.DataFrame) -> tuple[Sequence[Column], tuple[str, ...]]:
+def _wanted_columns(view: View, context: Context, result: Result) -> tuple[Sequence[Column], tuple[str, ...]]:
     """Also gives their fields, if the user chose them."""
-    usual = view.columns(context, table) if table.height else []
+    table, usual = result.table, view.columns(context, result)
     saved = context.study.settings.columns.get(columns_key(view), ())
     fields = tuple(field for field in dict.fromkeys((*saved, *context.metric_columns)) if saved and field in table)
     looks = {one.field: one for one in usual}

@@ -15,11 +15,10 @@ from textual.color import Color, ColorParseError
 from textual.filter import LineFilter
 from textual.theme import Theme
 
+from tuiprof.environment.files import bundled, settings_folder
+from tuiprof.environment.settings import read_toml
 from tuiprof.model.errors import TuiprofError, suggestion
-from tuiprof.model.files import bundled, settings_folder
-from tuiprof.model.settings import read_toml
-from tuiprof.report.glyphs import to_ascii
-from tuiprof.report.styles import STYLES
+from tuiprof.report.styles import STYLES, to_ascii
 
 THEME_VERSION = 1
 

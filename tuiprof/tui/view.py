@@ -1,4 +1,4 @@
-"""A view says what to show and where its keys lead. It holds no widgets and no results."""
+"""A view says which query to show and where its keys lead. It holds no widgets and no results."""
 
 from __future__ import annotations
 
@@ -9,27 +9,15 @@ from typing import Any, ClassVar, Literal, TypeVar
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
+from tuiprof.queries.query import Baseline, Query, Result, Subject
 from tuiprof.report.columns import Column, Row
 
 
 @dataclass(frozen=True)
-class Baseline:
-    """What others are compared with: another profile, or a part of this one."""
-
-    study: Study
-    selection: Selection
-    label: str
-
-
-@dataclass(frozen=True)
-class Context:
+class Context(Subject):
     """All that a view may look at."""
 
-    study: Study
-    selection: Selection
-    baseline: Baseline | None = None
     metric_columns: tuple[str, ...] = ()  # metrics that the user made columns of Kernels and Dispatches
 
 
@@ -105,6 +93,8 @@ class View:
     layout: ClassVar[Literal["table", "chart", "text"]] = "table"
     finding_rows: ClassVar[tuple[str, ...]] = ()  # actions that can fill an empty table, and so stay in its footer
 
+    loads_large_jobs: ClassVar[bool] = False  # other views that need dispatches ask for a rank first
+
     def overrides(self, method: str) -> bool:
         """Keys and panels are there only for the views that have the method behind them."""
         return getattr(type(self), method, None) is not getattr(View, method, None)
@@ -117,24 +107,24 @@ class View:
         """Tells it from the pane's other views, as in "by shape"."""
         return ""
 
-    def command(self, context: Context) -> list[str]:
-        """The command and its own options that give the same table; paths, selection and order are added."""
+    def query(self, context: Context) -> Query | None:
+        """Its table is what gets searched, sorted and exported. None if there is nothing to ask yet."""
         raise NotImplementedError
 
-    def table(self, context: Context) -> pl.DataFrame:
-        """The result of an analysis. It is what gets searched, sorted and exported."""
-        raise NotImplementedError
+    def selection(self, context: Context) -> Selection:
+        """What the query is asked about."""
+        return context.selection
 
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        raise NotImplementedError
+    def columns(self, context: Context, result: Result) -> Sequence[Column]:
+        return result.query.columns(result.subject, result.table)
 
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        """A caveat, above the table."""
-        return ""
+    def note(self, context: Context, result: Result) -> str:
+        """Above the table. The title line already counts the warnings about damaged files."""
+        return " ".join(note.text for note in result.notes if note.text and note.kind in ("caveat", "summary"))
 
-    def empty(self, context: Context) -> str:
-        """Why there are no rows, and which profiler command would collect some."""
-        return "Nothing matches the selection. Esc goes back."
+    def empty(self, context: Context, message: str) -> str:
+        """The query's message, with the keys that help."""
+        return message + " Esc goes back." * message.startswith("Nothing matches")
 
     def marked(self, row: Row) -> str | None:
         """The severity with which a row is flagged in the gutter."""

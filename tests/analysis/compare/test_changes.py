@@ -6,7 +6,7 @@ from tuiprof.analysis.compare.changes import changes
 from tuiprof.analysis.compare.sides import Side, other_hardware
 from tuiprof.analysis.study import Study
 from tuiprof.model.device import Device
-from tuiprof.model.profile import Profile
+from tuiprof.model.profile import ProfileData
 from tuiprof.model.selection import Selection
 
 
@@ -71,6 +71,6 @@ def test_stalls_shift_by_counters_where_there_are_no_samples():
 @pytest.mark.parametrize(("model", "differs"), [("AMD Instinct MI300X", False), ("", False), ("MI325X", True)])
 def test_another_spelling_of_a_model_is_no_other_hardware(model, differs):
     def on(name):
-        return Side(Study(Profile(devices=(Device(arch="gfx942", model=name),))), Selection())
+        return Side(Study(ProfileData(devices=(Device(arch="gfx942", model=name),))), Selection())
 
     assert other_hardware(on("MI300X_A1"), on(model)) == differs

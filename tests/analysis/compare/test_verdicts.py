@@ -3,7 +3,7 @@ import pytest
 
 from tests.builders import make_study
 from tests.runs import by_name, compared, launches, noisy_run
-from tuiprof.analysis.compare.noise import student_quantile
+from tuiprof.analysis.compare.verdicts import student_quantile
 
 SEEDS = range(5)
 

@@ -2,7 +2,8 @@ import pytest
 
 from tests.builders import open_study
 from tests.loaded import dispatch, loaded
-from tuiprof.analysis.findings import bounds, findings, findings_left_out
+from tuiprof.analysis.findings.diagnosis import findings, findings_left_out
+from tuiprof.analysis.findings.loads import bounds
 from tuiprof.model.selection import Selection
 
 ALL = Selection()

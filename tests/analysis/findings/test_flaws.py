@@ -2,7 +2,7 @@ import pytest
 
 from tests.builders import make_study, open_study
 from tests.loaded import CU_CYCLES, dispatch, loaded
-from tuiprof.analysis.findings import findings
+from tuiprof.analysis.findings.diagnosis import findings
 from tuiprof.model.selection import Selection
 
 HEALTHY = dispatch()

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.builders import make_study, open_study
-from tuiprof.analysis.dispatches import dispatches
 from tuiprof.analysis.evaluate import needed, per_dispatch, pool, summarise
-from tuiprof.analysis.metrics import DIVISORS, against_baseline, formula_of, metrics
+from tuiprof.analysis.kernels import dispatches
 from tuiprof.analysis.metrics.explain import explain
+from tuiprof.analysis.metrics.values import DIVISORS, against_baseline, formula_of, metrics
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.load import built_in
 from tuiprof.expr.parse import parse

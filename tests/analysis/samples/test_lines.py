@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from tests.sampled import at, gemm, sampled
-from tuiprof.analysis.hotspots import hotspots
-from tuiprof.analysis.samples.focus import Focus
-from tuiprof.analysis.samples.sources import MAX_SOURCE_BYTES, source_lines
+from tuiprof.analysis.samples.hotspots import hotspots
+from tuiprof.analysis.samples.lines import MAX_SOURCE_BYTES, source_lines
+from tuiprof.analysis.samples.tally import SampleFilter
 from tuiprof.analysis.study import Study
 from tuiprof.model.profile import SourceFile
 from tuiprof.model.selection import Selection
@@ -46,7 +46,7 @@ def test_a_line_is_matched_whole_in_any_frame():
             for n, s in enumerate(["/a/k.h:5", "x.h:1 -> /a/k.h:5", "k.h:50", "ak.h:5"])
         )
     )
-    assert hotspots(study, ALL, focus=Focus(line="k.h:5"))["address"].to_list() == [0, 4]
+    assert hotspots(study, ALL, within=SampleFilter(line="k.h:5"))["address"].to_list() == [0, 4]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.sampled import SASS, at, sampled
-from tuiprof.analysis.hotspots import hotspots
+from tuiprof.analysis.samples.hotspots import hotspots
 from tuiprof.analysis.samples.waits import awaited
 from tuiprof.model.selection import Selection
 

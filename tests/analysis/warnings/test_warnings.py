@@ -3,11 +3,10 @@ from dataclasses import replace
 import pytest
 
 from tests.faults import study_of
-from tuiprof.analysis import rules
-from tuiprof.analysis.dispatches import dispatches
-from tuiprof.analysis.kernels import kernels
+from tuiprof.analysis.kernels import dispatches, kernels
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import marked_metrics, warnings, warnings_by_rule
+from tuiprof.analysis.warnings import detection
+from tuiprof.analysis.warnings.listing import marked_metrics, warnings, warnings_by_rule
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.selection import Selection
 
@@ -74,8 +73,10 @@ def test_values_that_dropped_out_mark_nothing():
 
 
 def test_marking_waits_only_for_the_measurement_rules(monkeypatch):
-    monkeypatch.setattr(rules, "notices", pytest.fail)
-    monkeypatch.setitem(rules.RULES, "duration-outlier", replace(rules.RULES["duration-outlier"], find=pytest.fail))
+    monkeypatch.setattr(detection, "notices", pytest.fail)
+    monkeypatch.setitem(
+        detection.RULES, "duration-outlier", replace(detection.RULES["duration-outlier"], find=pytest.fail)
+    )
     assert marked_metrics(with_cycles({1: 9e6}, count=2), EVERYTHING)
 
 

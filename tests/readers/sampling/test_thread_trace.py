@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tuiprof.readers import recognise
+from tuiprof.readers.formats import recognise
 from tuiprof.readers.probe import Probe
 
 HEADER = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle"

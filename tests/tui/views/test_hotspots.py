@@ -2,7 +2,7 @@ import pytest
 
 from tests.sampled import SASS, at, gemm, sampled
 from tests.tui.driver import explore
-from tuiprof.analysis.hotspots import GROUPINGS
+from tuiprof.analysis.samples.hotspots import GROUPINGS
 
 
 async def choose(user, by):

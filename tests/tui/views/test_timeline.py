@@ -4,7 +4,7 @@ from tests.builders import make_study
 from tests.traces import event, job, kernel, trace
 from tests.tui.driver import explore
 from tuiprof.model.selection import Selection
-from tuiprof.report.glyphs import to_ascii
+from tuiprof.report.styles import to_ascii
 from tuiprof.report.timeline import timeline_chart
 
 MS = 10**6

@@ -14,7 +14,7 @@ _WIDE_RANGE = 10  # beyond this ratio, even bins would hold nearly all in the fi
 
 
 @dataclass(frozen=True)
-class Spread:
+class DurationHistogram:
     counts: list[int]  # of each bin; empty if all durations are the same
     logarithmic: bool
     calls: int
@@ -25,7 +25,7 @@ class Spread:
     own_bin: int | None = None
 
 
-def duration_spread(study: Study, selection: Selection, bins: int) -> Spread | None:
+def duration_histogram(study: Study, selection: Selection, bins: int) -> DurationHistogram | None:
     time = pl.col("duration_ns")
     timed = selected(study, selection, ["kernel", "duration_ns"]).filter(time > 0)
     if timed.is_empty():
@@ -35,7 +35,7 @@ def duration_spread(study: Study, selection: Selection, bins: int) -> Spread | N
         timed = study.columns(timed.columns).filter(pl.col("kernel") == timed["kernel"][0], time > 0)
     low, median, high = timed.select(low=time.min(), median=time.median(), high=time.max()).row(0)
     if low == high:
-        return Spread([], False, timed.height, low, median, high, own)
+        return DurationHistogram([], False, timed.height, low, median, high, own)
     logarithmic = high > _WIDE_RANGE * low
 
     def bin_of(value: pl.Expr) -> pl.Expr:
@@ -44,6 +44,6 @@ def duration_spread(study: Study, selection: Selection, bins: int) -> Spread | N
 
     counts = dict(timed.group_by(bin_of(time)).len().rows())
     own_bin = pl.select(bin_of(pl.lit(own, pl.Float64))).item()
-    return Spread(
+    return DurationHistogram(
         [counts.get(bin, 0) for bin in range(bins)], logarithmic, timed.height, low, median, high, own, own_bin
     )

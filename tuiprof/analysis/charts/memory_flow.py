@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, summarise
-from tuiprof.analysis.findings.loads import is_nvidia
-from tuiprof.analysis.findings.sound import included_doubts
+from tuiprof.analysis.findings.trust import included_doubts
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import marked_metrics
+from tuiprof.analysis.warnings.listing import marked_metrics
 from tuiprof.expr.tree import Node
 from tuiprof.model.selection import Selection
 
@@ -61,7 +60,7 @@ def _memory_flow(study: Study, selection: Selection) -> pl.DataFrame:
     summary = summarise(selected(study, selection, needed(formulas.values())), formulas)
     values, reasons = (dict(summary.select("id", field).rows()) for field in ("value", "reason"))
     doubts = marked_metrics(study, selection)
-    names = _NVIDIA_NAMES if is_nvidia(study) else {}
+    names = _NVIDIA_NAMES if study.vendor.is_nvidia else {}
     rows = [
         (
             names.get(level.name, level.name),

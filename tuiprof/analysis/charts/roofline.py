@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, pool
-from tuiprof.analysis.findings.sound import included_doubts, sound
+from tuiprof.analysis.findings.trust import included_doubts, without_suspects
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import marked_metrics
+from tuiprof.analysis.warnings.listing import marked_metrics
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason, blockers
-from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.errors import require_choice
 from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.selection import Selection
 
@@ -79,9 +79,7 @@ def roofline(
     """Longest first. `operations` and `bytes` are those of a mean dispatch; rates are in GFLOP/s and GB/s."""
     options = (("precision", precision, PRECISIONS), ("level", level, LEVELS), ("grouping", by, POINTS))
     for option, word, choices in options:
-        if word not in choices:
-            advice = suggestion(word, choices, f"Use {', '.join(choices)}.")
-            raise TuiprofError("draw the roofline", f"'{word}' is no {option}", advice)
+        require_choice(word, choices, option, "draw the roofline")
     key = ("roofline", selection, precision, level, by)
     return study.remember(key, lambda: _roofline(study, selection, precision, level, POINTS[by]))
 
@@ -105,7 +103,7 @@ def roofs(study: Study, selection: Selection, resources: Sequence[Resource]) -> 
         return {}
     peaks = {r.name: peak for r in resources if (peak := study.scope.peak(study.catalog.metrics[r.metric]))}
     theory = pool(selected(study, selection, needed(peaks.values())).head(1), peaks).to_dicts()
-    doubts = marked_metrics(study, sound(study, selection))
+    doubts = marked_metrics(study, without_suspects(study, selection))
     found = {}
     for resource in resources:
         if measured := [device.roofs[resource.measured] for device in devices if resource.measured in device.roofs]:

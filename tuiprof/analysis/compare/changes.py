@@ -11,10 +11,10 @@ from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.analysis.compare.pairing import Source, kernels_of
 from tuiprof.analysis.compare.sides import Side, other_hardware, same_vendor
 from tuiprof.analysis.compare.stalls import stall_shares
-from tuiprof.analysis.metrics import metrics
-from tuiprof.analysis.moved import HEADLINE
+from tuiprof.analysis.metrics.values import metrics
 from tuiprof.analysis.narrowing import matching
 from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.selection_effect import HEADLINE
 from tuiprof.expr.compile import divide
 
 FIELDS = ("kernel", "kind", "id", "section", "name", "unit", "base", "new", "change_pct", "within_spread", "suspect")

@@ -8,15 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from tuiprof.analysis.compare.caveats import caveats
-from tuiprof.analysis.compare.names import find_kernel
-from tuiprof.analysis.compare.noise import DRIFT
-from tuiprof.analysis.compare.pairing import Match, Pair, Source, kernels_of, pair_up
-from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, carried_over, names_pass, same_profile
-from tuiprof.analysis.compare.verdicts import judge
-from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.compare.pairing import Match, Pair, Source, find_kernel, kernels_of, pair_up
+from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, caveats, names_pass, same_profile
+from tuiprof.analysis.compare.verdicts import DRIFT, judge
+from tuiprof.analysis.selecting import carried_over, selected
 from tuiprof.expr.compile import divide, known_sum
-from tuiprof.model.errors import TuiprofError
+from tuiprof.model.errors import TuiprofError, require_choice
 from tuiprof.model.selection import KERNEL_NAMES
 from tuiprof.model.symbols import SHORT_NAME_LIMIT, number_repeats
 
@@ -48,8 +45,7 @@ def compare(base: Side, new: Side, matches: Sequence[tuple[str, str]] = (), by: 
 
     Between two profiles, the new one's selection holds for both. Its conditions on names choose among the finished
     pairs, so that they neither part a renamed kernel from its past nor change a verdict."""
-    if by not in GROUPINGS:
-        raise TuiprofError("compare", f"'{by}' is no grouping", f"Use {' or '.join(GROUPINGS)}.")
+    require_choice(by, GROUPINGS, "grouping", "compare")
     if same_profile(base, new):
         return _remembered(replace(base, study=new.study), new, tuple(matches), by)
     unnamed = new.selection.without(*KERNEL_NAMES)
@@ -147,3 +143,18 @@ def _names(comparison: Comparison, label: str) -> set[str]:
     sides = ((comparison.base, pair.base), (comparison.new, pair.new))
     kernels = [(side, source.kernel) for side, sources in sides for source in sources]
     return {label, *(name for side, kernel in kernels for name in (kernel, side.study.short_names[kernel]))}
+
+
+def slowdowns(comparison: Comparison, max_slowdown: float, min_share: float) -> pl.DataFrame:
+    """The comparison of the kernels with at least `min_share` percent of either side's time, those that `failed` first.
+
+    `doubtful` ones may be over the limit too, but the data cannot tell."""
+    if not comparison.table.drop_nulls(["base_ns", "new_ns"]).height:  # such a check would pass for ever
+        advice = "Check the paths and the selection, or pair renamed kernels with --match OLD=NEW."
+        raise TuiprofError("check for slowdowns", "no kernel has usable times in both profiles", advice)
+    verdict, over = pl.col("verdict"), (pl.col("change_pct") > max_slowdown).fill_null(False)
+    table = comparison.table.filter(pl.col("pct") >= min_share).with_columns(
+        failed=over & (verdict == "slower"),
+        doubtful=(over & verdict.is_in(["unsure", "same"])) | (verdict == "added"),
+    )
+    return table.sort("failed", descending=True, maintain_order=True)

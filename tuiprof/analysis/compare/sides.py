@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from tuiprof.analysis.overview import overview
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.selecting import selected, selected_totals
@@ -18,6 +19,7 @@ from tuiprof.expr.compile import known_sum
 from tuiprof.model.device import lineage
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
+from tuiprof.model.units import counted
 
 SOURCE_KEY = ("kernel", "operator")
 _MODEL = re.compile(r"[A-Za-z]*\d[A-Za-z\d]*")
@@ -55,7 +57,7 @@ class Side:
 
 
 def same_profile(base: Side, new: Side) -> bool:
-    return base.study.profile is new.study.profile
+    return base.study.whole.profile is new.study.whole.profile
 
 
 def same_vendor(base: Side, new: Side) -> bool:
@@ -76,18 +78,6 @@ def other_hardware(base: Side, new: Side) -> bool:
     return bool(before and after) and not any(a.startswith(b) or b.startswith(a) for a in before for b in after)
 
 
-def carried_over(selection: Selection, study: Study) -> Selection:
-    """The parts of a selection that mean something in another profile, which has its own clock and labels."""
-    places = study.columns(["run", "rank", "gpu"])
-    return replace(
-        selection,
-        windows=(),
-        runs=tuple(run for run in selection.runs if run in places["run"]),
-        ranks=tuple(rank for rank in selection.ranks if rank in places["rank"]),
-        gpus=tuple(gpu for gpu in selection.gpus if gpu in places["gpu"]),
-    )
-
-
 def names_pass(selection: Selection, names: Collection[str]) -> bool:
     """Whether a pair, known by any of `names`, meets the selection's conditions on kernel names."""
 
@@ -100,3 +90,28 @@ def names_pass(selection: Selection, names: Collection[str]) -> bool:
         and not contain(selection.excluded_kernels)
         and not any(name in names for name in selection.excluded_exact_kernels)
     )
+
+
+def caveats(base: Side, new: Side) -> list[str]:
+    """The gravest first."""
+    found = []
+    if other_hardware(base, new):
+        found.append(f"Different hardware: {base.hardware} → {new.hardware}.")
+    if same_profile(base, new):
+        old, now = (selected(side.study, side.selection, ["row"])["row"] for side in (base, new))
+        if both := int(old.is_in(now.implode()).sum()):
+            found.append(f"The selection includes {counted(both, 'dispatch')} of the baseline. Select something else.")
+    elif alone := (new.selection - base.selection).describe():
+        found.append(f"Only the new profile is narrowed to {alone}.")
+    if base.counted != new.counted:
+        which = "baseline" if base.counted else "new profile"
+        found.append(f"Only the {which} was timed under counter collection, which itself changes times.")
+    elif base.counted:
+        found.append("Timed under counter collection; confirm small changes with a kernel trace.")
+    for name, side in (("baseline", base), ("new", new)):
+        rows = selected(side.study, side.selection, ["duration_ns"])
+        if untimed := rows["duration_ns"].null_count():
+            found.append(f"Times leave out {counted(untimed, f'{name} dispatch')} without a usable duration.")
+        if suspect := overview(side.study, side.selection).suspect:
+            found.append(f"Measurement faults affect {counted(suspect, f'{name} dispatch')}; see the warnings.")
+    return found

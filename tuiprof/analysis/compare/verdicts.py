@@ -1,13 +1,14 @@
-"""Whether a pair's change exceeds its noise."""
+"""Whether a pair's change exceeds what noise alone can make. docs/compare.md explains the method."""
 
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 
+import numpy as np
 import polars as pl
 
-from tuiprof.analysis.compare.blocks import NEW, blocks, stratified, with_outliers_capped
-from tuiprof.analysis.compare.noise import drift_margin, estimates, launch_margin
+from tuiprof.analysis.compare.blocks import BLOCKS, NEW, blocks, stratified, with_outliers_capped
 
 FALSE_ALARMS = 0.05  # the chance that any kernel of an unchanged program is called faster or slower
 FEWEST_LAUNCHES = 4
@@ -15,6 +16,16 @@ SAME_WITHIN_PCT = 10
 _FEWEST_BLOCKS = 3
 _NOTICEABLE = 0.01
 _DRIFTED = "runs can drift this much"
+
+# How far a kernel is taken to move between two runs of one program (one standard deviation), which no launch within
+# a run can reveal. By the number of sides whose times were taken under counter collection.
+DRIFT = {0: 0.01, 2: 0.02, 1: 0.05}
+
+_MOST_LEARNT_DRIFT = 0.1  # kernels that scatter more than this have really changed
+_PAIRS_TO_LEARN_DRIFT = 8
+_MAD_TO_DEVIATION, _MAD_EFFICIENCY = 1.4826, 0.37
+_MOST_CORRELATION = 0.9
+_ANGLES = np.linspace(0, np.pi / 2, 20_001)
 
 
 def judge(launches: pl.DataFrame, drift: float, same_work: bool) -> pl.DataFrame:
@@ -82,3 +93,54 @@ def _says(condition: pl.Expr, text: str) -> pl.Expr:
 
 def _percent(logarithm: pl.Expr) -> pl.Expr:
     return (100 * (logarithm.exp() - 1)).round(6) + 0.0
+
+
+def estimates(blocks: pl.DataFrame) -> pl.DataFrame:
+    """Each pair's `change`, as the logarithm of the ratio of times, and its `error` from how its blocks disagree."""
+    base, new = (pl.col(side) / pl.col(side).sum() for side in ("base", "new"))
+    count = 1 / (((base + new) / 2) ** 2).sum()  # fewer than there are, if some hold most of the time
+    residual = new - base
+    scatter = (residual**2).sum()
+    table = blocks.group_by("pair").agg(
+        change=(pl.sum("new") / pl.sum("base")).log(),
+        raw_change=(pl.sum("new_raw") / pl.sum("base_raw")).log(),
+        error=(scatter * count / (count - 1)).sqrt(),
+        blocks=count.round().cast(pl.Int64),
+        correlation=pl.when(pl.len() == BLOCKS, scatter > 1e-20).then((residual * residual.shift()).sum() / scatter),
+    )
+    return table.with_columns(pl.col("error") * _widening(table.select(pl.mean("correlation")).item()))
+
+
+def launch_margin(table: pl.DataFrame, chance: float) -> pl.Expr:
+    """The change that the spread between launches exceeds with that chance."""
+    quantiles = {count: student_quantile(count - 1, chance) for count in set(table["blocks"]) if count > 1}
+    return pl.col("blocks").replace_strict(quantiles, default=None, return_dtype=pl.Float64) * pl.col("error")
+
+
+def drift_margin(table: pl.DataFrame, drift: float, chance: float) -> float:
+    """The same for the drift between runs. Many kernels show it, by scattering more than their errors explain."""
+    assumed = -NormalDist().inv_cdf(chance / 2) * drift
+    if table.height < _PAIRS_TO_LEARN_DRIFT:
+        return assumed
+    change = pl.col("change")
+    variance = (_MAD_TO_DEVIATION * (change - change.median()).abs().median()) ** 2 - (pl.col("error") ** 2).median()
+    deviation = table.select(variance.clip(0).sqrt()).item()
+    learnt = deviation * student_quantile(round(_MAD_EFFICIENCY * table.height), chance)
+    return max(assumed, min(float(learnt), _MOST_LEARNT_DRIFT))
+
+
+def student_quantile(freedom: int, chance: float) -> float:
+    """The value that |t| exceeds with that chance. With t = √freedom / tan θ, the density of θ is a power of sin θ."""
+    density = np.sin(_ANGLES) ** (freedom - 1)
+    tail = np.concatenate(([0], np.cumsum(density[1:] + density[:-1])))
+    return float(np.sqrt(freedom) / np.tan(np.interp(chance, tail / tail[-1], _ANGLES)))
+
+
+def _widening(measured: float | None) -> float:
+    """Where even neighbouring blocks move together, their scatter understates the error of their mean."""
+    if measured is None:
+        return 1
+    unbiased = (BLOCKS * measured + 1) / (BLOCKS - 4)  # so short a series reads low by about (1 + 4ρ) / n
+    lags = np.arange(1, BLOCKS)
+    factor = 1 + 2 * np.sum((1 - lags / BLOCKS) * np.clip(unbiased, 0, _MOST_CORRELATION) ** lags)
+    return float(np.sqrt(factor * (BLOCKS - 1) / (BLOCKS - factor)))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch
-from tuiprof.analysis.findings.sound import sound
+from tuiprof.analysis.findings.trust import without_suspects
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import marked_metrics
+from tuiprof.analysis.warnings.listing import marked_metrics
 from tuiprof.expr.compile import divide
 from tuiprof.model.schema import LAUNCH_SHAPE
 from tuiprof.model.selection import Selection
@@ -39,7 +39,7 @@ def usual_launches(study: Study, selection: Selection) -> pl.DataFrame:
     )
     usual = shapes.group_by("kernel", maintain_order=True).agg(pl.first("row", "usual_ns"), shapes=pl.len())
     places, limits = study.remember("launch limits", lambda: _limits(study))
-    trusted = LIMIT not in marked_metrics(study, sound(study, selection))
+    trusted = LIMIT not in marked_metrics(study, without_suspects(study, selection))
     return usual.drop("row").hstack(limits[places[usual["row"]]]).with_columns(pl.when(trusted).then("limit_pct"))
 
 

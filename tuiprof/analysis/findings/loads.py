@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch, pool
-from tuiprof.analysis.findings.sound import sound, sound_formulas
+from tuiprof.analysis.findings.trust import trusted_formulas, without_suspects
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, Node, blocked_reason, blockers
-from tuiprof.model.device import lineage
 from tuiprof.model.selection import Selection
 
 # Loads are in percent of what a unit can sustain.
@@ -45,13 +44,9 @@ LOADS = tuple(unit.metric for unit in UNITS.values())
 _NEARLY_AS_BUSY = 5  # a named unit this close to a summary is the one that the summary speaks of
 
 
-def is_nvidia(study: Study) -> bool:
-    return all("nvidia" in lineage(arch) for arch in study.scope.archs)
-
-
 def unit_label(study: Study, unit: str) -> str:
     """In the vendor's own words."""
-    return {"HBM": "DRAM", "LDS": "shared", "matrix": "tensor"}.get(unit, unit) if is_nvidia(study) else unit
+    return study.vendor.words.get(unit.lower(), unit).partition(" ")[0]
 
 
 def bounds(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFrame:
@@ -67,8 +62,8 @@ def bounds(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFram
 
 def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Sequence[str] = ()) -> pl.DataFrame:
     """The loads and `more` metrics of each group, its `busiest` unit with that unit's `load`, and its `bound`."""
-    formulas = sound_formulas(study, selection, [*LOADS, *more])
-    dispatches = selected(study, sound(study, selection), [*by, "duration_ns", *needed(formulas.values())])
+    formulas = trusted_formulas(study, selection, [*LOADS, *more])
+    dispatches = selected(study, without_suspects(study, selection), [*by, "duration_ns", *needed(formulas.values())])
     load = pl.col("load")
     complete = pl.all_horizontal(pl.col(id).is_not_null() for id in _loads_that_cover_all(study))
     both_sides = pl.all_horizontal(
@@ -93,7 +88,7 @@ def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Seq
 
 
 def _with_busiest(study: Study, loads: pl.DataFrame) -> pl.DataFrame:
-    loads = loads.with_columns(hbm_sustained=pl.col("hbm_load_pct") / (1 if is_nvidia(study) else SUSTAINED_HBM))
+    loads = loads.with_columns(hbm_sustained=pl.col("hbm_load_pct") / (1 if study.vendor.is_nvidia else SUSTAINED_HBM))
     ranks = {name: _load(unit) - (_NEARLY_AS_BUSY if unit.summary else 0) for name, unit in UNITS.items()}
     busiest = pl.coalesce(pl.when(rank == pl.col("best")).then(pl.lit(name)) for name, rank in ranks.items())
     loads = loads.with_columns(
@@ -108,7 +103,7 @@ def _load(unit: Unit) -> pl.Expr:
 
 def _loads_that_cover_all(study: Study) -> list[str]:
     """Calling a kernel latency-bound takes a reading of every unit."""
-    if is_nvidia(study):
+    if study.vendor.is_nvidia:
         return [unit.metric for unit in UNITS.values() if unit.summary]
     named = [unit.metric for unit in UNITS.values() if not unit.summary]
     return [id for id in named if blocked_reason(study.scope.named(id)) != NOT_ON_ARCHITECTURE] or named

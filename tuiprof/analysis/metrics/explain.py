@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch, summarise
-from tuiprof.analysis.metrics import DIVISORS, formula_of, measure, peak_of
 from tuiprof.analysis.metrics.listing import find_metric
+from tuiprof.analysis.metrics.values import DIVISORS, formula_of, measure, peak_of
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.warnings import warnings
+from tuiprof.analysis.warnings.listing import warnings
 from tuiprof.catalog.collecting import collecting_command
 from tuiprof.catalog.definitions import Metric, Variants, choose
 from tuiprof.expr import tree

@@ -9,19 +9,8 @@ from tuiprof.analysis.samples.lines import SOURCE_VIEWS
 from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.samples.totals import FEW_SAMPLES, heat_of
 from tuiprof.analysis.study import Study
-from tuiprof.model.device import lineage
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted
-
-_ROCPROF = """\
-rocprofv3 --kernel-trace --output-format json --pc-sampling-beta-enabled \\
-    --pc-sampling-method {} --pc-sampling-unit {} \\
-    --pc-sampling-interval {} -- ./app"""
-_STOCHASTIC = _ROCPROF.format("stochastic", "cycles", 1048576)
-_HOST_TRAP = _ROCPROF.format("host_trap", "time", 1000)
-_NCU = """\
-ncu --set full -o report ./app
-ncu --import report.ncu-rep --page source --csv > source.csv"""
 
 
 def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) -> list[str]:
@@ -36,7 +25,7 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
     no_lines = in_source and table["file"].is_null().all()
     notes = {
         "Only sampled instructions are covered; the program may use other opcodes.": "supported" in table and partial,
-        f"No source lines: build with {'-lineinfo' if 'warp-sampling' in methods else '-g'}.": no_lines,
+        f"No source lines: build with {study.vendor.commands['line_info']}.": no_lines,
         "Host-trap skid: up to 2 instructions late.": "host-trap" in methods,
         "For shares, add --spec wave_size=64.": by == "lanes" and table["lanes_pct"].is_null().all(),
         "No addresses: the order is unknown.": unplaced and by == "address",
@@ -58,21 +47,12 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
 def why_empty(study: Study, selection: Selection, by: str) -> str:
     """With the profiler command that would collect what is lacking."""
     if not has_samples(study):
-        return f"This profile has no PC samples. Collect some with:\n\n{_collection(study)}"
+        return f"This profile has no PC samples. Collect some with:\n\n{study.vendor.commands['samples']}"
     rows = tally(study, selection)
     if not heat_of(rows).total:
         return "No samples fell in the selection. Short kernels need a shorter sampling interval."
     if by == "stall" and rows["issued"].is_null().all():
-        return f"No stall reasons were recorded. Collect them with:\n\n{_collection(study)}"
+        return f"No stall reasons were recorded. Collect them with:\n\n{study.vendor.commands['samples']}"
     if by == "lanes" and rows["active_lanes"].is_null().all():
         return "No execution masks were recorded."
     return "No samples match."
-
-
-def _collection(study: Study) -> str:
-    families = {family for device in study.devices_in_use for family in lineage(device.arch)}
-    if "nvidia" in families:
-        return _NCU
-    if "cdna2" in families:
-        return f"{_HOST_TRAP}\n\nBuild with -g for source lines. Stall reasons need an MI300 or later."
-    return f"{_STOCHASTIC}\n\nBuild with -g for source lines. `rocprofv3 -L` lists the methods that a GPU has."

@@ -1,17 +1,97 @@
-"""Samples by source line."""
+"""Samples by source line, and the source files that show them."""
 
 from __future__ import annotations
 
+import posixpath
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
 import polars as pl
 
-from tuiprof.analysis.samples.sources import file_and_line, source_text
 from tuiprof.analysis.samples.totals import INSTRUCTIONS, Heat, is_hot, totals
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import divide
 from tuiprof.model.samples import FRAME_SEPARATOR
 
+MAX_SOURCE_BYTES = 4 * 2**20
+_FRAME = r"^(.*):(\d{1,9})$"
+
 SOURCE_VIEWS = ("line", "call-site", "source")
 _LEADING = ("source", "file", "line", "code")
+
+
+def file_and_line(frame: pl.Expr) -> list[pl.Expr]:
+    """Splits `file:line`. Compilers write line 0 for code that belongs to no one line."""
+    return [
+        pl.coalesce(frame.str.extract(_FRAME, 1), frame).alias("file"),
+        frame.str.extract(_FRAME, 2).cast(pl.Int64, strict=False).alias("line"),
+    ]
+
+
+def split_frame(frame: str) -> tuple[str, int]:
+    match = re.match(_FRAME, frame)
+    return (match[1], int(match[2])) if match else (frame, 0)
+
+
+def source_lines(study: Study, file: str | None) -> list[str]:
+    """Empty if the file is not here, or is no regular file of a source's size."""
+    read: dict[str, list[str]] = study.remember("source files", dict)
+    if file and file not in read:
+        read[file] = next(filter(None, map(_read, _candidates(study, file))), [])
+    return read[file] if file else []
+
+
+def source_text(study: Study, files: pl.Series) -> pl.DataFrame:
+    """The `file`, `line` and `code` of those files that are here."""
+    parts = [
+        pl.DataFrame({"file": file, "line": range(1, len(lines) + 1), "code": lines})
+        for file in files.drop_nulls().unique()
+        if (lines := source_lines(study, file))
+    ]
+    return pl.concat([pl.DataFrame(schema={"file": pl.String, "line": pl.Int64, "code": pl.String}), *parts])
+
+
+def _candidates(study: Study, file: str) -> Iterator[Path]:
+    """By the longest matching --source-map, among the profiler's copies, beside the profile, and as recorded."""
+    recorded = file.replace("\\", "/")
+    spellings = [Path(text) for text in dict.fromkeys((recorded, posixpath.normpath(recorded)))]
+    for old, new in sorted(study.settings.source_map.items(), key=lambda pair: -len(pair[0])):
+        for spelling in spellings:
+            if spelling.is_relative_to(prefix := old.replace("\\", "/")):
+                yield Path(posixpath.expanduser(new)) / spelling.relative_to(prefix)
+    read = (Path(one.path).parent for one in study.profile.files if one.used)
+    for folder in dict.fromkeys((*read, *map(Path, study.profile.sources))):
+        if copy := _snapshot(folder, recorded):
+            yield copy
+        # rocprof-compute copies sources into src/, under their full paths.
+        yield folder / "src" / posixpath.normpath(recorded).lstrip("/")
+        if not posixpath.isabs(recorded):
+            yield folder / recorded
+    yield from spellings
+
+
+def _snapshot(folder: Path, file: str) -> Path | None:
+    """The trace viewer's export has a tree of folders, whose leaves name the copies beside it."""
+    try:
+        node = msgspec.json.decode("".join(_read(folder / "snapshots.json")))
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    for part in re.findall(r"^/|[^/]+", file):
+        node = node.get(part) if isinstance(node, dict) else None
+    return folder / Path(node).name if isinstance(node, str) else None
+
+
+def _read(path: Path) -> list[str]:
+    try:
+        # The size also keeps out the system's pseudo-files, which claim to be empty and can block a reader.
+        if not path.is_file() or not 0 < path.stat().st_size <= MAX_SOURCE_BYTES:
+            return []
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_SOURCE_BYTES).expandtabs(4).removesuffix("\n").split("\n")
+    except (OSError, ValueError):
+        return []
 
 
 def hot_lines(study: Study, rows: pl.DataFrame, heat: Heat, frame: str = "leaf") -> pl.DataFrame:

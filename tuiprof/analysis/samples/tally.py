@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.opcodes import UNKNOWN_CLASS, class_of, without_encoding
 from tuiprof.expr.compile import known_sum
 from tuiprof.model.progress import checkpoint
-from tuiprof.model.samples import FRAME_SEPARATOR
+from tuiprof.model.samples import FRAME_SEPARATOR, REASON_PREFIX
 from tuiprof.model.selection import Selection
 
 TRACE_TOTALS = ("hits", "latency_cycles", "stall_cycles", "idle_cycles")
@@ -96,3 +96,26 @@ def _wave_size(study: Study) -> pl.Expr:
     recorded = pl.col("run").replace_strict(sizes, default=default, return_dtype=pl.Float64)
     wide = (pl.col("active_lanes") > _NARROW_WAVE * pl.col("masked")).any().over("run", "kernel")
     return pl.when(pl.col("method") == "warp-sampling").then(_WARP_SIZE).when(wide).then(_WIDE_WAVE).otherwise(recorded)
+
+
+@dataclass(frozen=True)
+class SampleFilter:
+    """Some of the selection's samples. Their shares stay shares of the whole selection."""
+
+    line: str | None = None  # FILE:LINE, in any frame of an inline chain; the file may lack its folders
+    opcode: str | None = None
+    instruction_class: str | None = None
+    stall: str | None = None
+
+    def conditions(self) -> list[pl.Expr]:
+        reason = (self.stall or "").upper().removeprefix(REASON_PREFIX)
+        names = {"opcode": self.opcode, "class": self.instruction_class, "stall_reason": reason}
+        conditions = [pl.col(field).str.to_lowercase() == name.lower() for field, name in names.items() if name]
+        if self.line:
+            frames = pl.concat_str(pl.lit(FRAME_SEPARATOR), "source", pl.lit(FRAME_SEPARATOR))
+            spellings = [f"{before}{self.line}{FRAME_SEPARATOR}" for before in (FRAME_SEPARATOR, "/", "\\")]
+            conditions.append(pl.any_horizontal(frames.str.contains(text, literal=True) for text in spellings))
+        return conditions
+
+
+ALL_SAMPLES = SampleFilter()

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.ranks import rank_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import GPU_KEY, copying_processes, gpu_work, host_events
 from tuiprof.analysis.time.communication import is_communication
-from tuiprof.analysis.time.focus import GpuTime, gpu_times, in_places
+from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times, in_places
+from tuiprof.analysis.time.ranks import rank_totals
 from tuiprof.analysis.time.spans import Spans
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model import schema
-from tuiprof.model.errors import TuiprofError
+from tuiprof.model.errors import require_choice
 from tuiprof.model.selection import Selection
 
 GROUPINGS = {"category": (), "gpu": GPU_KEY}
@@ -34,8 +34,7 @@ def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.Da
     """`pct` is of the span. `exposed_ns` is the copying or communication during which no kernel computed.
 
     A category that the data cannot support has no row; `caveats` says why."""
-    if by not in GROUPINGS:
-        raise TuiprofError("break the time down", f"'{by}' is no grouping", f"Use {' or '.join(GROUPINGS)}.")
+    require_choice(by, GROUPINGS, "grouping", "break the time down")
     figures = study.remember(("breakdown", selection), lambda: _figures(study, selection))
     amounts = pl.col("total_ns", "exposed_ns", "span_ns")
     table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(known_sum(amounts))

@@ -7,15 +7,11 @@ import polars as pl
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time import activity
-from tuiprof.analysis.time.focus import gpu_times, in_places
+from tuiprof.analysis.time.gpu_time import gpu_times, in_places
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted
 
-COLLECT_TRACE = (
-    "Trace one run without counters: `rocprofv3 --kernel-trace --memory-copy-trace --hip-trace --marker-trace -- APP`"
-    " or `nsys profile APP`."
-)
 _SERIALISED = "Idle is overstated: collecting counters serialises kernels and may skip some."
 _REASONS = {
     activity.MERGED: "merged counter passes have no real timeline",
@@ -35,10 +31,10 @@ def no_timeline(study: Study, selection: Selection) -> str | None:
     return f"No timeline: {_REASONS[reasons[0][0]]}." if reasons else None
 
 
-def caveats(study: Study, selection: Selection, advise: bool = False) -> list[str]:
+def caveats(study: Study, selection: Selection) -> list[str]:
     """Whatever makes a timeline differ from what the program does by itself."""
     if reason := no_timeline(study, selection):
-        return [reason, COLLECT_TRACE] if advise else [reason]
+        return [reason]
     notes = []
     processes = {one.process for one in gpu_times(study, selection)}
     if slowed := processes & counted_processes(study):

@@ -7,7 +7,7 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import host_events
-from tuiprof.analysis.time.focus import GpuTime, gpu_times
+from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times
 from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths, times
 from tuiprof.expr.compile import divide
 from tuiprof.model import schema

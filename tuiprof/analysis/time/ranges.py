@@ -9,17 +9,16 @@ import polars as pl
 from tuiprof.analysis.study import Study
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import ANY_RANGE
 from tuiprof.model.timing import ROUNDED, STRAY
-
-COLLECT_MARKERS = (
-    "Collect them with `rocprofv3 --marker-trace --hip-trace --kernel-trace` or `nsys profile -t cuda,nvtx`."
-)
-
-ANY_RANGE = "*"
 
 # PyTorch makes every NVTX name unique, which would give each call a group of its own.
 _SERIAL_NUMBERS = r", (seq|op_id) = \d+"
 _AUTOGRAD = "autograd::engine::"
+
+
+def how_to_collect_markers(study: Study) -> str:
+    return f"Collect them with `{study.vendor.commands['markers']}`."
 
 
 def range_name() -> pl.Expr:
@@ -45,7 +44,7 @@ def matching_markers(study: Study, texts: Sequence[str]) -> pl.DataFrame:
             names == text if text in names else names.str.to_lowercase().str.contains(part, literal=True)
         )
         if names.is_empty():
-            raise TuiprofError("select a range", "this profile has no marker ranges", COLLECT_MARKERS)
+            raise TuiprofError("select a range", "this profile has no marker ranges", how_to_collect_markers(study))
         if found.is_empty():
             advice = suggestion(text, names.head(1000), "`tuiprof kernels --by range` lists them.")
             raise TuiprofError("select a range", f"no marker range is named like '{text}'", advice)

@@ -11,7 +11,7 @@ import polars as pl
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import ACTIVITY, Process, gpu_work, host_events
 from tuiprof.analysis.time.caveats import counted_processes
-from tuiprof.analysis.time.focus import gpu_times
+from tuiprof.analysis.time.gpu_time import gpu_times
 from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, suggestion

@@ -7,7 +7,7 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import Process
-from tuiprof.analysis.time.focus import gpu_times
+from tuiprof.analysis.time.gpu_time import gpu_times
 from tuiprof.analysis.time.spans import Spans
 from tuiprof.analysis.time.timeline import extent
 from tuiprof.model.selection import Selection, Span

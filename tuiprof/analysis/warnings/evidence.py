@@ -10,10 +10,10 @@ from typing import Any
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, per_dispatch
-from tuiprof.analysis.rules import RULES, all_warnings
-from tuiprof.analysis.rules.affected import metrics_needing, metrics_resting_on
-from tuiprof.analysis.rules.base import EVERY_COUNTER
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings.affected import metrics_needing, metrics_resting_on
+from tuiprof.analysis.warnings.detection import RULES, all_warnings
+from tuiprof.analysis.warnings.rules.base import EVERY_COUNTER
 from tuiprof.expr.compile import column
 from tuiprof.expr.tree import inputs
 from tuiprof.model.device import SPECS

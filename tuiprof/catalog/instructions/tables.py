@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from tuiprof.model.settings import read_toml
+from tuiprof.environment.settings import read_toml
 
 Table = TypeVar("Table")
 StallKind = Literal["memory", "barrier", "pipe", "turn", "dependency", "fetch", "other"]

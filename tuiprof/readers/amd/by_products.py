@@ -15,8 +15,10 @@ _ROCPROF_TABLE = re.compile(rb'CREATE TABLE (KERN|HIP|HSA|COPY|OPS) \("')
 _ROCPROF_JSON = re.compile(rb'\s*(,\{"args"|\{\s*"traceEvents":\s*\[\{\})')
 
 
-def by_product(name: str, recognise: Callable[[Probe], object], note: str) -> Format:
-    return Format(name, "by-product", lambda probe: bool(recognise(probe)), lambda probe: Recording(), note=note)
+def by_product(name: str, recognise: Callable[[Probe], object], note: str, named: str = "") -> Format:
+    return Format(
+        name, "by-product", lambda probe: bool(recognise(probe)), lambda probe: Recording(), note=note, named=named
+    )
 
 
 def _is_analysis(probe: Probe) -> bool:
@@ -38,6 +40,7 @@ FORMATS = (
         "rocprofv3 runtime trace",
         lambda probe: probe.header("Kind", ("Operation", "Kernel_Dispatch_Count"), "Start_Timestamp"),
         "allocations, scratch, events and graph launches are not shown",
+        named="(memory_allocation|scratch_memory)_(trace|stats)|(graph_launch|hip_event)_trace",
     ),
     by_product(
         "streamed counters",

@@ -130,7 +130,9 @@ def _usable(figure: object) -> bool:
 
 FORMATS = (
     Format("workload sysinfo", "devices", lambda probe: bool(probe.header(*_SYSINFO)), _read_sysinfo),
-    Format("rocprofv3 agent info", "devices", lambda probe: bool(probe.header(*_AGENTS)), _read_agents),
+    Format(
+        "rocprofv3 agent info", "devices", lambda probe: bool(probe.header(*_AGENTS)), _read_agents, named="agent_info"
+    ),
     Format("workload roofline", "devices", lambda probe: bool(probe.header(*_ROOFS)), _read_roofs),
     Format("rocminfo output", "devices", lambda probe: b"HSA System Attributes" in probe.head[:512], _read_rocminfo),
 )

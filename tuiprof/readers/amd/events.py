@@ -8,7 +8,7 @@ import polars as pl
 
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
-from tuiprof.readers.amd.launches import agent_number, launch_columns, recorded_guid, tidy_launches
+from tuiprof.readers.amd.launches import agent_number, finish_launches, launch_columns, recorded_guid
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.quoting import Requoted
@@ -23,7 +23,7 @@ _MARKER_ROW = re.compile(rb'(?m)^("MARKER\w+",")(.*)(")()((?:,\d+){5}\r?)$')
 def _rows(table: Table, **texts: str) -> pl.DataFrame:
     columns = table.locate({"thread": (pl.Int64, "Thread_Id"), "bytes": (pl.Int64, "Bytes", "Size")})
     columns |= table.locate({ours: (pl.String, theirs) for ours, theirs in texts.items()})
-    return tidy_launches(table.read(launch_columns(table) | columns), table)
+    return finish_launches(table.read(launch_columns(table) | columns), table)
 
 
 def _recording(table: Table, events: pl.DataFrame, passes: tuple[Pass, ...] = ()) -> Recording:
@@ -67,9 +67,31 @@ def _read_operations(probe: Probe) -> Recording:
     return _recording(table, copies, (Pass(kernels),))
 
 
+_DOMAINS = "(hip|hsa|marker|rccl|rocdecode|rocjpeg|rocshmem|hipfile|ompt|kokkos)(_api)?"
+_CALL_FILES = f"{_DOMAINS}_(trace|stats|summary)|(regions|roctx)_trace"
 FORMATS = (
-    Format("API or marker trace", "events", lambda probe: bool(probe.header(*_CALLS)), _read_calls, guid=recorded_guid),
-    Format("memory copy trace", "events", lambda probe: bool(probe.header(*_COPIES)), _read_copies, guid=recorded_guid),
+    Format(
+        "API or marker trace",
+        "events",
+        lambda probe: bool(probe.header(*_CALLS)),
+        _read_calls,
+        guid=recorded_guid,
+        named=_CALL_FILES,
+    ),
+    Format(
+        "memory copy trace",
+        "events",
+        lambda probe: bool(probe.header(*_COPIES)),
+        _read_copies,
+        guid=recorded_guid,
+        named="memory_copy_(trace|stats)|async_copy_trace",
+    ),
     # Like a summary, it stands in only where no file lists the dispatches by id.
-    Format("rocprofv2 GPU activity", "summary", lambda probe: bool(probe.header(*_OPERATIONS)), _read_operations),
+    Format(
+        "rocprofv2 GPU activity",
+        "summary",
+        lambda probe: bool(probe.header(*_OPERATIONS)),
+        _read_operations,
+        named="hcc_ops_trace",
+    ),
 )

@@ -63,7 +63,7 @@ def recorded_guid(probe: Probe) -> str | None:
     return found[1] if found else None
 
 
-def tidy_launches(launches: pl.DataFrame, table: Table) -> pl.DataFrame:
+def finish_launches(launches: pl.DataFrame, table: Table) -> pl.DataFrame:
     """From the columns of `launch_columns` to those of the model."""
     present, changes = launches.collect_schema(), []
     if text_times := [name for name in _TIMES if present.get(name) == pl.String]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, launch_columns, recorded_guid, tidy_launches
-from tuiprof.readers.amd.readings import Readings
-from tuiprof.readers.amd.spread import spread
+from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, finish_launches, launch_columns, recorded_guid
+from tuiprof.readers.amd.pivot import Readings, pivot_counters
 from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
@@ -26,7 +25,7 @@ def _read(probe: Probe) -> Recording:
     launches, readings = _gathered(table, fields, reading, key)
     # The first rocprofv3 wrote a row for each hardware instance. Later ones repeat a counter only when they replay.
     has_instances = "start_ns" not in fields and table.position("Kernel_Id") is None
-    passes = spread(tidy_launches(launches, table), readings, str(probe.path), has_instances)
+    passes = pivot_counters(finish_launches(launches, table), readings, str(probe.path), has_instances)
     return Recording(passes, diagnostics=tuple(table.diagnostics))
 
 
@@ -71,4 +70,11 @@ def _distinct(keys: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return starts[first.to_numpy()], numbers.cast(pl.Int32).to_numpy().repeat(np.diff(starts, append=len(hashes)))
 
 
-FORMAT = Format("long counter table", "counters", lambda p: bool(p.header(*_SIGNATURE)), _read, guid=recorded_guid)
+FORMAT = Format(
+    "long counter table",
+    "counters",
+    lambda p: bool(p.header(*_SIGNATURE)),
+    _read,
+    guid=recorded_guid,
+    named="counter_collection",
+)

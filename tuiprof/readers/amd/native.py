@@ -9,14 +9,13 @@ import polars as pl
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
-from tuiprof.readers.amd.launches import launch_columns, tidy_launches
-from tuiprof.readers.amd.readings import Readings
-from tuiprof.readers.amd.spread import spread
+from tuiprof.readers.amd.launches import finish_launches, launch_columns
+from tuiprof.readers.amd.pivot import Readings, pivot_counters
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import BAD_CELL, Table
 
-FILE_NAME = re.compile(r"(counters|dispatch|kernel_symbols|agents)_(?P<pass>(pmc_perf|SQC?_).*)_(?P<pid>\d+)")
+_FILE_NAME = re.compile(r"(counters|dispatch|kernel_symbols|agents)_(?P<pass>(pmc_perf|SQC?_).*)_(?P<pid>\d+)")
 _COUNTERS = ("dispatch_id", "counter_name", "counter_value")
 _DISPATCHES = ("dispatch_id", "kernel_id", "start_timestamp")
 _SYMBOLS = ("kernel_id", "kernel_name")
@@ -40,7 +39,7 @@ def _read(probe: Probe) -> Recording:
     if orphans:
         message = f"{probe.path} has {counted(orphans, 'reading')} of no known dispatch, left out."
         notes.append(Diagnostic(BAD_CELL, "warning", message))
-    passes = spread(launches, Readings.joined(parts), str(probe.path), add_repeats=True) or (Pass(launches),)
+    passes = pivot_counters(launches, Readings.joined(parts), str(probe.path), add_repeats=True) or (Pass(launches),)
     return Recording(passes, diagnostics=(*table.diagnostics, *notes, *more_notes))
 
 
@@ -52,11 +51,11 @@ def _sibling(probe: Probe, kind: str, signature: tuple[str, ...]) -> tuple[pl.Da
         raise TuiprofError("read", cause, "Copy the whole workload folder.", probe.path)
     table = Table.find(Probe(path), *signature)
     rows = table.read(launch_columns(table) | table.locate({"symbol": (pl.Int64, "kernel_id")}))
-    return tidy_launches(rows, table), table.diagnostics
+    return finish_launches(rows, table), table.diagnostics
 
 
 def _is_companion(probe: Probe) -> bool:
-    return not probe.path.name.startswith("counters_") and bool(FILE_NAME.match(probe.path.name))
+    return not probe.path.name.startswith("counters_") and bool(_FILE_NAME.match(probe.path.name))
 
 
 def _is_counters(probe: Probe) -> bool:
@@ -64,6 +63,6 @@ def _is_counters(probe: Probe) -> bool:
 
 
 FORMATS = (
-    Format("native counter table", "counters", _is_counters, _read),
+    Format("native counter table", "counters", _is_counters, _read, pass_file=_FILE_NAME.pattern),
     Format("part of a native counter table", "companion", _is_companion, lambda probe: Recording()),
 )

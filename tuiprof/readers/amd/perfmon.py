@@ -8,7 +8,7 @@ from tuiprof.readers.amd.counter_names import canonical, counters_of_pass
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import MAX_LINE_BYTES, Probe
 
-FOLDER = "perfmon"
+_FOLDER = "perfmon"
 # Either "pmc: A B" or a YAML list under "pmc:".
 _PASS = re.compile(r"pmc:(.*(?:\n[ \t]*- .*)*)")
 _COUNTER = re.compile(r"\b[A-Z]\w+(?:\[\d+\])?")
@@ -25,4 +25,4 @@ def _read(probe: Probe) -> Recording:
     return Recording(requested=requested)
 
 
-FORMAT = Format("counter request", "companion", lambda probe: probe.path.parent.name == FOLDER, _read)
+FORMAT = Format("counter request", "companion", lambda probe: probe.path.parent.name == _FOLDER, _read, folder=_FOLDER)

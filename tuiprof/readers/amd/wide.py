@@ -11,7 +11,7 @@ from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.amd.counter_names import counters_of_header, is_hardware
-from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, launch_columns, recorded_guid, tidy_launches
+from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, finish_launches, launch_columns, recorded_guid
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import BAD_CELL, Table
@@ -21,7 +21,7 @@ _SIGNATURE = (KERNEL_NAMES, (*DISPATCH_IDS, "Start_Timestamp", "BeginNs"))
 _DENOMINATOR = re.compile(r"GRBM_GUI_ACTIVE|SQ_IFETCH|SQ_INSTS_(LDS|SMEM\w*|VMEM)")
 
 
-def read_levels(probe: Probe, known: Collection[str]) -> Recording | None:
+def _read_levels(probe: Probe, known: Collection[str]) -> Recording | None:
     """A side file's level counters and their denominators; None if it has no level counter beyond the `known`."""
     table = Table.find(probe, *_SIGNATURE)
     counters = counters_of_header(table.header.names, str(probe.path))
@@ -55,7 +55,7 @@ def _recording(table: Table, counters: Mapping[int, Counter]) -> Recording:
     if rows["kernel"].has_nulls() and "dispatch_id" in fields:
         rows = _identified(rows, table)
     # Expressions over a thousand columns cost more to plan than to run.
-    launches = tidy_launches(pl.DataFrame([rows.drop_in_place(name) for name in fields]), table)
+    launches = finish_launches(pl.DataFrame([rows.drop_in_place(name) for name in fields]), table)
     passes = {counter.pass_name for counter in counters.values()}
     if len(passes) > 1 or table.probe.path.name.lower().startswith("pmc_perf."):
         launches = launches.with_columns(merged=True)
@@ -79,5 +79,12 @@ TRACE = Format(
     lambda probe: bool(probe.header(*_SIGNATURE, "Kind", "Grid_Size_X")),
     lambda probe: _recording(Table.find(probe, *_SIGNATURE), {}),
     guid=recorded_guid,
+    named="kernel_trace",
 )
-FORMAT = Format("dispatch table", "counters", lambda probe: bool(probe.header(*_SIGNATURE)), _read_counters)
+FORMAT = Format(
+    "dispatch table",
+    "counters",
+    lambda probe: bool(probe.header(*_SIGNATURE)),
+    _read_counters,
+    read_levels=_read_levels,
+)

@@ -100,5 +100,11 @@ def _recording(table: Table, rows: pl.DataFrame) -> Recording:
     return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=tuple(table.diagnostics))
 
 
-NSYS = Format("Nsight Systems GPU trace", "whole", lambda probe: bool(find_header(probe, *_NSYS)), _read_nsys)
+NSYS = Format(
+    "Nsight Systems GPU trace",
+    "whole",
+    lambda probe: bool(find_header(probe, *_NSYS)),
+    _read_nsys,
+    named="cuda_gpu_trace|gputrace",
+)
 NVPROF_TRACE = Format("nvprof GPU trace", "whole", lambda probe: bool(find_header(probe, *_NVPROF)), _read_nvprof)

@@ -13,12 +13,12 @@ from tuiprof.readers.nvidia.ncu_launches import (
     MODEL,
     devices_of,
     launch_pass,
+    normal_unit,
     ranked,
     report_id,
     with_values,
 )
 from tuiprof.readers.nvidia.ncu_names import describe
-from tuiprof.readers.nvidia.ncu_units import normal_unit
 from tuiprof.readers.probe import Probe
 
 CREDIT = "NVIDIA Nsight Compute"
@@ -96,5 +96,10 @@ def _advice(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
 
 
 FORMAT = Format(
-    "Nsight Compute details page", "whole", lambda probe: bool(find_header(probe, *_WANTED)), _read, guid=report_id
+    "Nsight Compute details page",
+    "whole",
+    lambda probe: bool(find_header(probe, *_WANTED)),
+    _read,
+    guid=report_id,
+    precedence=1,  # it has fewer digits than the raw page
 )

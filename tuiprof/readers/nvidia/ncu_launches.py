@@ -32,6 +32,10 @@ MODEL = "device__attribute_display_name"
 _BLANKS = ("", "-", "n/a", "(!) n/a", "nan", "-nan", "inf", "no data")
 _CELLS_SAMPLED, _PLACES_NAMED = 5000, 5
 
+_TIMES = {"n": 1.0, "u": 1e3, "µ": 1e3, "m": 1e6, "": 1e9}
+_SIZES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
+_SPELLINGS = {"bytes/ns": "GB/s", "cycle/ns": "GHz", "cycle": "cycles", "sector": "sectors"}
+
 
 def with_values(cells: pl.DataFrame, separator: str) -> pl.DataFrame:
     """Adds `value`, the number in `text`. A total can be followed by its instances, as in 66 (33; 33) or 66 {2}."""
@@ -129,3 +133,19 @@ def _bad_cells(
     )
     message = f"{path} has {counted(bad.height, 'cell')} without a number, left missing: {places}."
     return [Diagnostic(BAD_CELL, "warning", message)] if bad.height else []
+
+
+def normal_unit(unit: str) -> tuple[str, float]:
+    """Our unit, and the factor that brings a value to it. Times are in ns, and so rates are per ns."""
+    above, slash, below = re.sub("hz$", "cycle/s", unit.strip().lower()).partition("/")
+    (top, factor), (bottom, divisor) = _plain(above), _plain(below)
+    name = top + slash + bottom
+    return _SPELLINGS.get(name, name), factor / divisor
+
+
+def _plain(word: str) -> tuple[str, float]:
+    if time := re.fullmatch(r"([nuµm]?)s(?:econds?)?", word):
+        return "ns", _TIMES[time[1]]
+    if size := re.fullmatch(r"([kmgtp]?)(byte|cycle)s?", word):
+        return "bytes" if size[2] == "byte" else "cycle", _SIZES[size[1]]
+    return word, 1.0

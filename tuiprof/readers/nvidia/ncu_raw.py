@@ -19,12 +19,12 @@ from tuiprof.readers.nvidia.ncu_launches import (
     MODEL,
     devices_of,
     launch_pass,
+    normal_unit,
     ranked,
     report_id,
     with_values,
 )
 from tuiprof.readers.nvidia.ncu_names import describe, shown_first
-from tuiprof.readers.nvidia.ncu_units import normal_unit
 from tuiprof.readers.probe import Probe, column_key
 from tuiprof.readers.table import BAD_CELL
 

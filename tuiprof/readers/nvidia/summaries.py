@@ -48,5 +48,11 @@ def _recording(totals: pl.DataFrame, table: Table) -> Recording:
     return Recording(totals=totals, devices=(nvidia_device(None),), diagnostics=tuple(table.diagnostics))
 
 
-NSYS = Format("Nsight Systems kernel summary", "whole", lambda probe: bool(probe.header(*_NSYS)), _read_nsys)
+NSYS = Format(
+    "Nsight Systems kernel summary",
+    "whole",
+    lambda probe: bool(probe.header(*_NSYS)),
+    _read_nsys,
+    named="cuda_gpu_kern_sum|gpukernsum",
+)
 NVPROF = Format("nvprof summary", "whole", lambda probe: bool(find_header(probe, *_NVPROF)), _read_nvprof)

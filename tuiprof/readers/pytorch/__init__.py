@@ -1,5 +1,1 @@
 """The PyTorch profiler's traces, from NVIDIA and AMD GPUs."""
-
-from tuiprof.readers.pytorch import trace
-
-FORMATS = (trace.FORMAT,)

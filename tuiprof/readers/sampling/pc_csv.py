@@ -10,7 +10,7 @@ from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.quoting import Requoted
-from tuiprof.readers.sampling.tidy import count_samples, tidy_samples
+from tuiprof.readers.sampling.fillers import count_samples, without_fillers
 from tuiprof.readers.table import BAD_CELL, Table
 
 _SIGNATURE = ("Sample_Timestamp", "Dispatch_Id", "Instruction")
@@ -34,8 +34,14 @@ def _read(probe: Probe) -> Recording:
         del columns["mask"]
         message = f"{probe.path} has execution masks that a spreadsheet rounded, so active lanes are unknown."
         table.diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
-    samples = tidy_samples(table.read(columns, count_samples))
+    samples = without_fillers(table.read(columns, count_samples))
     return Recording(samples=samples, diagnostics=tuple(table.diagnostics))
 
 
-FORMAT = Format("rocprofv3 PC samples", "samples", lambda probe: bool(probe.header(*_SIGNATURE)), _read)
+FORMAT = Format(
+    "rocprofv3 PC samples",
+    "samples",
+    lambda probe: bool(probe.header(*_SIGNATURE)),
+    _read,
+    named="pc_sampling(_host_trap|_stochastic)?",
+)

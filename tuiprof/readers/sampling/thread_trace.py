@@ -16,7 +16,7 @@ from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe, column_key
 from tuiprof.readers.quoting import Requoted
-from tuiprof.readers.sampling.tidy import name_of_code
+from tuiprof.readers.sampling.fillers import name_of_code
 from tuiprof.readers.table import Table, Type
 
 _SIGNATURE = ("Vaddr", "Instruction", "Hitcount", "Latency")

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.charts.channels import channels
-from tuiprof.analysis.charts.memory_flow import memory_caveat, memory_flow
-from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use, roofline, roofline_caveat
-from tuiprof.analysis.findings import OURS, findings, findings_left_out
-from tuiprof.analysis.findings.sound import included_doubts
+from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use
+from tuiprof.analysis.findings.diagnosis import OURS
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
 from tuiprof.model.selection import Selection
-from tuiprof.report.channels import channel_chart, channel_columns, no_channels
-from tuiprof.report.columns import Column, Row
-from tuiprof.report.findings import finding_columns, findings_in_full, no_findings
-from tuiprof.report.memory_chart import has_traffic, memory_chart, memory_columns, no_traffic
-from tuiprof.report.roofline import no_roofline, placed, roofline_chart, roofline_columns
+from tuiprof.queries.charts import Channels, Memory, Roofline
+from tuiprof.queries.findings import Findings
+from tuiprof.report.channels import channel_chart
+from tuiprof.report.columns import Row
+from tuiprof.report.findings import findings_in_full
+from tuiprof.report.memory_chart import memory_chart
+from tuiprof.report.roofline import placed, roofline_chart
 from tuiprof.tui.view import Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.explanation import ExplanationView
 
@@ -38,20 +36,8 @@ class FindingsView(_Interpretation):
     def title(self) -> str:
         return "findings"
 
-    def command(self, context: Context) -> list[str]:
-        return ["findings"]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        return findings(context.study, context.selection)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return finding_columns(table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return findings_left_out(context.study, context.selection)
-
-    def empty(self, context: Context) -> str:
-        return no_findings(context.study, context.selection)
+    def query(self, context: Context) -> Findings:
+        return Findings()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return findings_in_full(cursor.table.slice(cursor.index, 1)) if cursor.row else None
@@ -80,24 +66,15 @@ class RooflineView(_Interpretation):
     def title(self) -> str:
         return f"roofline, {self.precision} over {self.level.upper()}"
 
-    def command(self, context: Context) -> list[str]:
-        return ["roofline", "--precision", self.precision, "--level", self.level, "--by", self.by]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        table = roofline(context.study, context.selection, self.precision, self.level, self.by)
-        return table if placed(table).height else table.clear()
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return roofline_columns(table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return roofline_caveat(context.study, context.selection, self.precision, self.level)
-
-    def empty(self, context: Context) -> str:
-        return no_roofline(context.study, context.selection, self.precision, self.level)
+    def query(self, context: Context) -> Roofline:
+        return Roofline(self.precision, self.level, self.by)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return roofline_chart(cursor.table, cursor.row, width, height) if placed(cursor.table).height else None
+        return (
+            roofline_chart(cursor.table, cursor.row, width, height)
+            if cursor.row and placed(cursor.table).height
+            else None
+        )
 
     def first_row(self, context: Context, table: pl.DataFrame) -> int:
         return table["reason"].is_null().arg_max() or 0
@@ -137,24 +114,11 @@ class MemoryView(_Interpretation):
     def title(self) -> str:
         return "memory chart"
 
-    def command(self, context: Context) -> list[str]:
-        return ["memory"]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        table = memory_flow(context.study, context.selection)
-        return table if has_traffic(table) else table.clear()
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return memory_columns(table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return memory_caveat(context.study, context.selection)
-
-    def empty(self, context: Context) -> str:
-        return no_traffic(context.study, context.selection)
+    def query(self, context: Context) -> Memory:
+        return Memory()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return memory_chart(self.table(context), cursor.row["level"], width) if cursor.row else None
+        return memory_chart(Memory().table(context), cursor.row["level"], width) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
         return Move(ExplanationView(id=row["metric"]))
@@ -167,23 +131,11 @@ class ChannelsView(_Interpretation):
     def title(self) -> str:
         return "L2 channels"
 
-    def command(self, context: Context) -> list[str]:
-        return ["channels"]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        return channels(context.study, context.selection)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return channel_columns(table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return included_doubts(context.study, context.selection)
-
-    def empty(self, context: Context) -> str:
-        return no_channels(context.study, context.selection)
+    def query(self, context: Context) -> Channels:
+        return Channels()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return channel_chart(self.table(context), cursor.row["channel"], width, height) if cursor.row else None
+        return channel_chart(Channels().table(context), cursor.row["channel"], width, height) if cursor.row else None
 
 
 # `v` leads from each to the next, and from the last back to the pane's first view.

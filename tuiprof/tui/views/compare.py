@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -11,18 +10,17 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.compare.changes import changes
-from tuiprof.analysis.compare.comparison import Comparison, compare
-from tuiprof.analysis.compare.names import find_kernel
-from tuiprof.analysis.compare.pairing import kernels_of
-from tuiprof.analysis.compare.sides import Side, other_hardware, same_profile
+from tuiprof.analysis.compare.comparison import Comparison
+from tuiprof.analysis.compare.pairing import find_kernel, kernels_of
+from tuiprof.analysis.compare.sides import other_hardware
 from tuiprof.analysis.kernels import useful_groupings
 from tuiprof.analysis.metrics.listing import offered
 from tuiprof.analysis.narrowing import without_group
-from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import plain
-from tuiprof.report.columns import Column, Row
-from tuiprof.report.compare import comparison_columns, judgement, pair_detail, summary
-from tuiprof.report.compare_changes import change_columns, legend, metric_note, resource_line, stall_line
+from tuiprof.queries.compare import Changes, Compare
+from tuiprof.queries.query import Result
+from tuiprof.report.columns import Row
+from tuiprof.report.compare import judgement, legend, pair_detail, resource_line, stall_line
 from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 
 NO_BASELINE = """There is no baseline to compare with yet.
@@ -36,14 +34,12 @@ Within this profile:   press b on a kernel, dispatch or rank,
 @dataclass(frozen=True)
 class CompareView(View):
     pane = "Compare"
+    loads_large_jobs = True
     by: str = "kernel"
     matches: tuple[tuple[str, str], ...] = ()
 
     def comparison(self, context: Context) -> Comparison:
-        if context.baseline is None:
-            raise TuiprofError("compare", "there is no baseline", "Press b on a row, or start with --baseline BASE.")
-        base = Side(context.baseline.study, context.baseline.selection)
-        return compare(base, Side(context.study, context.selection), self.matches, self.by)
+        return Compare(self.matches, self.by).comparison(context)
 
     def idle_keys(self, context: Context) -> Collection[str]:
         sides = (context.study, context.baseline.study) if context.baseline else ()
@@ -52,26 +48,16 @@ class CompareView(View):
     def title(self) -> str:
         return "" if self.by == "kernel" else f"by {self.by}"
 
-    def command(self, context: Context) -> list[str]:
+    def query(self, context: Context) -> Compare | None:
+        return Compare(self.matches, self.by) if context.baseline else None
+
+    def note(self, context: Context, result: Result) -> str:
+        """The caveats go with the details."""
         found = self.comparison(context)
-        options = [word for old, new in self.matches for word in ("--match", f"{old}={new}")]
-        options += ["--by", self.by] if self.title() else []
-        if same_profile(found.base, found.new):
-            return ["compare", *options, f"--against={shlex.join(found.base.selection.arguments())}"]
-        return ["compare", *options, *found.base.study.profile.sources]
+        return "Other GPU. " * other_hardware(found.base, found.new) + result.notes[0].text
 
-    def table(self, context: Context) -> pl.DataFrame:
-        return self.comparison(context).table if context.baseline else pl.DataFrame()
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return comparison_columns(table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        found = self.comparison(context)
-        return "Other GPU. " * other_hardware(found.base, found.new) + summary(table)
-
-    def empty(self, context: Context) -> str:
-        return super().empty(context) if context.baseline else NO_BASELINE
+    def empty(self, context: Context, message: str) -> str:
+        return message or NO_BASELINE
 
     def marked(self, row: Row) -> str | None:
         return "error" if row["verdict"] == "slower" else None
@@ -124,34 +110,28 @@ class CompareView(View):
 @dataclass(frozen=True)
 class PairView(View):
     pane = "Compare"
+    loads_large_jobs = True
     parent: CompareView
     label: str
 
     def title(self) -> str:
         return "what changed"
 
-    def command(self, context: Context) -> list[str]:
-        command, *rest = self.parent.command(context)
-        return [command, "--metrics", "--pair", self.label, *rest]
+    def query(self, context: Context) -> Changes | None:
+        pair = self.parent.comparison(context).pairs.get(self.label) if context.baseline else None
+        return Changes(self.parent.matches, self.parent.by, pair=self.label) if pair and pair.paired_by else None
 
-    def table(self, context: Context) -> pl.DataFrame:
-        found = self.parent.comparison(context) if context.baseline else None
-        paired = found and self.label in found.pairs and found.pairs[self.label].paired_by
-        return changes(found, self.label) if found and paired else pl.DataFrame()
+    def note(self, context: Context, result: Result) -> str:
+        """The verdict goes with the details, and the comparison's own caveats were on the list of pairs."""
+        seen = self.parent.comparison(context).caveats
+        return " ".join(note.text for note in result.notes if note.kind == "caveat" and note.text not in seen).strip()
 
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return change_columns(table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        found = self.parent.comparison(context)
-        return metric_note(table, other_hardware(found.base, found.new))
-
-    def empty(self, context: Context) -> str:
-        return f"The two sides record nothing of {self.label} that could be compared. 7 lists the pairs."
+    def empty(self, context: Context, message: str) -> str:
+        return f"{message or f'{self.label} is not on both sides.'} 7 lists the pairs."
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        found, table = self.parent.comparison(context), self.table(context)
-        pair = found.row(self.label)
+        found = self.parent.comparison(context)
+        pair, table = found.row(self.label), changes(found, self.label)
         metric = offered(context.study).get(cursor.row["id"]) if cursor.row else None
         return Group(
             Text.assemble((plain(self.label), "accent"), "  ", judgement(pair)),

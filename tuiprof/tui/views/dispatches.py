@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 
-import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.dispatches import dispatches
 from tuiprof.analysis.narrowing import only_dispatch, without_dispatch
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.model.selection import Selection
-from tuiprof.report.columns import Column, Row
-from tuiprof.report.kernel_summary import kernel_summary
-from tuiprof.report.tables import dispatch_columns
+from tuiprof.queries.kernels import Dispatches
+from tuiprof.report.columns import Row
+from tuiprof.report.kernel_detail import kernel_summary
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.metrics import MetricsView
 
-NO_DISPATCHES = "This profile lists no dispatches. Record them with\n\n  rocprofv3 --kernel-trace -- ./your_program"
-
 
 def gravest_warning(row: Row) -> str | None:
     return "error" if row["suspect"] else "warning" if row["warnings"] else None
-
-
-def metric_options(context: Context) -> list[str]:
-    return [word for id in context.metric_columns for word in ("--metric", id)]
 
 
 @dataclass(frozen=True)
@@ -41,18 +33,8 @@ class DispatchesView(View):
     def title(self) -> str:
         return "with counters" if self.counters else ""
 
-    def command(self, context: Context) -> list[str]:
-        return ["dispatches", *(["--counters"] if self.counters else []), *metric_options(context)]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        return dispatches(context.study, context.selection, self.counters, context.metric_columns)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        counters = context.study.profile.counters if self.counters else ()
-        return dispatch_columns(context.study, table, list(dict.fromkeys((*context.metric_columns, *counters))))
-
-    def empty(self, context: Context) -> str:
-        return super().empty(context) if context.study.dispatch_count else NO_DISPATCHES
+    def query(self, context: Context) -> Dispatches:
+        return Dispatches(context.metric_columns, self.counters)
 
     def marked(self, row: Row) -> str | None:
         return gravest_warning(row)

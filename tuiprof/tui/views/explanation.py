@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.metrics import DIVISORS
-from tuiprof.analysis.metrics.explain import explain
-from tuiprof.report.columns import Column
+from tuiprof.analysis.metrics.values import DIVISORS
+from tuiprof.queries.metrics import Explanation
 from tuiprof.report.explanation import explanation
 from tuiprof.tui.view import Context, Cursor, Move, View, action, after
 
@@ -19,10 +16,7 @@ from tuiprof.tui.view import Context, Cursor, Move, View, action, after
 class MetricView(View):
     pane = "Metrics"
     per: str = "kernel"
-    focus: str = field(default="", compare=False)  # the id of the metric that the cursor keeps to
-
-    def per_option(self) -> list[str]:
-        return ["--per", self.per] if DIVISORS[self.per] else []
+    cursor_on: str = field(default="", compare=False)  # the id of the metric that the cursor keeps to
 
     def current(self, cursor: Cursor) -> str:
         raise NotImplementedError
@@ -40,7 +34,7 @@ class MetricView(View):
     def next_divisor(self, context: Context, cursor: Cursor) -> Move:
         """Show counts per kernel, wave, cycle or second."""
         per = after(self.per, list(DIVISORS))
-        return Move(replace(self, per=per, focus=self.current(cursor)), deeper=False)
+        return Move(replace(self, per=per, cursor_on=self.current(cursor)), deeper=False)
 
 
 @dataclass(frozen=True)
@@ -51,14 +45,8 @@ class ExplanationView(MetricView):
     def title(self) -> str:
         return "explanation"
 
-    def command(self, context: Context) -> list[str]:
-        return ["metrics", "--explain", self.id, *self.per_option()]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        return explain(context.study, context.selection, self.id, self.per)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return ()
+    def query(self, context: Context) -> Explanation:
+        return Explanation(self.id, self.per)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType:
         return explanation(cursor.table)

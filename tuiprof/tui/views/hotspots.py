@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.hotspots import GROUPINGS, hotspots, instructions_of, useful_groupings
 from tuiprof.analysis.narrowing import only_group, without_group
-from tuiprof.analysis.samples.caveats import caveats, why_empty
-from tuiprof.analysis.samples.focus import EVERYTHING, Focus
+from tuiprof.analysis.samples.hotspots import GROUPINGS, instructions_of, useful_groupings
 from tuiprof.analysis.samples.instructions import site_at
-from tuiprof.analysis.samples.sources import source_lines, split_frame
+from tuiprof.analysis.samples.lines import source_lines, split_frame
+from tuiprof.analysis.samples.tally import ALL_SAMPLES, SampleFilter
 from tuiprof.analysis.samples.waits import awaited
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.selection import Selection
-from tuiprof.report.columns import Column, Row
+from tuiprof.queries.hotspots import Hotspots
+from tuiprof.report.columns import Row
 from tuiprof.report.hotspot_detail import hotspot_detail
-from tuiprof.report.hotspots import hotspot_columns, short_source
+from tuiprof.report.hotspots import short_source
 from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 
 
@@ -28,30 +28,20 @@ from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 class HotspotsView(View):
     pane = "Hotspots"
     by: str = "instruction"
-    focus: Focus = EVERYTHING
+    within: SampleFilter = ALL_SAMPLES
 
     def idle_keys(self, context: Context) -> Collection[str]:
         return () if self.by == "kernel" else ("exclude", "baseline")
 
     def title(self) -> str:
-        focus = self.focus
-        narrowed = filter(None, (short_source(focus.line or ""), focus.stall, focus.instruction_class, focus.opcode))
+        within = self.within
+        narrowed = filter(
+            None, (short_source(within.line or ""), within.stall, within.instruction_class, within.opcode)
+        )
         return " · ".join((f"by {self.by}", *narrowed))
 
-    def command(self, context: Context) -> list[str]:
-        return ["hotspots", *(("--by", self.by) if self.by != "instruction" else ()), *self.focus.arguments()]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        return hotspots(context.study, context.selection, self.by, self.focus)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return hotspot_columns(table, self.by)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return " ".join(caveats(context.study, context.selection, self.by, table))
-
-    def empty(self, context: Context) -> str:
-        return why_empty(context.study, context.selection, self.by)
+    def query(self, context: Context) -> Hotspots:
+        return Hotspots("" if self.by == "instruction" else self.by, **vars(self.within))
 
     def marked(self, row: Row) -> str | None:
         return "warning" if row.get("class") == "unknown" else None
@@ -60,12 +50,12 @@ class HotspotsView(View):
         if (row := cursor.row) is None:
             return None
         study, grouped = context.study, "instruction" not in row
-        members = instructions_of(study, context.selection, self.by, self.focus, row) if grouped else None
+        members = instructions_of(study, context.selection, self.by, self.within, row) if grouped else None
         return hotspot_detail(study, self.by, row, members, width, height)
 
     def open(self, context: Context, row: Row) -> Move | None:
         if self.by == "kernel":
-            return Move(HotspotsView(focus=self.focus), self.only(context, row)) if row["kernel"] else None
+            return Move(HotspotsView(within=self.within), self.only(context, row)) if row["kernel"] else None
         if "instruction" in row:
             if self.by != "address" and row["address"] is not None:
                 return Move(AddressView(at=row["site"]))
@@ -80,12 +70,12 @@ class HotspotsView(View):
         if not row[field] or not (row["pct"] or row.get("inlined_pct")):
             return None
         by = "opcode" if self.by == "class" else "instruction"
-        return Move(HotspotsView(by, replace(self.focus, **{narrows: row[field]})))
+        return Move(HotspotsView(by, replace(self.within, **{narrows: row[field]})))
 
     def next_view(self, context: Context) -> View:
         useful = useful_groupings(context.study, context.selection)
         cycle = [by for by in GROUPINGS if by in useful or by == self.by]
-        return _view(after(self.by, cycle), self.focus)
+        return _view(after(self.by, cycle), self.within)
 
     def only(self, context: Context, row: Row) -> Selection | None:
         return only_group(context.study, context.selection, row) if self.by == "kernel" and row["kernel"] else None
@@ -103,7 +93,7 @@ class HotspotsView(View):
             if not (matches := [by for by in GROUPINGS if by.startswith(name.strip().lower())]):
                 advice = suggestion(name, GROUPINGS, f"Use {', '.join(GROUPINGS)}.")
                 raise TuiprofError("change the view", f"there is none called '{name}'", advice)
-            return Move(_view(matches[0], self.focus), deeper=False)
+            return Move(_view(matches[0], self.within), deeper=False)
 
         return Ask("Hotspots by:", show, useful_groupings(context.study, context.selection))
 
@@ -148,8 +138,8 @@ _NARROWS = {"stall": ("stall_reason", "stall"), "opcode": ("opcode", "opcode"), 
 _NO_SOURCE = "Its source file was not found. Say where it is with --source-map OLD=NEW."
 
 
-def _view(by: str, focus: Focus) -> HotspotsView:
-    return {"address": AddressView, "source": ListingView}.get(by, HotspotsView)(by, focus)
+def _view(by: str, within: SampleFilter) -> HotspotsView:
+    return {"address": AddressView, "source": ListingView}.get(by, HotspotsView)(by, within)
 
 
 def _to_source(context: Context, row: Row) -> Move | None:

@@ -1,26 +1,27 @@
-"""The Kernels pane."""
+"""The Kernels pane, with the ranks of a job."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.kernels import kernels, useful_groupings
-from tuiprof.analysis.narrowing import only_group, without_group
-from tuiprof.analysis.ranks import has_several_ranks
-from tuiprof.analysis.time.ranges import ANY_RANGE
-from tuiprof.model.selection import Selection
-from tuiprof.report.columns import Column, Row
-from tuiprof.report.kernel_summary import kernel_summary
-from tuiprof.report.kernels import group_detail, kernel_columns
-from tuiprof.report.ranks import job_note
+from tuiprof.analysis.kernels import useful_groupings
+from tuiprof.analysis.narrowing import matching, only_group, only_process, without_group
+from tuiprof.analysis.time.ranks import has_several_ranks, typical_rank
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import ANY_RANGE, Selection
+from tuiprof.queries.kernels import Kernels, Ranks
+from tuiprof.queries.query import Baseline, Result
+from tuiprof.report.columns import Row
+from tuiprof.report.kernel_detail import kernel_summary
+from tuiprof.report.kernels import group_detail
+from tuiprof.report.ranks import job_note, rank_detail
 from tuiprof.tui.view import Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.charts import FindingsView
-from tuiprof.tui.views.dispatches import NO_DISPATCHES, DispatchesView, gravest_warning, metric_options
-from tuiprof.tui.views.ranks import RanksView
+from tuiprof.tui.views.compare import CompareView
+from tuiprof.tui.views.dispatches import DispatchesView, gravest_warning
 
 
 @dataclass(frozen=True)
@@ -34,28 +35,13 @@ class KernelsView(View):
     def title(self) -> str:
         return "" if self.by == "kernel" else f"by {self.by}"
 
-    def command(self, context: Context) -> list[str]:
-        grouping = ("--by", self.by) if self.title() else ()
-        return ["kernels", *grouping, *(["--bound"] if _has_counters(context) else []), *metric_options(context)]
+    def query(self, context: Context) -> Kernels:
+        return Kernels(context.metric_columns, self.by, bound=bool(context.study.profile.counters))
 
-    def table(self, context: Context) -> pl.DataFrame:
-        return kernels(context.study, context.selection, self.by, context.metric_columns, _has_counters(context))
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return kernel_columns(context.study, table, context.metric_columns)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
+    def note(self, context: Context, result: Result) -> str:
         if self.by == "kernel" and (job := job_note(context.study, context.selection)):
             return f"{job}; r lists the ranks"
-        if self.by == "range" and round(table["pct"].sum()) > 100:
-            return "A dispatch counts in every range around it, so shares overlap"
-        calls, timed = table.select("calls", "timed").sum().row(0)
-        if timed < calls and self.by != "range":
-            return f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration"
-        return ""
-
-    def empty(self, context: Context) -> str:
-        return super().empty(context) if context.selection else NO_DISPATCHES
+        return super().note(context, result)
 
     def marked(self, row: Row) -> str | None:
         return gravest_warning(row)
@@ -97,5 +83,37 @@ class KernelsView(View):
         return Move(RanksView(then=KernelsView("rank")))
 
 
-def _has_counters(context: Context) -> bool:
-    return bool(context.study.profile.counters)
+@dataclass(frozen=True)
+class RanksView(View):
+    pane = "Kernels"
+    then: View  # to which `v` leads
+
+    def title(self) -> str:
+        return "ranks"
+
+    def query(self, context: Context) -> Ranks:
+        return Ranks()
+
+    def marked(self, row: Row) -> str | None:
+        return "warning" if row["straggler"] else None
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return rank_detail(context.study, context.selection, cursor.row, width, height) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        typical = typical_rank(context.study, context.selection, row["run"], unlike=row["rank"])
+        if typical is None:
+            return Move(message="This run has no other rank to compare with.")
+        usual = self.only(context, {**row, "rank": typical})
+        baseline = Baseline(context.study.whole, usual, f"typical rank {typical}")
+        return Move(CompareView(), self.only(context, row), baseline)
+
+    def next_view(self, context: Context) -> View:
+        return self.then
+
+    def only(self, context: Context, row: Row) -> Selection:
+        return only_process(context.study.whole, context.selection, row)
+
+    def without(self, context: Context, row: Row) -> Move:
+        selection = context.selection
+        return Move(selection=replace(selection, where=(*selection.where, f"not ({matching(row, PROCESS_KEY)})")))

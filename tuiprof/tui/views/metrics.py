@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.metrics import against_baseline, metrics
 from tuiprof.analysis.metrics.explain import explain
 from tuiprof.analysis.metrics.listing import find_metric
+from tuiprof.queries.metrics import Metrics
+from tuiprof.queries.query import Result
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.explanation import explanation, metric_summary
-from tuiprof.report.metrics import folded_note, how_to_collect, pane_columns
+from tuiprof.report.metrics import pane_columns
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.charts import CHART_VIEWS
 from tuiprof.tui.views.explanation import ExplanationView, MetricView
@@ -27,32 +28,18 @@ class MetricsView(MetricView):
     counters: bool = False
 
     def title(self) -> str:
-        return ", ".join(filter(None, ("raw counters" * self.counters, f"per {self.per}" * bool(self.per_option()))))
+        return ", ".join(filter(None, ("raw counters" * self.counters, f"per {self.per}" * (self.per != "kernel"))))
 
-    def command(self, context: Context) -> list[str]:
-        shown = "--all" if self.unfolded else "--collected"
-        return ["metrics", *["--counters"] * self.counters, *self.per_option(), shown]
+    def query(self, context: Context) -> Metrics:
+        return Metrics(self.counters, self.per, self.unfolded)
 
-    def table(self, context: Context) -> pl.DataFrame:
-        table = self._everything(context)
-        if base := context.baseline:
-            table = against_baseline(table, metrics(base.study, base.selection, self.per, self.counters))
-        return table if self.unfolded else table.filter("collected")
+    def columns(self, context: Context, result: Result) -> Sequence[Column]:
+        return pane_columns(result.table, context.metric_columns)
 
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return pane_columns(table, context.metric_columns)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        if not context.study.profile.counters:
-            return how_to_collect(context.study, "No counters. Run ")
-        doubted = table["suspect"].count()
-        folded = "" if self.unfolded else folded_note(self._everything(context))
-        return " · ".join([f"{doubted:,} suspect (?)"] * bool(doubted) + [f"{folded} (z shows)"] * bool(folded))
-
-    def empty(self, context: Context) -> str:
-        if not context.study.profile.counters:
-            return how_to_collect(context.study, "This profile has no counters. Collect them with\n\n  ")
-        return super().empty(context)
+    def note(self, context: Context, result: Result) -> str:
+        doubted = result.table["suspect"].count()
+        notes = [f"{one.text[:-1]} (z shows)" if one.hint else one.text for one in result.notes if one.kind != "damage"]
+        return " · ".join([f"{doubted:,} suspect (?)"] * bool(doubted) + notes)
 
     def marked(self, row: Row) -> str | None:
         if row["suspect"] or row["above_peak"] or row.get("base_suspect"):
@@ -67,7 +54,7 @@ class MetricsView(MetricView):
         return metric_summary(row, find_metric(context.study, row["id"]).description)
 
     def first_row(self, context: Context, table: pl.DataFrame) -> int:
-        return table["id"].index_of(self.focus) or 0
+        return table["id"].index_of(self.cursor_on) or 0
 
     def open(self, context: Context, row: Row) -> Move:
         return Move(ExplanationView(self.per, id=row["id"]))
@@ -81,12 +68,12 @@ class MetricsView(MetricView):
     @action("r", "raw")
     def raw_counters(self, context: Context, cursor: Cursor) -> Move:
         """Show every raw counter, or the metrics again."""
-        return Move(replace(self, counters=not self.counters, focus=""), deeper=False)
+        return Move(replace(self, counters=not self.counters, cursor_on=""), deeper=False)
 
     @action("z", "")
     def unfold(self, context: Context, cursor: Cursor) -> Move:
         """Show the metrics that were not collected, or fold them away."""
-        return Move(replace(self, unfolded=not self.unfolded, focus=self.current(cursor)), deeper=False)
+        return Move(replace(self, unfolded=not self.unfolded, cursor_on=self.current(cursor)), deeper=False)
 
     @action("right_square_bracket", "block")
     def next_block(self, context: Context, cursor: Cursor) -> Move:
@@ -98,9 +85,6 @@ class MetricsView(MetricView):
         """Go to the start of this hardware block, or of the one before."""
         starts = _block_starts(cursor)
         return Move(cursor=max([row for row in starts if row < cursor.index] or starts, default=0))
-
-    def _everything(self, context: Context) -> pl.DataFrame:
-        return metrics(context.study, context.selection, self.per, self.counters)
 
 
 def _block_starts(cursor: Cursor) -> list[int]:

@@ -1,21 +1,23 @@
-"""The Timeline pane's lanes, with the events in view listed below."""
+"""The Timeline pane: lanes with the events in view, where the time went, and the idle gaps."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
 from tuiprof.analysis.time.activity import Process
-from tuiprof.analysis.time.caveats import COLLECT_TRACE, caveats, no_timeline
-from tuiprof.analysis.time.timeline import events, extent, process_label, processes
+from tuiprof.analysis.time.caveats import caveats, no_timeline, unrecorded
+from tuiprof.analysis.time.gpu_time import gpu_times
+from tuiprof.analysis.time.timeline import extent, process_label, processes
 from tuiprof.analysis.time.window import around, burst_around, panned, placed
 from tuiprof.model.selection import Selection, Span
-from tuiprof.report.columns import Column, Row
-from tuiprof.report.time import event_columns
+from tuiprof.queries.query import Result
+from tuiprof.queries.time import Breakdown, Gaps, Timeline, how_to_trace
+from tuiprof.report.columns import Row
+from tuiprof.report.time import category_detail, gap_detail
 from tuiprof.report.timeline import timeline_chart
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.dispatches import DispatchesView
@@ -29,13 +31,6 @@ class TimeView(View):
 
     pane = "Timeline"
 
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return " ".join(caveats(context.study, context.selection))
-
-    def empty(self, context: Context) -> str:
-        reason = no_timeline(context.study, context.selection)
-        return f"{reason}\n\n{COLLECT_TRACE}" if reason else super().empty(context)
-
 
 @dataclass(frozen=True)
 class TimelineView(TimeView):
@@ -43,38 +38,24 @@ class TimelineView(TimeView):
     process: Process | None = None
     window: Span | None = None  # None shows all of the selected time
     host: bool = False
-    focus: tuple[str, int] | None = None  # the lane and start of the event on which the cursor stays
+    cursor_on: tuple[str, int] | None = None  # the lane and start of the event on which the cursor stays
 
     def title(self) -> str:
         return "with host calls" if self.host else ""
 
-    def command(self, context: Context) -> list[str]:
+    def query(self, context: Context) -> Timeline:
         process, window = self._shown(context) or (None, None)
-        place = (
-            ["--process", process_label(process), "--between", "{}-{}".format(*window)] if process and window else []
-        )
-        return ["timeline", *place, *(["--host"] if self.host else [])]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        process, window = self._shown(context) or (None, None)
-        return events(context.study, context.selection, process, window, self.host)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return event_columns(context.study, table)
-
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        run, rank = table.select("run", "rank").row(0)
-        return " ".join(caveats(context.study, replace(context.selection, runs=(run,), ranks=(rank,))))
+        return Timeline(process and process_label(process), window, self.host)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         shown = self._shown(context)
         return shown and timeline_chart(context.study, context.selection, *shown, width, height, cursor.row)
 
     def first_row(self, context: Context, table: pl.DataFrame) -> int:
-        lane, start = self.focus or ("", 0)
-        focused = (pl.col("lane") == lane) & (pl.col("start_ns") == start)
+        lane, start = self.cursor_on or ("", 0)
+        kept = (pl.col("lane") == lane) & (pl.col("start_ns") == start)
         on_gpu = pl.col("category").is_in(["kernel", "communication", "copy"])
-        found = table.select(pl.coalesce(focused.arg_true().first(), on_gpu.arg_true().first(), 0))
+        found = table.select(pl.coalesce(kept.arg_true().first(), on_gpu.arg_true().first(), 0))
         return int(found.item())
 
     def open(self, context: Context, row: Row) -> Move:
@@ -85,8 +66,6 @@ class TimelineView(TimeView):
         return Move(DispatchesView(), self.only(context, row))
 
     def next_view(self, context: Context) -> View:
-        from tuiprof.tui.views.breakdown import BreakdownView
-
         return BreakdownView(timeline=self)
 
     def only(self, context: Context, row: Row) -> Selection | None:
@@ -139,7 +118,7 @@ class TimelineView(TimeView):
     @action("0", "")
     def zoom_reset(self, context: Context, cursor: Cursor) -> Move:
         """Show all of the selected time."""
-        return Move(replace(self, window=None, focus=_focus(cursor.row)), deeper=False)
+        return Move(replace(self, window=None, cursor_on=_event_key(cursor.row)), deeper=False)
 
     @action("w", "select")
     def select_window(self, context: Context, cursor: Cursor) -> Move | None:
@@ -148,7 +127,7 @@ class TimelineView(TimeView):
             return None
         (run, rank), window = shown
         selection = only_process(context.study, context.selection, {"run": run, "rank": rank})
-        return Move(replace(self, window=None, focus=_focus(cursor.row)), replace(selection, windows=(window,)))
+        return Move(replace(self, window=None, cursor_on=_event_key(cursor.row)), replace(selection, windows=(window,)))
 
     @action("p", "")
     def next_process(self, context: Context, cursor: Cursor) -> Move:
@@ -163,7 +142,7 @@ class TimelineView(TimeView):
     @action("a", "")
     def list_host_calls(self, context: Context, cursor: Cursor) -> Move:
         """List host API calls and operators too, or hide them."""
-        return Move(replace(self, host=not self.host, focus=_focus(cursor.row)), deeper=False)
+        return Move(replace(self, host=not self.host, cursor_on=_event_key(cursor.row)), deeper=False)
 
     def _shown(self, context: Context) -> tuple[Process, Span] | None:
         """The process and the window, as far as the selection still allows those that were chosen."""
@@ -191,7 +170,7 @@ class TimelineView(TimeView):
 
     def _at(self, context: Context, process: Process, window: Span, row: Row | None) -> TimelineView:
         window = placed(context.study, context.selection, process, window)
-        return replace(self, process=process, window=window, focus=_focus(row))
+        return replace(self, process=process, window=window, cursor_on=_event_key(row))
 
     def _other_process(self, context: Context, step: int) -> Move:
         known, shown = processes(context.study, context.selection), self._shown(context)
@@ -200,5 +179,70 @@ class TimelineView(TimeView):
         return Move(TimelineView(known[(known.index(shown[0]) + step) % len(known)], host=self.host), deeper=False)
 
 
-def _focus(row: Row | None) -> tuple[str, int] | None:
+def _event_key(row: Row | None) -> tuple[str, int] | None:
     return (row["lane"], row["start_ns"]) if row and "lane" in row else None
+
+
+@dataclass(frozen=True)
+class BreakdownView(TimeView):
+    by: str = "category"
+    timeline: TimelineView = field(default_factory=TimelineView)  # to which `v` comes round again
+
+    def title(self) -> str:
+        return "breakdown" if self.by == "category" else f"breakdown by {self.by}"
+
+    def query(self, context: Context) -> Breakdown:
+        return Breakdown(self.by)
+
+    def note(self, context: Context, result: Result) -> str:
+        """The others go with the details."""
+        return next(iter(caveats(context.study, context.selection)), "")
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType:
+        noted, lacking = caveats(context.study, context.selection), unrecorded(context.study, context.selection)
+        notes = [*noted[1:], *lacking, how_to_trace(context.study)] if noted or lacking else []
+        return category_detail(cursor.row, notes)
+
+    def open(self, context: Context, row: Row) -> Move:
+        selection = self.only(context, row)
+        if row["category"] == "idle":
+            return Move(GapsView(self.timeline), selection)
+        if row["category"] in ("kernel", "communication"):
+            return Move("Kernels", selection)
+        return Move(replace(self.timeline, host=row["category"] in ("api", "overlap")), selection)
+
+    def next_view(self, context: Context) -> View:
+        if no_timeline(context.study, context.selection):
+            return self.timeline
+        if self.by == "category" and len(gpu_times(context.study, context.selection)) > 1:
+            return replace(self, by="gpu")
+        return GapsView(self.timeline)
+
+    def only(self, context: Context, row: Row) -> Selection | None:
+        if "gpu" not in row:
+            return None
+        selection = only_process(context.study, context.selection, row)
+        return selection if row["gpu"] is None else replace(selection, gpus=(row["gpu"],))
+
+
+@dataclass(frozen=True)
+class GapsView(TimeView):
+    timeline: TimelineView = field(default_factory=TimelineView)
+
+    def title(self) -> str:
+        return "idle gaps"
+
+    def query(self, context: Context) -> Gaps:
+        return Gaps()
+
+    def note(self, context: Context, result: Result) -> str:
+        return " ".join(caveats(context.study, context.selection))
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return gap_detail(context.study, cursor.row) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(self.timeline.around(context, row))
+
+    def next_view(self, context: Context) -> View:
+        return self.timeline

@@ -9,20 +9,20 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
-from tuiprof.analysis.rules import RULES
 from tuiprof.analysis.selecting import selected
-from tuiprof.analysis.warnings import warnings, warnings_by_rule
+from tuiprof.analysis.warnings.detection import RULES
+from tuiprof.analysis.warnings.listing import warnings
 from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.selection import Selection
+from tuiprof.queries.query import Result
+from tuiprof.queries.warnings import Warnings
 from tuiprof.report.columns import Column, Row
-from tuiprof.report.evidence import Explained
 from tuiprof.report.warnings import (
     NO_WARNINGS,
+    Explained,
     explanation,
     labelled,
     offender_columns,
-    summary_columns,
-    warning_columns,
 )
 from tuiprof.tui.view import Context, Cursor, Move, View
 from tuiprof.tui.views.dispatches import DispatchesView
@@ -37,11 +37,7 @@ _EXCLUDED = Move(message="This dispatch is excluded; u brings it back.", deeper=
 class _Warnings(View):
     pane = "Warnings"
 
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        ignored = context.study.settings.ignore
-        return f"Ignoring {', '.join(ignored)}" if ignored else ""
-
-    def empty(self, context: Context) -> str:
+    def empty(self, context: Context, message: str) -> str:
         if elsewhere := warnings(context.study, Selection()).height:
             return f"No warnings here, but {elsewhere:,} elsewhere. Esc widens the selection; u undoes exclusions."
         return NO_WARNINGS
@@ -52,14 +48,8 @@ class _Warnings(View):
 
 @dataclass(frozen=True)
 class WarningsView(_Warnings):
-    def command(self, context: Context) -> list[str]:
-        return ["warnings", "--by", "rule"]
-
-    def table(self, context: Context) -> pl.DataFrame:
-        return warnings_by_rule(context.study, context.selection)
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return summary_columns(table)
+    def query(self, context: Context) -> Warnings:
+        return Warnings("rule")
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         if not (row := cursor.row):
@@ -92,14 +82,11 @@ class OffendersView(_Warnings):
     def title(self) -> str:
         return self.rule or "by dispatch"
 
-    def command(self, context: Context) -> list[str]:
-        return ["warnings", *(("--rule", self.rule) if self.rule else ())]
+    def query(self, context: Context) -> Warnings:
+        return Warnings(rules=(self.rule,) if self.rule else ())
 
-    def table(self, context: Context) -> pl.DataFrame:
-        return warnings(context.study, context.selection, [self.rule] if self.rule else [])
-
-    def columns(self, context: Context, table: pl.DataFrame) -> Sequence[Column]:
-        return offender_columns(table) if self.rule else warning_columns(table)
+    def columns(self, context: Context, result: Result) -> Sequence[Column]:
+        return offender_columns(result.table) if self.rule else super().columns(context, result)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         row = cursor.row
@@ -131,20 +118,17 @@ class EvidenceView(OffendersView):
     def title(self) -> str:
         return self.rule if self.dispatch_id is None else f"{self.rule} in dispatch {self.dispatch_id}"
 
-    def command(self, context: Context) -> list[str]:
-        return [*super().command(context), *self._place(context).arguments()]
-
-    def table(self, context: Context) -> pl.DataFrame:
+    def selection(self, context: Context) -> Selection:
         """The evidence for a dispatch stays in sight after `x`."""
-        selection = context.selection if self.dispatch_id is None else self._place(context)
-        fields = ("run", "rank", "dispatch_id", "message")
-        listed = warnings(context.study, selection, [self.rule])
-        return listed.filter(pl.col(field).eq_missing(pl.lit(getattr(self, field))) for field in fields)
+        return context.selection if self.dispatch_id is None else self._place(context)
 
-    def note(self, context: Context, table: pl.DataFrame) -> str:
-        return (
-            "This dispatch is excluded; u brings it back" if self._excluded(context) else super().note(context, table)
-        )
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        fields = ("run", "rank", "dispatch_id", "message")
+        own = pl.all_horizontal(pl.col(field).eq_missing(pl.lit(getattr(self, field))) for field in fields)
+        return int(table.select(own.arg_max()).item())
+
+    def note(self, context: Context, result: Result) -> str:
+        return _EXCLUDED.message if self._excluded(context) else super().note(context, result)
 
     def without(self, context: Context, row: Row) -> Move:
         return _EXCLUDED if self._excluded(context) else super().without(context, row)
@@ -161,7 +145,7 @@ class EvidenceView(OffendersView):
         return chosen.filter(run=self.run, rank=self.rank, dispatch_id=self.dispatch_id).is_empty()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return Explained(context.study, cursor.table) if cursor.row else None
+        return Explained(context.study, cursor.table.slice(cursor.index, 1)) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
         """To the dispatch's raw counters, or to what a fault of the whole profile touches."""

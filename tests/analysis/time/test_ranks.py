@@ -1,0 +1,73 @@
+import pytest
+
+from tests.builders import make_study
+from tests.traces import ALL_REDUCE, job, kernel
+from tuiprof.analysis.kernels import kernels
+from tuiprof.analysis.time.ranks import ranks, typical_rank
+from tuiprof.model.selection import Selection
+
+
+def stragglers(study):
+    return ranks(study, Selection()).filter("straggler").select("rank", "cause").rows()
+
+
+def test_one_slow_rank_of_sixteen_stands_out():
+    table = ranks(job(slow=11, collective=False), Selection())
+    assert table["straggler"].to_list() == [True] + [False] * 15
+    assert table.select("rank", "kernel", "dispatches").row(0) == ("11", "gemm", 2)
+    assert table["vs_median"][0] == pytest.approx(1.27, abs=0.05)
+
+
+def test_waiting_in_collectives_does_not_hide_it():
+    table = ranks(job(slow=11), Selection())
+    assert table["vs_median"].unique().to_list() == [1]
+    assert table["compute_vs_median"][0] > 1.2
+    assert stragglers(job(slow=11)) == [("11", "computes longer")]
+
+
+def test_a_rank_that_arrives_late_is_found_by_the_waiting_of_the_others():
+    assert stragglers(job(late=4)) == [("4", "others wait for it")]
+
+
+def test_noise_makes_no_straggler():
+    assert stragglers(job()) == stragglers(job(ranks=2)) == stragglers(job(ranks=1)) == []
+
+
+def test_the_slower_of_two_ranks_is_found():
+    assert stragglers(job(slow=1, ranks=2)) == [("1", "computes longer")]
+
+
+def test_a_trace_that_was_cut_short_is_no_straggler():
+    launches = [kernel(0, 100, ALL_REDUCE, rank=rank) for rank in "0011223"]
+    assert stragglers(make_study(launches)) == []
+
+
+def test_a_selected_rank_is_still_set_against_all():
+    study = job(slow=11, collective=False)
+    assert ranks(study, Selection(ranks=("11",))).equals(ranks(study, Selection()).head(1))
+
+
+def test_each_run_has_its_own_median_and_summaries_count():
+    totals = {"run": ["b"] * 3, "rank": list("012"), "kernel": ["k"] * 3, "calls": [4] * 3, "total_ns": [10, 20, 60]}
+    table = ranks(make_study([kernel(0, 500)], totals=totals), Selection())
+    assert table.select("run", "rank", "dispatches", "vs_median").rows() == [
+        ("b", "2", 4, 3), ("b", "1", 4, 1), ("b", "0", 4, 0.5), ("run", "0", 1, 1),
+    ]  # fmt: skip
+
+
+def test_a_rank_without_usable_times_has_no_figures():
+    table = ranks(make_study([kernel(0, 10, rank="0"), kernel(5, 5, rank="1")]), Selection())
+    assert table.select("total_ns", "vs_median", "compute_ns", "lag_ns", "straggler").row(1) == (*[None] * 4, False)
+
+
+def test_the_typical_rank_is_another_one_near_the_median():
+    study = make_study([kernel(0, time, rank=str(rank)) for rank, time in enumerate((10, 50, 19, 20, 23))])
+    assert [typical_rank(study, Selection(ranks=(rank,)), "run", rank) for rank in "13"] == ["3", "2"]
+    assert typical_rank(job(ranks=1), Selection(), "run", "0") is None
+
+
+def test_a_kernels_imbalance_is_its_slowest_rank_over_the_mean():
+    launches = [kernel(0, 10, rank="0"), kernel(0, 30, rank="1"), kernel(0, 5, "once", rank="1")]
+    table = kernels(make_study(launches), Selection())
+    assert table.select("imbalance", "slowest_rank", "ranks").rows() == [(1.5, "1", 2), (None, None, 1)]
+    assert "imbalance" not in kernels(job(ranks=1), Selection())

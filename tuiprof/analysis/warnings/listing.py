@@ -1,0 +1,156 @@
+"""The warnings that concern a selection, and what they mark."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.warnings.affected import metrics_resting_on
+from tuiprof.analysis.warnings.detection import RULES, SEVERITY, all_warnings, faults, require_rules
+from tuiprof.analysis.warnings.wording import listed, whole
+from tuiprof.model.errors import require_choice
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
+from tuiprof.model.units import counted
+
+FIELDS = ("rule", "severity", "run", "rank", "dispatch_id", "kernel", "short_name", "message", "fault", "doubts")
+SUMMARY = {
+    "rule": pl.String,
+    "severity": pl.String,
+    "dispatches": pl.Int64,
+    "warnings": pl.Int64,
+    "summary": pl.String,
+    "message": pl.String,
+}
+# From this many dispatches on, a fault that they all have is one of their process.
+THROUGHOUT = 10
+# A pooled metric is marked once the dispatches in doubt have this share of the selection's time.
+MARKING_SHARE = 0.2
+_DISPATCH_FIELDS = ("dispatch_id", "kernel", "row")
+
+
+def warnings(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
+    """Worst first. A fault of a whole process or profile has one row, with no `dispatch_id`."""
+    require_rules(study, rules, "list warnings")
+    found = study.remember(("listed warnings", selection), lambda: _listed(study, selection))
+    return found.filter(pl.col("rule").is_in(rules)) if rules else found
+
+
+def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
+    """A row for each rule, worst first. `message` is that of its gravest warning."""
+    total = selected(study, selection, ["row"]).height
+    found = _within(study, selection, all_warnings(study))
+    concerned = dict(found.group_by("rule").agg(pl.col("row").drop_nulls().n_unique()).rows())
+    groups = warnings(study, selection, rules).group_by("rule", maintain_order=True)
+    rows = []
+    for rule, severity, message, count in groups.agg(pl.first("severity", "message"), pl.len()).rows():
+        example = f"{count:,} such as: {message}" if count > 1 else message
+        summary = _tally(rule, concerned[rule], total) if concerned[rule] and rule in RULES else example
+        rows.append((rule, severity, concerned[rule] or None, count, summary, message))
+    return pl.DataFrame(rows, SUMMARY, orient="row")
+
+
+def warning_counts(study: Study, dispatches: pl.DataFrame) -> pl.DataFrame:
+    """Adds to dispatches with a `row` the number of their `warnings` above info, and whether they are `suspect`."""
+    serious = all_warnings(study).filter(pl.col("severity") != "info")
+    counts = serious.group_by("row").agg(warnings=pl.len().cast(pl.Int64), suspect=pl.col("fault").any())
+    dispatches = dispatches.join(counts, "row", "left", maintain_order="left")
+    return dispatches.with_columns(pl.col("warnings").fill_null(0), pl.col("suspect").fill_null(False))
+
+
+def marked_metrics(study: Study, selection: Selection) -> dict[str, str]:
+    """By metric id, the rule that puts its pooled value in doubt."""
+    return study.remember(("marked metrics", selection), lambda: _marked(study, selection))
+
+
+def concerning(study: Study, selection: Selection) -> pl.DataFrame:
+    """The faults of measurement that concern a selection."""
+    return _within(study, selection, faults(study))
+
+
+def _within(study: Study, selection: Selection, found: pl.DataFrame) -> pl.DataFrame:
+    """The warnings about selected dispatches, or about a process that has some."""
+    if not selection:
+        return found
+    chosen = selected(study, selection, ["row", *PROCESS_KEY])
+    left_out = set(study.columns(PROCESS_KEY).unique().rows()) - set(chosen.select(PROCESS_KEY).unique().rows())
+    overall = found.filter(pl.col("row").is_null())
+    # An empty selection leaves no process, yet what is wrong with the profile may be why it is empty.
+    if left_out and chosen.height:
+        overall = overall.join(pl.DataFrame(list(left_out), PROCESS_KEY, orient="row"), PROCESS_KEY, "anti")
+    return pl.concat([overall, found.filter(pl.col("row").is_in(chosen["row"].implode()))])
+
+
+def _listed(study: Study, selection: Selection) -> pl.DataFrame:
+    found = _within(study, selection, all_warnings(study)).with_columns(pl.col("doubts").list.join(", "))
+    found = _once_for_each_process(study, found)
+    overall = _once_for_all_processes(study, found.filter(pl.col("dispatch_id").is_null()))
+    found = pl.concat([overall, found.drop_nulls("dispatch_id")], how="diagonal")
+    order = pl.col("rule").replace_strict({id: place for place, id in enumerate(RULES)}, default=-1)
+    found = found.sort(SEVERITY, order, "rule", "row", descending=[True, False, False, False], maintain_order=True)
+    return found.with_columns(study.short_name()).select(FIELDS)
+
+
+def _once_for_each_process(study: Study, found: pl.DataFrame) -> pl.DataFrame:
+    keys = ("rule", *PROCESS_KEY)
+    if found["row"].count() < THROUGHOUT:
+        return found
+    sizes = study.columns(PROCESS_KEY).group_by(PROCESS_KEY).len("size")
+    found = found.join(sizes, PROCESS_KEY, "left", maintain_order="left")
+    everywhere = (pl.col("row").count().over(keys) == pl.col("size")) & (pl.col("size") >= THROUGHOUT)
+    everywhere = (everywhere & pl.col("row").is_not_null()).fill_null(False)
+    first = found.filter(everywhere).sort(SEVERITY, descending=True, maintain_order=True).unique(keys, keep="first")
+    message = pl.format("All {} dispatches, such as {}: {}", whole(pl.col("size")), "dispatch_id", "message")
+    first = first.with_columns(message=message).drop(_DISPATCH_FIELDS).sort(keys)
+    return pl.concat([found.filter(~everywhere), first], how="diagonal").drop("size")
+
+
+def _once_for_all_processes(study: Study, overall: pl.DataFrame) -> pl.DataFrame:
+    """A warning that several ranks share loses its rank, and one that all runs share loses its run."""
+    if overall.height < 2:
+        return overall
+    processes = {(device.run, device.rank) for device in study.devices}
+    rows = []
+    for _, same in overall.group_by("rule", "severity", "message", maintain_order=True):
+        if same["run"].n_unique() > 1 and processes <= set(same.select(PROCESS_KEY).rows()):
+            rows.append(same.row(0, named=True) | {"run": None, "rank": None})
+            continue
+        for (run,), ranks in same.group_by("run", maintain_order=True):
+            row, labels = ranks.row(0, named=True), ranks["rank"].drop_nulls().unique(maintain_order=True).to_list()
+            if len(labels) > 1:
+                some = len(labels) < sum(run == other for other, _ in processes)
+                row |= {"rank": None, "message": f"Ranks {listed(labels, 8)}: " * some + row["message"]}
+            rows.append(row)
+    return pl.DataFrame(rows, overall.schema)
+
+
+def _tally(rule: str, count: int, total: int) -> str:
+    share = f"{count:,} of" if count < total else "All" if count > 1 else "The"
+    return f"{share} {counted(total, 'dispatch')} {RULES[rule].one if count == 1 else RULES[rule].many}"
+
+
+def _marked(study: Study, selection: Selection) -> dict[str, str]:
+    skewing = [id for id, rule in RULES.items() if not rule.drops_out]
+    found = concerning(study, selection).filter(pl.col("rule").is_in(skewing))
+    if found.is_empty():
+        return {}
+    dispatches = selected(study, selection, ["row", "duration_ns"])
+    duration = pl.col("duration_ns")
+    weight = duration.fill_null(duration.median()).fill_null(1)
+    shares = dispatches.select("row", share=weight / weight.sum())
+    # A fault of a whole process has no row, and always counts.
+    doubts = found.join(shares, "row", "left").explode("doubts").group_by("rule", "doubts")
+    grave = doubts.agg(pl.col("share").fill_null(1).sum()).filter(pl.col("share") >= MARKING_SHARE)
+    marks: dict[str, str] = {}
+    for rule in reversed(skewing):
+        marks |= dict.fromkeys(metrics_resting_on(study, grave.filter(rule=rule)["doubts"]), rule)
+    return marks
+
+
+def check(study: Study, selection: Selection, fail_on: str = "error") -> pl.DataFrame:
+    """A row for each rule that found something. The check fails if any row has `failed`."""
+    require_choice(fail_on, ("warning", "error", "never"), "severity", "check")
+    return warnings_by_rule(study, selection).with_columns(failed=False if fail_on == "never" else fail_on <= SEVERITY)

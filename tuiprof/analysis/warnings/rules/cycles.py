@@ -1,0 +1,70 @@
+"""The cycle counter, and whether it agrees with the time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, flag
+from tuiprof.analysis.warnings.wording import rough, time, whole
+from tuiprof.expr.compile import divide
+
+# Radeons boost far past the top clock that they report. This also stands in for a clock that is not known.
+_FASTEST_GHZ = 3.5
+_SLOWEST_TOP_GHZ = 1.5
+
+
+def _zero_cycles(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    for name in seen.readings(CYCLES):
+        ran = pl.format("ran for {}", time(pl.col("duration_ns"))).fill_null("ran")
+        message = pl.format("{} is 0 although the kernel {}, so utilisations leave it out", pl.lit(name), ran)
+        offends = (pl.col(name) == 0) & pl.col("grid_size").ne_missing(0)
+        yield flag(seen.dispatches([name, "duration_ns", "grid_size"]), offends, "error", message, [name])
+
+
+def _clock_mismatch(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    if not seen.has(CYCLES):
+        return
+    dispatches = seen.dispatches([CYCLES, "duration_ns", "pass_spread", "num_xcd", "max_sclk", "arch"])
+    cycles, duration = divide(pl.col(CYCLES), pl.col("num_xcd")), pl.col("duration_ns")
+    # The cycles come from one pass, which may have been the slowest or the fastest.
+    spread, overhead = pl.col("pass_spread").fill_null(1), limits["overhead_cycles"]
+    top_ghz = pl.col("max_sclk") / 1000
+    fastest_ghz = pl.when(seen.runs_on("cdna")).then(top_ghz).fill_null(_FASTEST_GHZ)
+    too_many = cycles > duration * spread * fastest_ghz * (1 + limits["tolerance"]) + overhead
+    fewest = (duration / spread * top_ghz.fill_null(_SLOWEST_TOP_GHZ) - overhead) * limits["slowest_clock"]
+    too_few = (cycles > 0) & (cycles < fewest)
+    message = pl.format(
+        "{} cycles{} in {} would take a clock of {} GHz{}",
+        whole(cycles),
+        pl.when(pl.col("num_xcd") > 1).then(pl.lit(" on each die")).otherwise(pl.lit("")),
+        time(duration),
+        rough(divide(cycles, duration)),
+        pl.format("; the top clock is {} GHz", rough(top_ghz)).fill_null(""),
+    )
+    yield flag(dispatches, too_many | too_few, "warning", message, [CYCLES])
+
+
+ZERO_ACTIVE_CYCLES = Rule(
+    "zero-active-cycles",
+    _zero_cycles,
+    "has no active cycles",
+    "have no active cycles",
+    cause="The profiler failed to read the cycle counter for this launch. Other counters of that pass may be off too.",
+    advice="Metrics that divide by cycles already leave it out. Exclude it from the rest, or collect the pass again.",
+    evidence=("GRBM_COUNT", "SQ_BUSY_CYCLES", "SQ_WAVES", "duration_ns"),
+    drops_out=True,
+)
+CLOCK_MISMATCH = Rule(
+    "clock-mismatch",
+    _clock_mismatch,
+    "has cycles that do not fit its duration",
+    "have cycles that do not fit their duration",
+    cause="Too many cycles: the counter also ran while the profiler set up, so utilisations read too low. "
+    "Too few: the GPU stood still or did other work, or the time comes from a slower pass.",
+    advice="Prefer rates over time and ratios of counters to utilisations. Give the kernel more work for each launch, "
+    "and profile on a GPU that nothing else uses.",
+    thresholds={"tolerance": 0.25, "overhead_cycles": 50_000, "slowest_clock": 0.1},
+    evidence=("duration_ns", "SQ_BUSY_CYCLES", "num_xcd", "max_sclk"),
+)

@@ -1,0 +1,128 @@
+"""Device figures that are missing or wrong."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from tuiprof.analysis.warnings.affected import metrics_lacking
+from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, overall
+from tuiprof.analysis.warnings.wording import listed
+from tuiprof.catalog.devices import OVERRIDE, known_specs
+from tuiprof.expr.compile import divide
+from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device, lineage
+from tuiprof.model.units import counted, number
+
+# Every profiler that describes the GPU at all records these.
+_ALWAYS_RECORDED = ("cu_per_gpu", "max_sclk")
+_MOST_CUS_ON_A_DIE = {"cdna3": 38, "cdna4": 32}
+# Clocks can be capped and boards differ, so only a gross difference from the model counts.
+_CHECKED_AGAINST_MODEL = ("num_xcd", "total_l2_chan", "hbm_bw", "max_sclk", "cu_per_gpu")
+_LONG_NS = 50_000  # long enough that the profiler's own cycles hardly matter
+_ENOUGH_LONG = 3
+
+
+def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    if not seen.counters:  # nothing uses the figures
+        return
+    study, rates = seen.study, _cycle_rates(seen)
+    for index, (device, recorded) in enumerate(zip(study.devices, study.profile.devices or study.devices, strict=True)):
+        if index in rates and "amd" in lineage(device.arch):
+            yield from _contradicted(device, rates[index], limits)
+            yield from _missing(seen, device, recorded)
+
+
+def _cycle_rates(seen: Inspection) -> dict[int, float | None]:
+    """By device in use: the cycles in a nanosecond that nearly all of its long dispatches reach."""
+    cycles = [CYCLES] if seen.has(CYCLES) else []
+    rate = divide(pl.col(CYCLES), pl.col("duration_ns")) if cycles else pl.col("duration_ns") * None
+    long = rate.filter(pl.col("duration_ns") >= _LONG_NS)
+    groups = seen.dispatches([*cycles, "duration_ns", "device"]).group_by("device")
+    return dict(groups.agg(rate=pl.when(long.count() >= _ENOUGH_LONG).then(long.quantile(0.25))).rows())
+
+
+def _contradicted(device: Device, rate: float | None, limits: Limits) -> Iterator[pl.DataFrame]:
+    corrected, reasons = _against_model(device, limits)
+    dies, clock = device.spec("num_xcd"), device.spec("max_sclk")
+    if rate and dies and clock and "cdna" in lineage(device.arch) and rate / dies > clock / 1000 * limits["max_ratio"]:
+        reasons.append(f"the cycles counted, which would take a clock of {number(rate / dies)} GHz")
+        if not corrected.keys() & {"num_xcd", "max_sclk"}:
+            corrected |= _from_rate(device, rate, dies, clock)
+    if corrected:
+        figures = listed([f"{key}={device.specs[key].value:g}" for key in corrected], 6)
+        sources = listed(sorted({device.specs[key].source for key in corrected}))
+        options = " ".join(f"--spec {key}={figure:g}" for key, figure in corrected.items())
+        message = f"{figures} (from {sources}) cannot fit {' or '.join(reasons)}. Use {options}"
+        yield overall(device.run, device.rank, "warning", message, list(corrected))
+
+
+def _against_model(device: Device, limits: Limits) -> tuple[dict[str, float], list[str]]:
+    """The figures that the model has instead. The user's own are taken on trust."""
+    known = {key: spec.value for key, spec in known_specs(device).items()}
+    units, dies = device.spec("cu_per_gpu"), device.spec("num_xcd")
+    if units and dies and (most := _by_generation(_MOST_CUS_ON_A_DIE, device)) and units > dies * most:
+        known.setdefault("num_xcd", math.ceil(units / most))
+    corrected = {
+        key: known[key]
+        for key in _CHECKED_AGAINST_MODEL
+        if key in known and key in device.specs and device.specs[key].source != OVERRIDE
+        if abs(math.log(device.specs[key].value / known[key])) > math.log(max(limits["max_ratio"], 1))
+    }
+    chip = f"a {device.arch} with {number(units)} compute units" if units else f"the {device.label}"
+    return corrected, [chip] if corrected else []
+
+
+def _from_rate(device: Device, rate: float, dies: float, clock: float) -> dict[str, float]:
+    """Blames the die count where the chip can have more dies, and otherwise the clock."""
+    known, most = known_specs(device), _by_generation(_MOST_CUS_ON_A_DIE, device)
+    if most and (needed := math.ceil((device.spec("cu_per_gpu") or 0) / most)) > dies:
+        return {"num_xcd": needed}
+    if most and "cu_per_gpu" not in device.specs:
+        return {"num_xcd": math.ceil(rate / (clock / 1000) - 0.1)}
+    if "max_sclk" in known and known["max_sclk"].value > clock:
+        return {"max_sclk": known["max_sclk"].value}
+    return {"max_sclk": round(1000 * rate / dies, -1)} if rate / dies < 3 else {}
+
+
+def _by_generation(table: Mapping[str, int], device: Device) -> int | None:
+    return next((table[family] for family in lineage(device.arch) if family in table), None)
+
+
+def _missing(seen: Inspection, device: Device, recorded: Device) -> Iterator[pl.DataFrame]:
+    for key in _ALWAYS_RECORDED if recorded.specs else ():
+        if key not in recorded.specs and (spec := device.specs.get(key)) and spec.source != OVERRIDE:
+            message = f"The profile gives no {key} ({SPECS[key]}), so {number(spec.value)} is taken from "
+            yield overall(device.run, device.rank, "info", f"{message}{spec.source}. --spec {key}=N changes it")
+    keys = [key for key in ("cu_per_gpu", "max_sclk", "num_xcd", "hbm_bw", "total_l2_chan") if key not in device.specs]
+    if not keys:
+        return
+    lost = metrics_lacking(seen.study, ["gpu_arch", *keys] if device.arch == UNKNOWN_AMD else keys)
+    if not lost:
+        return
+    cost = counted(len({id for ids in lost.values() for id in ids}), "metric")
+    options = " ".join(f"--spec {key}={'gfxNNN' if key == 'gpu_arch' else 'N'}" for key in lost)
+    if device.arch == UNKNOWN_AMD:
+        message = f"No file describes the GPU, which costs the value or peak of {cost}. "
+        advice = f"Open the folder that has its agent_info.csv or sysinfo.csv, or give figures such as {options}"
+        yield overall(device.run, device.rank, "info", message + advice)
+    else:
+        message = (
+            f"The profile gives no {listed(list(lost), 5)}, which costs the value or peak of {cost}. Use {options}"
+        )
+        failed = recorded.specs and any(key in _ALWAYS_RECORDED for key in lost)
+        yield overall(device.run, device.rank, "warning" if failed else "info", message)
+
+
+DEVICE_SPEC = Rule(
+    "device-spec",
+    _find,
+    "has a doubtful device figure",
+    "have a doubtful device figure",
+    cause="The profiler did not know this GPU, or failed to query it, when it wrote the description.",
+    advice="Pass the --spec options in the message; there is no need to profile again. "
+    "`rocminfo` on the compute node lists the true figures.",
+    thresholds={"max_ratio": 1.3},
+    evidence=("cu_per_gpu", "max_sclk", CYCLES, "duration_ns"),
+)

@@ -1,0 +1,134 @@
+"""Launches that differ from others of the same kernel and shape. These are facts of execution, not faults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, flag
+from tuiprof.analysis.warnings.wording import rough, time, whole
+from tuiprof.expr.compile import column, divide
+from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
+
+PEERS = (*PROCESS_KEY, "gpu", "kernel", *LAUNCH_SHAPE)
+# Collectives wait for other ranks, and the runtime's copies and fills use one shape for any size.
+_VARY_BY_NATURE = r"(?i)[nr]ccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device|shmem|__amd_rocclr_"
+_INSTRUCTIONS = (
+    "SQ_INSTS_VALU", "SQ_INSTS", "SQ_INSTS_SALU", "SQ_INSTS_VMEM", "SQ_INSTS_LDS", "SQ_INSTS_MFMA", "VALUInsts",
+    "smsp__inst_executed.sum",
+)  # fmt: skip
+_MAD_TO_DEVIATION = 1.4826
+
+
+def _with_peers(seen: Inspection, names: list[str]) -> pl.DataFrame:
+    """Adds `peers`, a number that the launches of one kernel and shape share."""
+    groups = seen.study.remember("peer groups", lambda: _peer_groups(seen.study.columns(["row", *PEERS])))
+    return seen.dispatches(names).with_columns(peers=pl.lit(groups).gather(pl.col("row"))).drop_nulls("peers")
+
+
+def _peer_groups(launches: pl.DataFrame) -> pl.Series:
+    """The row of the first launch of each one's group. Kernel names are long, so they are hashed only once."""
+    first = launches.select(pl.col("row").first().over(PEERS)).to_series()
+    leaders = launches.filter(pl.col("row") == first)
+    varying = leaders.filter(pl.col("kernel").is_null() | pl.col("kernel").str.contains(_VARY_BY_NATURE))["row"]
+    return first.set(first.is_in(varying.implode()), None)
+
+
+def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    counted = list(filter(seen.has, _INSTRUCTIONS))[:1]
+    duration, median = pl.col("duration_ns"), pl.col("median")
+    dispatches = _with_peers(seen, ["duration_ns", *counted]).drop_nulls("duration_ns")
+    spans = dispatches.group_by("peers").agg(least=duration.min(), most=duration.max())
+    wide = pl.col("most") >= pl.max_horizontal(limits["ratio"] * pl.col("least"), limits["min_excess_ns"])
+    dispatches = dispatches.filter(pl.col("peers").is_in(spans.filter(wide)["peers"].implode()))
+    # Even the second of two launches shows what the first one paid for warming up.
+    later = duration.sort_by("dispatch_id").slice(1)
+    groups = dispatches.group_by("peers").agg(
+        launches=pl.len(),
+        first=pl.min("dispatch_id"),
+        median=later.median(),
+        usual=duration.quantile(0.9, "lower"),
+        deviation=_MAD_TO_DEVIATION * (duration - duration.median()).abs().median(),
+        work=column(counted[0]).median() if counted else None,
+    )
+    dispatches = dispatches.join(groups, "peers", maintain_order="left")
+    # A launch that ran more instructions is entitled to more time.
+    work = divide(column(counted[0]), pl.col("work")).clip(1).fill_null(1) if counted else pl.lit(1)
+    far = (
+        (duration >= limits["ratio"] * median * work)
+        & (duration - median >= pl.max_horizontal(limits["min_excess_ns"], limits["deviations"] * pl.col("deviation")))
+        & (duration >= 2 * pl.col("usual"))
+    )
+    first = pl.col("dispatch_id") == pl.col("first")
+    slower = pl.format("took {}, {} times the {}", time(duration), rough(divide(duration, median)), time(median))
+    warm_up = (duration >= limits["ratio"] * pl.max_horizontal(median, "usual")) & (
+        duration - median >= limits["min_excess_ns"]
+    )
+    yield flag(
+        dispatches, first & (far | warm_up), "info", "the first launch " + slower + " of later ones: probably warm-up"
+    )
+    message = pl.format("{} that is usual in {} launches of this shape", slower, whole(pl.col("launches")))
+    yield flag(dispatches, ~first & far & (pl.col("launches") >= limits["min_launches"]), "warning", message)
+
+
+def _unstable(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    names = list(filter(seen.has, _INSTRUCTIONS))
+    if not names:
+        return
+    launches = _with_peers(seen, names)
+    spans = launches.group_by("peers").agg(
+        (column(name).max() > column(name).min() * (1 + limits["tolerance"])).alias(name) for name in names
+    )
+    for name in names:
+        count, median, size = column(name), pl.col("median"), pl.col("launches")
+        dispatches = launches.join(spans.filter(count), "peers", "semi").filter(count >= 0)
+        if dispatches.is_empty():
+            continue
+        dispatches = dispatches.sort("row").with_columns(
+            median=count.quantile(0.5, "lower").over("peers"),
+            launches=pl.len().over("peers"),
+            low=count.min().over("peers"),
+            high=count.max().over("peers"),
+        )
+        distance = (count - median).abs()
+        odd = (distance > limits["tolerance"] * median) & (size >= limits["min_launches"])
+        rare = odd.sum().over("peers") <= (limits["rare_share"] * size).ceil()
+        message = pl.format(
+            "{} is {}, against {} in most of {} launches of this shape",
+            *(pl.lit(name), whole(count), whole(median), whole(size)),
+        )
+        yield flag(dispatches, odd & rare, "info", message, [name])
+        # Where many differ, the one that differs most stands for them all.
+        furthest = distance.rank("ordinal", descending=True).over("peers") == 1
+        message = pl.format(
+            "{} varies from {} to {} over {} launches of this shape",
+            *(pl.lit(name), whole(pl.col("low")), whole(pl.col("high")), whole(size)),
+        )
+        yield flag(dispatches, odd & ~rare & furthest, "info", message, [name])
+
+
+DURATION_OUTLIER = Rule(
+    "duration-outlier",
+    _outliers,
+    "ran far slower than its peers",
+    "ran far slower than their peers",
+    cause="A first launch loads code and touches memory for the first time. A later one met page migration, "
+    "throttling or other work on the GPU, or was given more to do.",
+    advice="The time is real. Go by the median, or exclude the launch, to see the steady state.",
+    thresholds={"ratio": 3, "deviations": 10, "min_excess_ns": 20_000, "min_launches": 5},
+    fault=False,
+    evidence=("duration_ns", CYCLES, "SQ_INSTS_VALU", "grid_size"),
+)
+UNSTABLE_COUNTER = Rule(
+    "unstable-counter",
+    _unstable,
+    "ran other instructions than its peers",
+    "ran other instructions than their peers",
+    cause="The work depends on the arguments or the data. If those were the same, the kernel may have a race.",
+    advice="If these launches should do the same work, check their synchronisation. Otherwise read the range of a "
+    "metric as well as its pooled value.",
+    thresholds={"tolerance": 0.01, "rare_share": 0.1, "min_launches": 3},
+    fault=False,
+    evidence=("duration_ns", "SQ_WAVES"),
+)

@@ -1,0 +1,55 @@
+"""Recorded times that cannot be right."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from tuiprof.analysis.warnings.rules.base import CYCLES, SAME_PROCESS, Inspection, Limits, Rule, flag
+from tuiprof.analysis.warnings.wording import time
+from tuiprof.model import timing
+from tuiprof.model.schema import PROCESS_KEY
+
+_QUEUE = (*PROCESS_KEY, "gpu", "queue")
+
+
+def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    fault, early = pl.col("time_fault"), time(pl.col("start_ns").cast(pl.Float64) - pl.col("end_ns"))
+    detail = pl.when(fault == timing.NEGATIVE).then(pl.format(" (it ends {} before it starts)", early))
+    message = pl.format("{}{}, so totals and rates leave it out", fault, detail.fill_null(""))
+    dispatches = seen.dispatches(["time_fault", "start_ns", "end_ns", "gpu", "queue", "pass_spread"])
+    yield flag(dispatches, fault.is_not_null(), "error", message, ["duration_ns"])
+    # The starts of launches that were matched across passes come from several clocks.
+    on_one_clock = fault.is_null() & pl.col("pass_spread").is_null() & pl.col("start_ns").is_not_null()
+    yield from _out_of_turn(dispatches.filter(on_one_clock), limits["stray_ns"])
+
+
+def _out_of_turn(dispatches: pl.DataFrame, stray_ns: float) -> Iterator[pl.DataFrame]:
+    """A pause moves every later start. One that is far from both its neighbours in the queue was misrecorded."""
+    start = pl.col("start_ns").cast(pl.Float64)
+    before, after = start.shift(1), start.shift(-1)
+    if not dispatches.select(((before - start > stray_ns) & SAME_PROCESS).any()).item():
+        return
+    late, early = pl.min_horizontal(start - before, start - after), pl.min_horizontal(before - start, after - start)
+    lone = pl.when(before.is_not_null() & after.is_not_null()).then(pl.max_horizontal(late, early))
+    distance = pl.col("distance")
+    far = distance > stray_ns
+    rare = far.sum() <= pl.max_horizontal(1, timing.STRAY_SHARE * pl.len())  # else the rows are merely not in order
+    message = pl.format("it starts {} away from the dispatches before and after it", time(distance))
+    dispatches = dispatches.with_columns(distance=lone.over(_QUEUE))
+    yield flag(dispatches, far & rare.over(PROCESS_KEY), "warning", message, ["start_ns"])
+
+
+BAD_TIMESTAMPS = Rule(
+    "bad-timestamps",
+    _find,
+    "has unusable times",
+    "have unusable times",
+    cause="A spreadsheet keeps too few digits of a timestamp. Otherwise the profiler lost or mixed up the record.",
+    advice="Open the file that the profiler wrote, not a copy saved from a spreadsheet, or profile again. "
+    "Metrics that need no time still hold.",
+    thresholds={"stray_ns": 10 * 10**9},
+    evidence=("start_ns", "end_ns", CYCLES),
+    drops_out=True,
+)

@@ -1,0 +1,307 @@
+"""The signature of each report's command. A query is imported only when its command runs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tuiprof.cli.options import Common, OutputFormat, Paths, Texts, with_option_groups
+from tuiprof.cli.terminal import say
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.selection import items
+
+if TYPE_CHECKING:
+    from tuiprof.queries.query import Query
+
+commands = typer.Typer()
+CHECK_FAILED = 1
+
+OptionalPaths = Annotated[
+    list[Path] | None, typer.Argument(help="Profile folders or files.", show_default=False, readable=False)
+]
+MetricIds = Annotated[Texts, typer.Option("--metric", "-m", metavar="ID", help="Add a metric as a column, or `all`.")]
+Matches = Annotated[
+    Texts, typer.Option("--match", metavar="OLD=NEW", help="Pair a renamed kernel. OLD= or =NEW leaves one unpaired.")
+]
+Against = Annotated[
+    str | None,
+    typer.Option(metavar="OPTIONS", help="Compare within one profile: the baseline's selection, as '--rank 0'."),
+]
+Per = StrEnum("Per", ("kernel", "wave", "cycle", "second"))
+WarningsBy = StrEnum("WarningsBy", ("dispatch", "rule"))
+FailOn = StrEnum("FailOn", ("warning", "error", "never"))
+
+
+def report(example: str) -> Callable[[Callable[..., None]], Any]:
+    return lambda command: commands.command(epilog=f"Example: tuiprof {example}")(with_option_groups(command))
+
+
+def answer(
+    query: "Query", paths: list[Path], common: Common, baseline: Path | None = None, against: str | None = None
+) -> None:
+    from tuiprof.cli.answer import ask, print_result
+
+    print_result(ask(query, paths, common, baseline, against), common.output)
+
+
+@report("info workloads/app")
+def info(paths: Paths, common: Common) -> None:
+    """Show what was found: files, devices, passes and counters."""
+    from tuiprof.queries.kernels import Info
+
+    answer(Info(), paths, common)
+
+
+@report("kernels out/ --top 10 --metric l2_hit_rate")
+def kernels(
+    paths: Paths,
+    common: Common,
+    by: Annotated[str, typer.Option(help="Group by kernel, shape, rank, gpu, operator or range.")] = "kernel",
+    metric: MetricIds = None,
+    bound: Annotated[bool, typer.Option("--bound", help="Add the unit of the GPU that limits each kernel.")] = False,
+) -> None:
+    """Rank kernels by the time that they took."""
+    from tuiprof.queries.kernels import Kernels
+
+    answer(Kernels(tuple(metric or ()), by, bound), paths, common)
+
+
+@report("dispatches out/ --kernel gemm --counters -o gemm.parquet")
+def dispatches(
+    paths: Paths,
+    common: Common,
+    counters: Annotated[
+        bool, typer.Option("--counters", help="Add every counter. Such a .parquet file opens again.")
+    ] = False,
+    metric: MetricIds = None,
+) -> None:
+    """List every kernel launch."""
+    from tuiprof.queries.kernels import Dispatches
+
+    answer(Dispatches(tuple(metric or ()), counters), paths, common)
+
+
+@report("metrics out/ --kernel gemm --explain l2_hit_rate")
+def metrics(
+    common: Common,
+    paths: OptionalPaths = None,
+    per: Annotated[Per, typer.Option(help="What counts are divided by.", case_sensitive=False)] = Per.kernel,
+    explain: Annotated[str | None, typer.Option(metavar="ID", help="Show where a metric's value comes from.")] = None,
+    catalogue: Annotated[bool, typer.Option("--list", help="Describe the catalogue. Needs no profile.")] = False,
+    counters: Annotated[bool, typer.Option("--counters", help="Every raw counter, in place of the metrics.")] = False,
+    everything: Annotated[
+        bool | None,
+        typer.Option("--all/--collected", help="Keep metrics that were not collected. Only a table leaves them out."),
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Add this profile's values.", readable=False)
+    ] = None,
+    against: Against = None,
+) -> None:
+    """Compute metrics over the selected dispatches."""
+    if not paths and not catalogue:
+        raise TuiprofError("compute metrics", "no profile was given", "Name a folder or file, or use --list.")
+    from tuiprof.queries.metrics import Catalogue, Explanation, Metrics
+
+    values = Metrics(counters, per.value, not common.output.for_people if everything is None else everything)
+    query = Catalogue() if catalogue else values if explain is None else Explanation(explain, per.value)
+    answer(query, paths or [], common, baseline, against)
+
+
+@report("findings out/ --kernel gemm")
+def findings(paths: Paths, common: Common) -> None:
+    """Say what limits each kernel, with the evidence and one thing to try."""
+    from tuiprof.queries.findings import Findings
+
+    answer(Findings(), paths, common)
+
+
+@report("roofline out/ --precision fp64 --level l2")
+def roofline(
+    paths: Paths,
+    common: Common,
+    precision: Annotated[
+        str, typer.Option(help="float (all of them), fp64, fp32, fp16, bf16, fp8, fp4, int8 or int.")
+    ] = "float",
+    level: Annotated[str, typer.Option(help="The memory whose bytes count: hbm, l2, l1 or lds.")] = "hbm",
+    by: Annotated[str, typer.Option(help="A point for each kernel or dispatch.")] = "kernel",
+) -> None:
+    """Place each kernel on the roofline."""
+    from tuiprof.queries.charts import Roofline
+
+    answer(Roofline(precision.lower(), level.lower(), by.lower()), paths, common)
+
+
+@report("memory out/ --kernel gemm")
+def memory(paths: Paths, common: Common) -> None:
+    """Show the traffic and hit rates of LDS, L1, L2, the fabric and HBM."""
+    from tuiprof.queries.charts import Memory
+
+    answer(Memory(), paths, common)
+
+
+@report("channels out/ --kernel gemm --sort requests --top 5")
+def channels(paths: Paths, common: Common) -> None:
+    """Show how evenly the channels of the L2 cache are used."""
+    from tuiprof.queries.charts import Channels
+
+    answer(Channels(), paths, common)
+
+
+_HOTSPOTS_BY = "instruction, line, call-site, stall, opcode, class, kernel or lanes; address and source give listings."
+
+
+@report("hotspots out/ --kernel gemm --by line")
+def hotspots(
+    paths: Paths,
+    common: Common,
+    by: Annotated[str, typer.Option(metavar="VIEW", help=f"Group by {_HOTSPOTS_BY}", show_default="instruction")] = "",
+    line: Annotated[str | None, typer.Option(metavar="FILE:LINE", help="Only the samples of a source line.")] = None,
+    stall: Annotated[str | None, typer.Option(metavar="REASON", help="Only samples stalled for this reason.")] = None,
+    opcode: Annotated[str | None, typer.Option(metavar="NAME", help="Only the samples of an opcode.")] = None,
+    instruction_class: Annotated[
+        str | None, typer.Option("--class", metavar="NAME", help="Only the samples of a class, such as matrix.")
+    ] = None,
+    supported: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check the opcodes against a list of mnemonics.", readable=False)
+    ] = None,
+) -> None:
+    """Show which instructions and source lines take the time, and why they stall."""
+    from tuiprof.queries.hotspots import Hotspots
+
+    answer(Hotspots(by, line, opcode, instruction_class, stall, supported), paths, common)
+
+
+@report("warnings out/ --rule clock-mismatch")
+def warnings(
+    paths: Paths,
+    common: Common,
+    by: Annotated[
+        WarningsBy, typer.Option(help="A row for each offending dispatch, or for each rule.")
+    ] = WarningsBy.dispatch,
+    rule: Annotated[Texts, typer.Option(metavar="RULE", help="Only this rule's warnings.", show_default=False)] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the raw values behind each rule's first.")] = False,
+) -> None:
+    """List what makes numbers doubtful."""
+    if explain and not (common.output.is_default and by == WarningsBy.dispatch):
+        raise typer.BadParameter("it prints a report, so leave out --by and the output options", param_hint="--explain")
+    from tuiprof.queries.warnings import Warnings
+
+    answer(Warnings(by.value, items(rule), explain), paths, common)
+
+
+def _percent_option(help: str, default: float) -> object:
+    return typer.Option(metavar="PERCENT", help=help, parser=_percentage, show_default=str(default))
+
+
+def _percentage(text: str) -> float:
+    return float(text.removesuffix("%"))
+
+
+@report("check out/ --fail-on warning --ignore duration-outlier")
+def check(
+    paths: Paths,
+    common: Common,
+    fail_on: Annotated[
+        FailOn, typer.Option(help="The mildest warning that fails.", case_sensitive=False)
+    ] = FailOn.error,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Fail if kernels are slower than in this one.", readable=False)
+    ] = None,
+    max_slowdown: Annotated[float | None, _percent_option("The slowdown that is allowed.", 10)] = None,
+    min_share: Annotated[float | None, _percent_option("Skip kernels with less of the time.", 1)] = None,
+    match: Matches = None,
+) -> None:
+    """Exit with 1 if measurements are faulty, or if kernels are slower than in a baseline."""
+    limits: dict[str, Any] = {"max_slowdown": max_slowdown, "min_share": min_share}
+    limits = {name: limit for name, limit in limits.items() if limit is not None}
+    if baseline is None and (limits or match):
+        raise TuiprofError("check for slowdowns", "there is no baseline", "Add --baseline BASE.")
+    from tuiprof.cli.answer import ask, print_document, print_result, show
+    from tuiprof.queries.compare import SpeedCheck, parse_matches
+    from tuiprof.queries.warnings import Check
+
+    query = SpeedCheck(parse_matches(match), fail_on=fail_on.value, **limits) if baseline else Check(fail_on.value)
+    result, output = ask(query, paths, common, baseline), common.output
+    failed, outcome = query.outcome(result)
+    # Markdown is a report for people, unless rows or columns were arranged.
+    markdown = output.file.suffix.lower() == ".md" if output.file else output.format == OutputFormat.markdown
+    if isinstance(query, SpeedCheck) and markdown and replace(output, format=OutputFormat.table, file=None).is_default:
+        print_document(query.gate(result.subject, result.table).markdown(), result, output.file)
+    else:
+        print_result(result, output)
+    show(outcome) if output.is_default else say(outcome.plain)
+    raise typer.Exit(CHECK_FAILED if failed else 0)
+
+
+@report("breakdown out/ --exclude-range warmup --by gpu")
+def breakdown(
+    paths: Paths, common: Common, by: Annotated[str, typer.Option(help="Group by category or gpu.")] = "category"
+) -> None:
+    """Split GPU time into kernels, copies, communication and idling."""
+    from tuiprof.queries.time import Breakdown
+
+    answer(Breakdown(by), paths, common)
+
+
+@report("gaps out/ --top 10")
+def gaps(paths: Paths, common: Common) -> None:
+    """List the times when a GPU was idle, with the host call that ran during each."""
+    from tuiprof.queries.time import Gaps
+
+    answer(Gaps(), paths, common)
+
+
+@report("timeline out/ --range decode --chart")
+def timeline(
+    paths: Paths,
+    common: Common,
+    process: Annotated[str | None, typer.Option(metavar="RUN:RANK", help="Only this process.")] = None,
+    between: Annotated[str | None, typer.Option(metavar="START-END", help="Only these times, in ns.")] = None,
+    host: Annotated[bool, typer.Option("--host", help="Also list host API calls and operators.")] = False,
+    chart: Annotated[bool, typer.Option("--chart", help="Draw the lanes instead of listing the events.")] = False,
+) -> None:
+    """List kernels, copies and marker ranges in order of time, or draw them."""
+    if chart and not common.output.is_default:
+        raise TuiprofError("draw the chart", "it is not a table", "Leave out either --chart or the output options.")
+    from tuiprof.queries.time import Timeline, parse_window
+
+    answer(Timeline(process, parse_window(between), host, chart), paths, common)
+
+
+@report("ranks job/ --exclude-range warmup")
+def ranks(paths: Paths, common: Common) -> None:
+    """Set each rank's kernel time against the median, and name the stragglers."""
+    from tuiprof.queries.kernels import Ranks
+
+    answer(Ranks(), paths, common)
+
+
+@report("compare before/ after/ --match gemm=gemm_tiled --metrics")
+def compare(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="BASE NEW", help="Two profiles.", show_default=False, readable=False)
+    ],
+    common: Common,
+    match: Matches = None,
+    by: Annotated[str, typer.Option(help="Pair by kernel, or by operator.")] = "kernel",
+    metrics: Annotated[bool, typer.Option("--metrics", help="Show what changed within one pair.")] = False,
+    pair: Annotated[
+        str | None, typer.Option(metavar="NAME", help="That pair. By default, the one whose time moved most.")
+    ] = None,
+    against: Against = None,
+) -> None:
+    """Set two profiles side by side, and say which kernels became faster or slower."""
+    if against is None and len(paths) < 2:
+        raise TuiprofError("compare", "only one profile is given", "Give BASE and NEW, or use --against.")
+    from tuiprof.cli.answer import ask, print_result
+    from tuiprof.queries.compare import Changes, Compare, parse_matches
+
+    query = Changes(parse_matches(match), by, pair=pair) if metrics or pair else Compare(parse_matches(match), by)
+    result = ask(query, paths[1:], common, paths[0]) if against is None else ask(query, paths, common, against=against)
+    if type(query) is Compare and result.table.is_empty() and not result.subject.selection:
+        raise TuiprofError("compare", "neither side has a kernel", "Check the paths.")
+    print_result(result, common.output)

@@ -1,0 +1,68 @@
+"""Where tuiprof keeps its own files, and how it writes them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+SCRATCH_NAME = re.compile(r"\.tuiprof-[0-9a-f]{32}\.tmp")
+_unfinished: set[Path] = set()
+
+
+def bundled(folder: str) -> Path:
+    """`themes` or `sample_traces`: inside the installed package, or at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "_bundled" / folder
+    return installed if installed.is_dir() else package.parent / folder
+
+
+def settings_folder() -> Path:
+    return Path(os.environ.get("TUIPROF_CONFIG_DIR") or platformdirs.user_config_dir("tuiprof"))
+
+
+@contextmanager
+def atomically(path: Path, folder: bool = False) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` only if the block finishes."""
+    path = path.resolve()
+    scratch = path.with_name(f".tuiprof-{uuid.uuid4().hex}.tmp")
+    _unfinished.add(scratch)
+    try:
+        if folder:
+            scratch.mkdir(0o700)
+        else:
+            scratch.touch(exist_ok=False)
+        yield scratch
+        scratch.replace(path)
+    finally:
+        _remove(scratch)
+        _unfinished.discard(scratch)
+
+
+def remove_scratch_files() -> None:
+    """For an exit that does not wait for the threads that are writing."""
+    for scratch in list(_unfinished):
+        _remove(scratch)
+
+
+def _remove(scratch: Path) -> None:
+    if scratch.is_dir():
+        shutil.rmtree(scratch, ignore_errors=True)
+    elif scratch.exists():
+        scratch.unlink()
+
+
+def name_as_text(name: Path | str) -> str:
+    """The bytes of a file's name need not be valid text."""
+    return str(name).encode(errors="replace").decode()
+
+
+def path_argument(path: Path | str) -> str:
+    """As a command must be given it, so that it does not look like an option."""
+    return f"./{path}" if str(path).startswith("-") else str(path)

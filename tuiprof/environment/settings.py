@@ -1,0 +1,76 @@
+"""The user's settings.toml."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import tomli
+
+from tuiprof.environment.files import atomically, settings_folder
+from tuiprof.model.errors import TuiprofError, os_errors
+
+SETTINGS_VERSION = 1
+MAX_TOML_BYTES = 4 * 2**20
+Document = TypeVar("Document")
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    version: int = SETTINGS_VERSION
+    theme: str = "dark"
+    keys: dict[str, str] = {}  # action id to keys
+    nicknames: dict[str, str] = {}  # full kernel name to nickname
+    columns: dict[str, list[str]] = {}  # view to the fields that it shows
+    ignore: tuple[str, ...] = ()  # rules
+    thresholds: dict[str, dict[str, float]] = {}  # rule to threshold to value
+    source_map: dict[str, str] = {}  # where sources were built to where they are now
+
+
+def read_toml(path: Path, shape: type[Document], newest_version: int, form: str = "") -> Document:
+    """Reads one of tuiprof's own versioned formats. `form` is the advice for TOML of another shape."""
+    with os_errors("read", path), path.open("rb") as file:
+        content = file.read(MAX_TOML_BYTES + 1)
+    if len(content) > MAX_TOML_BYTES:
+        raise TuiprofError("read", f"it is over {MAX_TOML_BYTES >> 20} MiB", "Check that it is the right file.", path)
+    try:
+        document = tomli.loads(content.decode("utf-8-sig"))
+        version = document.get("version")
+        if isinstance(version, int) and version > newest_version:
+            raise TuiprofError("read", f"it has format version {version}", "Upgrade tuiprof.", path)
+        return msgspec.convert(document, shape)
+    except msgspec.ValidationError as error:
+        raise TuiprofError("read", str(error), form or "Mend or remove that entry.", path) from error
+    except (ValueError, RecursionError) as error:
+        raise TuiprofError("read", str(error), "Mend the file, which must be TOML in UTF-8.", path) from error
+
+
+def settings_path() -> Path:
+    return settings_folder() / "settings.toml"
+
+
+def load_settings() -> Settings:
+    path = settings_path()
+    with os_errors("read", path):
+        return read_toml(path, Settings, SETTINGS_VERSION) if path.exists() else Settings()
+
+
+def save_setting(keys: tuple[str, ...], value: object) -> None:
+    """Sets one value, or removes it if None, and keeps the user's comments and layout."""
+    import tomlkit
+
+    path = settings_path()
+    load_settings()  # never rewrite a file that is broken or newer
+    with os_errors("save settings to", path):
+        document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        document.setdefault("version", SETTINGS_VERSION)
+        table: Any = document
+        for key in keys[:-1]:
+            table = table.setdefault(key, tomlkit.table())
+        if value is None:
+            table.pop(keys[-1], None)
+        else:
+            table[keys[-1]] = value
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomically(path) as scratch:
+            scratch.write_text(tomlkit.dumps(document), "utf-8")

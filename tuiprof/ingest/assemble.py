@@ -1,0 +1,176 @@
+"""Stage 4: joins what was read from one rank's files into its frames and devices."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+
+import polars as pl
+from msgspec.structs import replace
+
+from tuiprof.expr.compile import finite_values
+from tuiprof.ingest.group import MISSING_PASS, MISSING_RANK
+from tuiprof.ingest.passes import (
+    add_side_passes,
+    blank_columns,
+    filled_counters,
+    join_execution,
+    merge_passes,
+    unmet_requests,
+    with_unique_ids,
+)
+from tuiprof.ingest.plans import Member, RankPlan
+from tuiprof.ingest.read import RankFiles, read_members, with_ranks
+from tuiprof.model import schema
+from tuiprof.model.device import UNKNOWN_AMD, Device
+from tuiprof.model.profile import UNREADABLE, Diagnostic, ProfileData
+from tuiprof.model.symbols import demangle
+from tuiprof.model.timing import with_durations
+from tuiprof.readers.base import Pass, Recording
+from tuiprof.readers.formats import FORMATS
+
+AMBIGUOUS_GPU, HALVED_REGISTERS = "ambiguous-gpu", "halved-registers"
+
+
+def read_rank(plan: RankPlan) -> ProfileData:
+    """A file that cannot be read becomes a diagnostic, and costs only itself."""
+    rank_files = read_members(plan.members)
+    rank_files.recordings = with_ranks(rank_files.recordings)
+    recordings, notes = list(rank_files.recordings.values()), rank_files.diagnostics
+    merged = _merge(rank_files, notes)
+    sides = _side_frames(rank_files.recordings)
+    if len(recordings) > 1 and sides["advice"].height:  # several pages of one report repeat it
+        sides["advice"] = sides["advice"].unique(maintain_order=True)
+    pids = merged.dispatches["pid"].drop_nulls()
+    rank = plan.rank or (str(pids[0]) if len(pids) else "0")
+    devices = devices_of(recordings, merged.dispatches["gpu"].drop_nulls().unique().sort().to_list(), notes)
+    if merged.dispatches.height:
+        requested = {name: counters for one in recordings for name, counters in one.requested.items()}
+        notes += unmet_requests(requested, merged.counters, rank_files.executions)
+        notes += halved_registers(merged.dispatches, devices)
+    elif plan.has_peers and all(sides[name].is_empty() for name in ("samples", "totals")):
+        why = "could not be read" if any(one.rule == UNREADABLE for one in notes) else "recorded no dispatches"
+        notes.append(Diagnostic(MISSING_RANK, "warning", f"Rank {rank} of {plan.run} {why}. The others are shown."))
+    notes = [kept for one in dict.fromkeys((*notes, *plan.notes)) if (kept := _with_real_cost(one, merged))]
+
+    def labelled(frame: pl.DataFrame) -> pl.LazyFrame:
+        frame = frame.clone()
+        for position, label in enumerate((plan.run, rank) if frame.height else ()):
+            frame.replace_column(position, frame.to_series(position).fill_null(label))
+        return frame.lazy()
+
+    return ProfileData(
+        dispatches=labelled(merged.dispatches),
+        counters=merged.counters,
+        devices=tuple(replace(one, run=one.run or plan.run, rank=one.rank or rank) for one in devices),
+        diagnostics=tuple(replace(one, run=one.run or plan.run, rank=one.rank or rank) for one in notes),
+        files=tuple(rank_files.files.values()),
+        **{name: labelled(frame) for name, frame in sides.items()},  # type: ignore[arg-type]
+    )
+
+
+def _with_real_cost(note: Diagnostic, merged: Pass) -> Diagnostic | None:
+    """A lost file costs nothing where another has its counters."""
+    if note.rule in (MISSING_PASS, UNREADABLE) and note.counters and all(c in merged.counters for c in note.counters):
+        return replace(note, counters=()) if note.rule == UNREADABLE else None
+    return note
+
+
+def _merge(rank_files: RankFiles, notes: list[Diagnostic]) -> Pass:
+    executions: dict[tuple[str, int], list[Pass]] = defaultdict(list)
+    sides: list[Pass] = []
+    for member, recording in (rank_files.recordings | rank_files.sides).items():
+        for number, read in enumerate(recording.passes):
+            if read.dispatches.height:
+                read = with_unique_ids(_normalised(read, member.execution), member.path, notes)
+                (sides if member in rank_files.sides else executions[member.execution, number]).append(read)
+                if FORMATS[member.format].role in ("counters", "container"):
+                    notes += (*blank_columns(read), *filled_counters(read))
+    if not executions:
+        return Pass(schema.empty(schema.DISPATCHES).collect())
+    return add_side_passes(merge_passes([join_execution(parts) for parts in executions.values()], notes), sides, notes)
+
+
+def _normalised(read: Pass, execution: str) -> Pass:
+    columns = read.dispatches.to_dict()
+    fields = schema.conform(pl.DataFrame([columns[n] for n in columns if n in schema.DISPATCHES]), schema.DISPATCHES)
+    fields = with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
+    fields = fields.with_columns(pl.col("merged").fill_null(False)).rechunk()
+    counters = (columns[name] for name in read.counters)
+    values = [finite_values(one if one.dtype == pl.Float64 else one.cast(pl.Float64)) for one in counters]
+    return Pass(fields.hstack(values), read.counters, read.name or execution)
+
+
+def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
+    names = {name: demangle(name) for name in frame["kernel"].drop_nulls().unique()}
+    return frame.with_columns(pl.col("kernel").replace(names)) if names else frame
+
+
+def _side_frames(recordings: Mapping[Member, Recording]) -> dict[str, pl.DataFrame]:
+    """Every pass repeats the program's calls and copies, so they are taken from one."""
+    traced = next((member.execution for member, one in recordings.items() if one.events is not None), "")
+    return {
+        name: _stack(
+            (
+                getattr(one, name)
+                for member, one in recordings.items()
+                if name != "events" or member.execution == traced
+            ),
+            columns,
+        )
+        for name, columns in schema.SIDE_FRAMES.items()
+    }
+
+
+@cache
+def _empty(columns: tuple[tuple[str, type[pl.DataType]], ...]) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict(columns))
+
+
+def _stack(frames: Iterable[pl.DataFrame | None], columns: schema.Schema) -> pl.DataFrame:
+    present = [schema.conform(frame, columns) for frame in frames if frame is not None]
+    if not present:
+        return _empty(tuple(columns.items()))
+    return _demangled(pl.concat(present)) if "kernel" in columns else pl.concat(present)
+
+
+def devices_of(recordings: Iterable[Recording], used: Collection[int], notes: list[Diagnostic]) -> list[Device]:
+    """One device for each GPU, with the measured roofs added to it."""
+    described = [device for recording in recordings for device in _as_numbered(recording, used, notes)]
+    roofs = {name: roof for device in described if device.arch == UNKNOWN_AMD for name, roof in device.roofs.items()}
+    real = [device for device in described if device.specs or device.arch != UNKNOWN_AMD] or [Device()]
+    unique = {(device.run, device.rank, device.gpu): device for device in reversed(real)}
+    return [replace(device, roofs=device.roofs or roofs) for device in reversed(unique.values())]
+
+
+def halved_registers(dispatches: pl.DataFrame, devices: Sequence[Device]) -> list[Diagnostic]:
+    """gfx950 allocates registers in eights. The SDK's code_object.cpp of 2025 counts them in fours, with no AGPRs."""
+    if not all(device.arch.startswith("gfx95") for device in devices) or dispatches["agprs"].sum():
+        return []
+    if not (dispatches["vgprs"] % 8 == 4).any():
+        return []
+    message = (
+        "This version of the profiler miscounts registers on gfx950: its VGPR figure, shown as recorded, is half of "
+        "the VGPRs and AGPRs that a kernel holds together, and its AGPR figure is always 0."
+    )
+    return [Diagnostic(HALVED_REGISTERS, "info", message)]
+
+
+def _as_numbered(recording: Recording, used: Collection[int], notes: list[Diagnostic]) -> Sequence[Device]:
+    """Takes the first numbering that has every GPU in use. A doubt matters only where the GPUs differ."""
+    devices = recording.devices
+    if not recording.gpu_numberings or not devices:
+        return devices
+    numberings = [tuple(device.gpu for device in devices), *recording.gpu_numberings]
+    fitting = [numbers for numbers in numberings if set(used) <= set(numbers)]
+    kinds = [(device.label, device.specs) for device in devices]
+    readings = [[kinds[numbers.index(gpu)] for gpu in used] for numbers in fitting] or [[kind] for kind in kinds]
+    if any(reading != readings[0] for reading in readings):
+        taken = ", ".join(label for label, _ in readings[0])
+        message = (
+            f"The agent ids {', '.join(map(str, used))} do not tell which of the different GPUs in agent_info.csv "
+            f"ran the kernels. They are taken as {taken}; correct wrong figures with --spec."
+        )
+        notes.append(Diagnostic(AMBIGUOUS_GPU, "warning", message))
+    return [replace(one, gpu=gpu) for one, gpu in zip(devices, (fitting or numberings)[0], strict=True)]

@@ -1,0 +1,102 @@
+"""What is to be read for each rank, and what is known of a rank without its detail."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+from msgspec import Struct
+
+from tuiprof.expr.compile import known_sum
+from tuiprof.model import schema
+from tuiprof.model.device import Device
+from tuiprof.model.profile import Counter, Diagnostic, ProfileData, SourceFile
+
+Content = Literal["counters", "dispatches", "times", "kernels", "samples", "events", "devices", "levels"]
+
+PASS = re.compile(r"(?:^|[-_.])((?:pmc|pass)_?\d+)$")
+RANK = re.compile(r"[-_.]?(?<![a-z])rank[-_.]?(\d{1,9})(?!\d)", re.I)
+
+
+@dataclass(frozen=True)
+class Member:
+    """It is read unless a member of a lower tier already gave what it `brings`."""
+
+    path: Path
+    format: str
+    execution: str = ""  # files of one execution share dispatch ids and a clock
+    tier: int = 0
+    brings: Content | None = None
+    fault: str = ""  # why it cannot be read, if that is known already
+
+
+@dataclass(frozen=True)
+class RankPlan:
+    """The files of one process, over all its passes. Its result depends on nothing else."""
+
+    run: str
+    rank: str | None  # None leaves it to the process id in the data
+    members: tuple[Member, ...]
+    notes: tuple[Diagnostic, ...] = ()  # the passes and ranks that are missing
+    has_peers: bool = False
+
+
+class RankSummary(Struct, frozen=True):
+    rows: dict[str, int]  # by the name of the frame
+    totals: list[tuple[Any, ...]]  # rows of `schema.TOTALS`
+    counters: tuple[Counter, ...]
+    devices: tuple[Device, ...]
+    diagnostics: tuple[Diagnostic, ...]
+    files: tuple[SourceFile, ...]
+
+    def columns(self, frame: str) -> list[str]:
+        counters = self.counters if frame == "dispatches" else ()
+        return [*schema.FRAMES[frame], *(counter.name for counter in counters)]
+
+
+def summarise(profile: ProfileData) -> RankSummary:
+    duration = pl.col("duration_ns")
+    launches = profile.dispatches.group_by(*schema.PROCESS_KEY, "gpu", "kernel", maintain_order=True).agg(
+        calls=pl.len(),
+        timed=duration.count(),
+        total_ns=known_sum(duration),
+        min_ns=duration.min(),
+        max_ns=duration.max(),
+    )
+    queries = [pl.concat([schema.conform(launches, schema.TOTALS), profile.totals])]
+    queries += [getattr(profile, frame).select(pl.len()) for frame in schema.FRAMES]
+    totals, *heights = pl.collect_all(queries, engine="in-memory")
+    return RankSummary(
+        {frame: height.item() for frame, height in zip(schema.FRAMES, heights, strict=True)},
+        totals.rows(),
+        tuple(profile.counters.values()),
+        profile.devices,
+        profile.diagnostics,
+        profile.files,
+    )
+
+
+def merged_totals(summaries: Iterable[RankSummary]) -> pl.LazyFrame:
+    rows = [row for summary in summaries for row in summary.totals]
+    return pl.DataFrame(rows, dict(schema.TOTALS), orient="row").lazy()
+
+
+def rank_of_folder(folder: str) -> str | None:
+    found = RANK.fullmatch(folder)
+    return found[1] if found else folder if folder.isascii() and folder.isdecimal() else None
+
+
+def gathered(paths: Sequence[Path]) -> list[tuple[Path, tuple[str, ...]]]:
+    """`out/pmc_*` and `job/*` are parts of one run. They become their parent, with the names to look at in it."""
+    folders = {path for path in paths if path.is_dir()}
+    parts: dict[tuple[Path, bool], list[str]] = {}
+    for path in dict.fromkeys(paths):
+        if path not in folders or not (PASS.fullmatch(path.name) or rank_of_folder(path.name)):
+            parts[path, False] = []
+        elif path.parent not in folders:
+            parts.setdefault((path.parent, True), []).append(path.name)
+    return [(path / names[0], ()) if len(names) == 1 else (path, tuple(names)) for (path, _), names in parts.items()]

@@ -1,0 +1,1 @@
+"""Each report, defined once for the command line, Python and the explorer."""

@@ -1,0 +1,153 @@
+"""`compare`, and `check` against a baseline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from tuiprof.analysis.compare.changes import METRIC, changes
+from tuiprof.analysis.compare.comparison import Comparison, compare, slowdowns
+from tuiprof.analysis.compare.sides import Side, other_hardware
+from tuiprof.analysis.warnings.listing import check, warnings
+from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.queries.query import Note, Query, Result, Subject, option, with_data
+from tuiprof.report.check import Gate, verdict
+from tuiprof.report.columns import Column, text_table
+from tuiprof.report.compare import (
+    change_columns,
+    comparison_columns,
+    guesses,
+    highlights,
+    judgement,
+    legend,
+    pairing,
+    summary,
+)
+
+_METRICS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Compare(Query):
+    command = "compare"
+    baseline_flag = ""
+    matches: tuple[tuple[str, str], ...] = option((), "--match", "=".join)
+    by: str = "kernel"
+
+    def comparison(self, subject: Subject) -> Comparison:
+        subject = with_data(subject, self)
+        if not (base := subject.baseline):
+            raise TuiprofError("compare", "there is no baseline", "Give a second profile, or a part of this one.")
+        return compare(Side(base.study, base.selection), Side(subject.study, subject.selection), self.matches, self.by)
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return self.comparison(subject).table
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return comparison_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield Note(summary(table), "summary")
+        yield Note("", hint=guesses(table))
+        yield Note("", hint="--by operator groups every kernel by its operator." * ("operator" in table["paired_by"]))
+        yield from map(Note, self.comparison(subject).caveats)
+
+    def empty(self, subject: Subject) -> str:
+        return "Neither side has a kernel that is selected."
+
+
+@dataclass(frozen=True)
+class Changes(Compare):
+    """What changed within one pair: by default, the one whose time moved most."""
+
+    export_name = "compare metrics"
+    metrics: bool = True
+    pair: str | None = None
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return changes(self.comparison(subject), self._label(subject))
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return change_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        comparison, label = self.comparison(subject), self._label(subject)
+        yield Note(f"{label} · {judgement(comparison.row(label))}", "summary")
+        yield Note(pairing(comparison, comparison.row(label), 60), "summary")
+        if table.filter(kind=METRIC).is_empty():
+            yield Note(f"No metrics on both sides: use `{subject.study.vendor.commands['counters']}`.")
+        elif other_hardware(comparison.base, comparison.new):
+            yield Note("Different hardware: only metrics that carry over are compared.")
+        yield from map(Note, comparison.caveats)
+        yield from (Note(line, "legend") for line in legend(table))
+        yield Note("", hint="--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1))
+
+    def empty(self, subject: Subject) -> str:
+        return f"The two sides record nothing of {self._label(subject)} that could be compared."
+
+    def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType | None:
+        if rows is not result.table:
+            return None
+        shown = highlights(rows, _METRICS_SHOWN)
+        more = [Text("--top N or --format csv also lists the metrics that moved less.", "muted")]
+        return Group(text_table(shown, change_columns(shown), width), *more * (shown.height < rows.height))
+
+    def _label(self, subject: Subject) -> str:
+        name, rows = (
+            self.pair or "",
+            self.comparison(subject).table.drop_nulls("paired_by").select("short_name", "kernel").rows(),
+        )
+        if not rows:
+            raise TuiprofError("compare metrics", "no kernel is on both sides", "Pair two with --match OLD=NEW.")
+        exact = [label for label, kernel in rows if name in (label, kernel)]
+        if not (found := exact or [label for label, kernel in rows if name.casefold() in kernel.casefold()]):
+            advice = suggestion(name, dict(rows), "Without --metrics, the pairs are listed.")
+            raise TuiprofError("compare metrics", f"there is no pair '{name}'", advice)
+        return str(found[0])
+
+
+@dataclass(frozen=True)
+class SpeedCheck(Compare):
+    command = "check"
+    baseline_flag = "--baseline"
+    lists_damage = True
+    fail_on: str = "error"
+    max_slowdown: float = 10
+    min_share: float = 1
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        if not all(0 <= limit < math.inf for limit in (self.max_slowdown, self.min_share)):
+            raise TuiprofError("check for slowdowns", "a limit is not a percentage", "Give a number that is 0 or more.")
+        return slowdowns(self.comparison(subject), self.max_slowdown, self.min_share)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        overall, *caveats = self.gate(subject, table).remarks()
+        yield from (Note(overall, "summary"), *map(Note, caveats))
+
+    def is_blank(self, table: pl.DataFrame) -> bool:
+        return False
+
+    def gate(self, subject: Subject, table: pl.DataFrame) -> Gate:
+        results, found = (
+            check(subject.study, subject.selection, self.fail_on),
+            warnings(subject.study, subject.selection),
+        )
+        measurements = verdict(results, found, 0, self.fail_on) if found.height else None
+        limits = (self.max_slowdown, self.min_share)
+        return Gate(self.comparison(subject), table, *limits, measurements, bool(results["failed"].any()))
+
+    def outcome(self, result: Result) -> tuple[bool, Text]:
+        gate = self.gate(result.subject, result.table)
+        return gate.failed, gate.outcome()
+
+
+def parse_matches(texts: Iterable[str] | None) -> tuple[tuple[str, str], ...]:
+    for text in texts or ():
+        if "=" not in text or not text.strip("= "):
+            raise TuiprofError("use --match", f"'{text}' is not OLD=NEW", "Write it like --match gemm=gemm_tiled.")
+    return tuple((old.strip(), new.strip()) for old, _, new in (text.partition("=") for text in texts or ()))

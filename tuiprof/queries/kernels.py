@@ -1,0 +1,114 @@
+"""What the profile holds: `info`, `kernels`, `dispatches` and `ranks`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from tuiprof.analysis.info import info
+from tuiprof.analysis.kernels import dispatches, kernels
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.ranges import how_to_collect_markers, markers
+from tuiprof.analysis.time.ranks import absence_notes, ranks
+from tuiprof.model.selection import items
+from tuiprof.queries.query import Note, Query, Subject, option
+from tuiprof.report.columns import Column
+from tuiprof.report.info import info_columns
+from tuiprof.report.kernels import kernel_columns
+from tuiprof.report.ranks import job_note, rank_columns
+from tuiprof.report.tables import dispatch_columns
+
+
+@dataclass(frozen=True)
+class Info(Query):
+    command = "info"
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return info(subject.study, subject.selection)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return info_columns(table)
+
+    def sections(self, table: pl.DataFrame) -> str:
+        return "kind"
+
+
+@dataclass(frozen=True)
+class _WithMetrics(Query):
+    metrics: tuple[str, ...] = option((), "--metric")
+
+    def with_fields(self, study: Study, wanted: Collection[str]) -> Self:
+        known = {*study.catalog.metrics, *study.profile.counters}
+        asked = [id for text in self.metrics for id in ([text] if text in known else items(text))]
+        return replace(self, metrics=tuple(dict.fromkeys([*asked, *(name for name in wanted if name in known)])))
+
+    def empty(self, subject: Subject) -> str:
+        if subject.selection and (subject.study.whole.dispatch_count or subject.study.short_names):
+            return super().empty(subject)
+        return f"This profile lists no dispatches. Record them with\n\n  {subject.study.vendor.commands['kernels']}"
+
+
+@dataclass(frozen=True)
+class Kernels(_WithMetrics):
+    command = "kernels"
+    by: str = "kernel"
+    bound: bool = False
+
+    @property
+    def needs_dispatches(self) -> bool:
+        return self.by not in ("kernel", "rank") or bool(self.metrics) or self.bound
+
+    def with_fields(self, study: Study, wanted: Collection[str]) -> Self:
+        return replace(super().with_fields(study, wanted), bound=self.bound or "bound" in wanted)
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return kernels(subject.study, subject.selection, self.by, self.metrics, self.bound)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return kernel_columns(subject.study, table, self.metrics)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        study = subject.study
+        if self.by == "kernel" and (job := job_note(study, subject.selection)):
+            yield Note(f"{job}.", "summary", "`tuiprof ranks` lists the ranks.")
+        calls, timed = table.select("calls", "timed").sum().row(0)
+        if self.by != "range" and timed < calls:
+            yield Note(f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration.")
+        if self.by == "range" and round(table["pct"].sum()) > 100:
+            yield Note("A dispatch counts in every range around it, so shares overlap.", "summary")
+        if self.by == "range" and markers(study).is_empty():
+            yield Note("This profile has no marker ranges.", hint=how_to_collect_markers(study))
+        if study.is_outline:
+            text = "This is from the ranks' summaries, which have no medians or warnings."
+            yield Note(text, hint="--rank R reads a rank in full.")
+
+
+@dataclass(frozen=True)
+class Dispatches(_WithMetrics):
+    command = "dispatches"
+    counters: bool = False
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return dispatches(subject.study, subject.selection, self.counters, self.metrics)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        counters = subject.study.profile.counters if self.counters else ()
+        return dispatch_columns(subject.study, table, list(dict.fromkeys((*self.metrics, *counters))))
+
+
+@dataclass(frozen=True)
+class Ranks(Query):
+    command = "ranks"
+    needs_dispatches = False
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return ranks(subject.study, subject.selection)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return rank_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterable[Note]:
+        return (Note(f"{note}.") for note in absence_notes(subject.study.whole.profile))

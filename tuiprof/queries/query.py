@@ -1,0 +1,171 @@
+"""What a query is, and how one is run."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Literal, Self
+
+import polars as pl
+from rich.console import RenderableType
+from rich.text import Text
+
+from tuiprof.analysis.study import Study, in_detail, in_outline
+from tuiprof.environment.files import path_argument
+from tuiprof.model.selection import Selection
+from tuiprof.report.columns import Column
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What others are compared with: another profile, or a part of this one."""
+
+    study: Study
+    selection: Selection = field(default_factory=Selection)
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a query is asked about."""
+
+    study: Study
+    selection: Selection
+    baseline: Baseline | None = None
+
+    @property
+    def baseline_is_own(self) -> bool:
+        return self.baseline is not None and self.baseline.study.whole.profile is self.study.whole.profile
+
+
+@dataclass(frozen=True)
+class Note:
+    """A `caveat` limits how far a table can be trusted, and `damage` is a caveat about the files that were read.
+    A `summary` states the result, and a `legend` explains the marks of a printed table."""
+
+    text: str
+    kind: Literal["caveat", "damage", "summary", "legend"] = "caveat"
+    hint: str = ""  # what to type next, for a shell alone
+
+
+def option(default: Any, flag: str = "", show: Callable[[Any], str] = str) -> Any:
+    """For a field whose flag is not its name, or whose value is not written as `str` writes it."""
+    return field(default=default, metadata={"flag": flag, "show": show})
+
+
+@dataclass(frozen=True)
+class Query:
+    """Subclasses are frozen dataclasses too, and their fields are the options of their command."""
+
+    command: ClassVar[str]
+    export_name: ClassVar[str] = ""  # where a command has several tables
+    baseline_flag: ClassVar[str | None] = None  # None if it uses no baseline; empty if that is its first path
+    columns_follow_whole_table: ClassVar[bool] = False  # and not only the rows that are printed
+    lists_damage: ClassVar[bool] = False  # then no note repeats it
+
+    @property
+    def needs_dispatches(self) -> bool:
+        """Otherwise a large job answers it from its ranks' summaries."""
+        return True
+
+    def with_fields(self, study: Study, wanted: Collection[str]) -> Self:
+        """With the options that give these fields, where they are optional."""
+        return self
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        """How the table looks to people. The machine formats get every field."""
+        raise NotImplementedError
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterable[Note]:
+        """The most important first. Those without words are dropped."""
+        return ()
+
+    def is_blank(self, table: pl.DataFrame) -> bool:
+        """Then people get the `empty` message in place of the table and its notes."""
+        return table.is_empty()
+
+    def empty(self, subject: Subject) -> str:
+        """Why there is nothing to show, and which profiler command would collect something."""
+        return f"Nothing matches: {subject.selection.describe()}." if subject.selection else "There is nothing to show."
+
+    def sections(self, table: pl.DataFrame) -> str | None:
+        """The field whose values head the parts of a printed table."""
+        return None
+
+    def chart(self, table: pl.DataFrame, width: int) -> Text | None:
+        """Printed above the table."""
+        return None
+
+    def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType | None:
+        """Printed in place of the table. `rows` is the result's table itself, unless the user arranged it."""
+        return None
+
+    def arguments(self, subject: Subject) -> list[str]:
+        """The command, its own options and its baseline, as they would be typed. The paths come next."""
+        words = [self.command]
+        for one in fields(self):
+            value, flag = getattr(self, one.name), one.metadata.get("flag") or f"--{one.name.replace('_', '-')}"
+            if isinstance(value, bool):
+                on, _, off = flag.partition("/")
+                words += filter(None, [on if value else off])
+            elif value != one.default:
+                for each in value if one.default == () else [value]:
+                    words += [flag, one.metadata.get("show", str)(each)]
+        if self.baseline_flag is None or not (baseline := subject.baseline):
+            return words
+        if subject.baseline_is_own:
+            return [*words, f"--against={shlex.join(baseline.selection.arguments())}"]
+        return [*words, *filter(None, [self.baseline_flag]), *map(path_argument, baseline.study.profile.sources)]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    query: Query
+    subject: Subject  # with the data that the query needed
+    table: pl.DataFrame
+    notes: tuple[Note, ...]
+    empty: str | None  # set if the table is blank
+
+
+def run(query: Query, subject: Subject, wanted: Collection[str] = ()) -> Result:
+    """`wanted` are fields by which the table will be sorted, or that will be shown."""
+    query = query.with_fields(subject.study.whole, wanted)
+    subject = with_data(subject if query.baseline_flag is not None else replace(subject, baseline=None), query)
+    table = query.table(subject)
+    blank = query.is_blank(table)
+    notes = [*(() if blank else query.notes(subject, table)), *damage(subject, own=not query.lists_damage)]
+    said = tuple(note for note in notes if note.text or note.hint)
+    return Result(query, subject, table, said, query.empty(subject) if blank else None)
+
+
+def with_data(subject: Subject, query: Query) -> Subject:
+    """Of a large job, as little as the query and the selection need."""
+    choose, selection, baseline = (
+        in_detail if query.needs_dispatches else in_outline,
+        subject.selection,
+        subject.baseline,
+    )
+    if baseline is None:
+        return replace(subject, study=choose(subject.study, selection))
+    if subject.baseline_is_own:
+        sides = (selection, baseline.selection)
+        ranks = (*selection.ranks, *baseline.selection.ranks) if all(side.ranks for side in sides) else ()
+        study = in_detail(subject.study, Selection(ranks=ranks))
+        return replace(subject, study=study, baseline=replace(baseline, study=study))
+    known = {device.rank for device in baseline.study.whole.profile.devices}
+    same_ranks = Selection(ranks=tuple(rank for rank in selection.ranks if rank in known))
+    earlier = replace(baseline, study=in_detail(baseline.study, baseline.selection + same_ranks))
+    return replace(subject, study=choose(subject.study, selection), baseline=earlier)
+
+
+def damage(subject: Subject, own: bool = True) -> Iterator[Note]:
+    """The first thing that went wrong while reading each profile."""
+    other = subject.baseline.study if subject.baseline and not subject.baseline_is_own else None
+    for where, study in (("", subject.study if own else None), (" in the baseline", other)):
+        if study and (serious := [one for one in study.profile.diagnostics if one.severity != "info"]):
+            more = f" `tuiprof warnings` lists {len(serious) - 1} more." if len(serious) > 1 else ""
+            yield Note(f"{serious[0].severity}{where}: {serious[0].message}{more}", "damage")

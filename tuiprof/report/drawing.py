@@ -1,0 +1,59 @@
+"""Pieces of pictures made of text: bars in eighths of a cell, and lines wrapped or cut to a width."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+_WIDTHS, _HEIGHTS = " ▏▎▍▌▋▊▉", " ▁▂▃▄▅▆▇█"
+
+_WRAPPER = Console()
+_HANG = 2
+
+
+def bar(share: float | None, width: int, style: str = "bar") -> Text:
+    """`share` runs from 0 to 100."""
+    eighths = 0 if share is None else round(min(max(share, 0), 100) * width * 8 / 100)
+    return Text(("█" * (eighths // 8) + _WIDTHS[eighths % 8].strip()).ljust(width), style)
+
+
+def upright_bars(values: Sequence[float], top: float, height: int) -> list[str]:
+    """The lines of a chart with a cell across for each value. Any value above 0 shows."""
+    eighths = [math.ceil(8 * height * value / top - 1e-9) for value in values]
+    return ["".join(_HEIGHTS[min(max(one - 8 * line, 0), 8)] for one in eighths) for line in reversed(range(height))]
+
+
+@dataclass(frozen=True)
+class Hanging:
+    """Wrapped text whose later lines are indented further. Rich's Padding would leave spaces at the line ends."""
+
+    text: Text
+    indent: int = 0
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        return self.lines(options.max_width)
+
+    def lines(self, width: int) -> list[Text]:
+        if self.indent + self.text.cell_len <= width:
+            return [Text.assemble(" " * self.indent, self.text)]
+        wrapped = self.text.wrap(_WRAPPER, max(width - self.indent - _HANG, 10))
+        for line in wrapped:
+            line.rstrip()
+        return [Text.assemble(" " * (self.indent + _HANG * bool(number)), line) for number, line in enumerate(wrapped)]
+
+
+def one_line(text: Text) -> Text:
+    return Text.assemble(text, no_wrap=True, overflow="ellipsis")
+
+
+def clipped(lines: Iterable[Text], width: int) -> Text:
+    """Joined, with each cut at the width."""
+    copies = [line.copy() for line in lines]
+    for line in copies:
+        line.truncate(width, overflow="ellipsis")
+        line.rstrip()
+    return Text("\n", no_wrap=True).join(copies)
