@@ -45,7 +45,7 @@ def test_the_chart_fits_the_terminal(tmp_path, run, monkeypatch):
         (["--between", "5"], "not one stretch"),
         (["--process", "other:0"], "no selected process"),
         (["--range", "step"], "no marker ranges"),
-        (["--chart", "--format", "csv"], "no table"),
+        (["--chart", "--format", "csv"], "not a table"),
     ],
 )
 def test_wrong_options_are_explained(tmp_path, run, options, cause):

@@ -3,6 +3,7 @@
 import inspect
 import json
 import shlex
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
@@ -174,3 +175,12 @@ def test_a_kernels_metrics_are_set_against_the_same_kernel_of_the_baseline():
     base = tuiprof.open(DEMO)
     both = tuiprof.open(TUNED).metrics(kernel="transpose", baseline=base)
     assert both["base_value"].equals(base.metrics(kernel="transpose")["value"], check_names=False)
+
+
+async def test_leaving_out_what_is_in_no_range_does_not_widen_the_next_choice():
+    async with explore(JOB) as user:
+        table = (await shown(user, kernels.KernelsView("range"))).table
+        view, context = user.sheet.view, user.sheet.context
+        name = table["range"].drop_nulls()[0]
+        without = view.without(context, {"range": None}).selection
+        assert view.only(replace(context, selection=without), {"range": name}).ranges == (name,)

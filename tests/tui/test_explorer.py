@@ -9,9 +9,9 @@ from tests.tui.driver import Driver, explore
 from tuiprof.environment.settings import load_settings, settings_path
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import checkpoint
+from tuiprof.queries.kernels import Dispatches
 from tuiprof.tui.app import TuiprofApp
 from tuiprof.tui.shell import Launch
-from tuiprof.tui.views.dispatches import DispatchesView
 
 
 @pytest.fixture
@@ -184,7 +184,7 @@ async def test_slow_work_shows_progress_lets_keys_through_and_is_cancelled(workl
         finally:
             stopped.set()
 
-    monkeypatch.setattr(DispatchesView, "table", endless)
+    monkeypatch.setattr(Dispatches, "table", endless)
     async with explore(workload) as user:
         await user.pilot.press("2")
         while "Crunching" not in user.screen:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuiprof.ingest.discover import Found
-from tuiprof.ingest.group import LabelledFile
 from tuiprof.ingest.names import WORKLOAD, FileLabels, parse_name
 from tuiprof.model.profile import SourceFile
 
@@ -17,6 +16,7 @@ _OF_A_PASS = re.compile(r"pmc_perf_(\d|SQ)|SQC?_\w*LEVEL")
 _COPY_SUFFIX = re.compile(r"([ _.-]*(\(\d+\)|copy( ?\d+)?|\(copy\)|backup|bak|old|orig)|\.\d+)$", re.IGNORECASE)
 _EXPORT = "it is an export, and the raw data is read instead"
 _TRACED_DISPATCH = re.compile(r"ui_output_agent_\d+_dispatch_\d+")
+LabelledFile = tuple[FileLabels, Found]
 
 
 def without_duplicates(files: Sequence[LabelledFile]) -> tuple[list[LabelledFile], list[SourceFile]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tuiprof.environment.files import name_as_text
 from tuiprof.ingest.discover import WHAT_OPENS, Discovery, Found
-from tuiprof.ingest.duplicates import without_duplicates
+from tuiprof.ingest.duplicates import LabelledFile, without_duplicates
 from tuiprof.ingest.names import WORKLOAD, FileLabels, labels_of_file, natural_key, parse_name
 from tuiprof.ingest.plans import Content, Member, RankPlan, rank_of_folder
 from tuiprof.model.errors import TuiprofError
@@ -20,7 +20,6 @@ from tuiprof.readers.base import Role
 
 _DESCRIBING = ("devices", "companion")
 
-LabelledFile = tuple[FileLabels, Found]
 
 _BRINGS: dict[Role, Content] = {
     "container": "dispatches",
