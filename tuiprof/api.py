@@ -16,7 +16,7 @@ from tuiprof.model.selection import items, parse_selection, texts
 from tuiprof.model.units import plain
 from tuiprof.queries.charts import Channels, Memory, Roofline
 from tuiprof.queries.compare import Changes, Compare, SpeedCheck
-from tuiprof.queries.findings import Findings
+from tuiprof.queries.findings import Findings, Occupancy
 from tuiprof.queries.hotspots import Hotspots
 from tuiprof.queries.kernels import Dispatches, Info, Kernels, Ranks
 from tuiprof.queries.metrics import Catalogue, Explanation, Metrics
@@ -93,9 +93,23 @@ class Profile:
         query = Catalogue() if list else Explanation(explain, per) if explain else Metrics(counters, per, not collected)
         return self._table(query, select, baseline, against)
 
-    def findings(self, **select: Unpack[Select]) -> pl.DataFrame:
-        """What limits each kernel, and what to try."""
-        return self._table(Findings(), select)
+    def findings(self, *, explain: bool = False, **select: Unpack[Select]) -> pl.DataFrame:
+        """What to change, the best saving first. The table has the `arithmetic` with or without `explain`."""
+        return self._table(Findings(explain), select)
+
+    def occupancy(
+        self,
+        *,
+        arch: str | None = None,
+        workgroup: int | None = None,
+        vgprs: int | None = None,
+        agprs: int | None = None,
+        sgprs: int | None = None,
+        lds: int | None = None,
+        **select: Unpack[Select],
+    ) -> pl.DataFrame:
+        """The waves that each kernel's launch allows, and what limits them. Figures given replace the launch's."""
+        return self._table(Occupancy(arch, workgroup, vgprs, agprs, sgprs, lds), select)
 
     def roofline(
         self, *, precision: str = "float", level: str = "hbm", by: str = "kernel", **select: Unpack[Select]

@@ -67,6 +67,10 @@ class Scope:
         """A metric, quantity, field or counter, whatever characters its name has."""
         return self._meaning(Name(name), name, self.archs, ())
 
+    def built_in(self, name: str) -> Node:
+        """Like `named`, even where the user has taken the name for a metric of their own."""
+        return self.named(self.catalog.yielding.get(name, name))
+
     def peak(self, metric: Metric) -> Node | None:
         if metric.peak and metric.id not in self._peaks:
             self._peaks[metric.id] = self._by_architecture(metric.peak, self.archs, ())

@@ -12,10 +12,11 @@ import polars as pl
 
 from tuiprof.analysis.scope import Scope
 from tuiprof.catalog.definitions import Catalog
-from tuiprof.catalog.devices import complete
+from tuiprof.catalog.devices import complete, contradicted_specs, corrected
 from tuiprof.catalog.load import built_in
 from tuiprof.catalog.vendors import Vendor, vendor_of
 from tuiprof.environment.settings import Settings
+from tuiprof.expr.compile import divide
 from tuiprof.model.device import SPECS, Device
 from tuiprof.model.profile import ProfileData
 from tuiprof.model.schema import PROCESS_KEY
@@ -24,6 +25,7 @@ from tuiprof.model.symbols import number_repeats, short_names
 
 Result = TypeVar("Result")
 
+_CYCLES = "GRBM_GUI_ACTIVE"
 _RESULTS_KEPT = 64
 _ROWS_IN_A_PIECE = 2000
 _DERIVED = ("row", "device", "arch", "short_name", *SPECS)
@@ -57,7 +59,7 @@ class Study:
         self.catalog = catalog or built_in()
         self.settings = settings or Settings()
         self.specs = dict(specs or {})
-        self.devices = tuple(complete(device, self.specs) for device in profile.devices or (Device(),))
+        self._as_recorded = tuple(complete(device, self.specs) for device in profile.devices or (Device(),))
         self.whole = self  # of a large job, where this is a part of one
         self.is_outline = False  # it has the totals of a large job in place of its dispatches
         self._columns: dict[str, pl.Series] = {}
@@ -110,6 +112,18 @@ class Study:
         return job.dispatches if job else int(self.profile.dispatches.select(pl.len()).collect().item())
 
     @cached_property
+    def devices(self) -> tuple[Device, ...]:
+        """Recorded figures that the model contradicts are corrected, where the cycles counted confirm the model."""
+        doubted = _CYCLES in self.profile.counters and any(map(contradicted_specs, self._as_recorded))
+        if not doubted or self.profile.job:
+            return self._as_recorded
+        # The longer half, since the counter also runs before and after a kernel.
+        long = pl.col("duration_ns") >= pl.median("duration_ns")
+        rate = divide(pl.col(_CYCLES), pl.col("duration_ns")).filter(long).median()
+        rates = dict(self.columns(["device", _CYCLES, "duration_ns"]).group_by("device").agg(rate).rows())
+        return tuple(corrected(one, rates[at]) if rates.get(at) else one for at, one in enumerate(self._as_recorded))
+
+    @cached_property
     def devices_in_use(self) -> tuple[Device, ...]:
         """Profilers also describe the GPUs on which nothing ran."""
         used = self.columns(["device"])["device"].drop_nulls().unique().sort()
@@ -152,7 +166,7 @@ class Study:
     def _device_indices(self) -> pl.Series:
         """A GPU that is not described by its id gets the first description from its process."""
         index: dict[tuple[object, ...], int] = {}
-        for position, device in enumerate(self.devices):
+        for position, device in enumerate(self._as_recorded):
             for key in ((device.run, device.rank, device.gpu), (device.run, device.rank), (device.run,), ()):
                 index.setdefault(key, position)
         places = self.columns([*PROCESS_KEY, "gpu"])

@@ -16,6 +16,11 @@ from tuiprof.model.device import SPECS, Device, Spec, lineage
 from tuiprof.model.errors import TuiprofError, suggestion
 
 OVERRIDE = "--spec"
+CORRECTED = "corrected"  # the source of a figure that replaces a recorded one
+_MOST_CUS_ON_A_DIE = {"cdna3": 38, "cdna4": 32}
+# Clocks can be capped and boards differ, so only a gross difference from the model counts.
+GROSS_RATIO = 1.3
+_CHECKED_AGAINST_MODEL = ("num_xcd", "total_l2_chan", "hbm_bw", "max_sclk", "cu_per_gpu")
 _BYTES_PER_CHANNEL_CYCLE = 32
 _L2_CHANNELS_PER_DIE = 16
 _FRACTIONAL = ("max_sclk", "max_mclk", "hbm_bw", "lds_size_kb")
@@ -23,7 +28,6 @@ _MEMORY = ("max_mclk", "num_hbm_channels")
 
 _CLOCKS = ("max_sclk", "max_mclk")
 _SPLIT_BY_PARTITION = ("cu_per_gpu", "num_xcd", "se_per_gpu", "total_l2_chan")
-_ALL_CDNA = {"lds_banks_per_cu": 32, "simd_per_cu": 4, "wave_size": 64, "pipes_per_gpu": 4}
 
 
 def complete(device: Device, overrides: Mapping[str, object]) -> Device:
@@ -43,6 +47,35 @@ def complete(device: Device, overrides: Mapping[str, object]) -> Device:
     if families & {"cdna3", "cdna4"} and "num_xcd" in specs:
         specs.setdefault("total_l2_chan", Spec(_L2_CHANNELS_PER_DIE * specs["num_xcd"].value, "16 × num_xcd"))
     return replace(device, specs=specs)
+
+
+def contradicted_specs(device: Device, max_ratio: float = GROSS_RATIO) -> dict[str, float]:
+    """The figures that the model has instead of the device's. The user's own are taken on trust."""
+    known = {key: spec.value for key, spec in known_specs(device).items()}
+    units, dies = device.spec("cu_per_gpu"), device.spec("num_xcd")
+    if units and dies and (most := most_cus_on_a_die(device)) and units > dies * most:
+        known.setdefault("num_xcd", math.ceil(units / most))
+    return {
+        key: known[key]
+        for key in _CHECKED_AGAINST_MODEL
+        if key in known and key in device.specs and device.specs[key].source != OVERRIDE
+        if abs(math.log(device.specs[key].value / known[key])) > math.log(max(max_ratio, 1))
+    }
+
+
+def most_cus_on_a_die(device: Device) -> int | None:
+    return next((_MOST_CUS_ON_A_DIE[family] for family in lineage(device.arch) if family in _MOST_CUS_ON_A_DIE), None)
+
+
+def corrected(device: Device, cycles_per_ns: float) -> Device:
+    """With the model's figures, if the cycles counted fit those and cannot fit the recorded ones."""
+    better = {key: Spec(figure, CORRECTED) for key, figure in contradicted_specs(device).items()}
+    mended = replace(device, specs=device.specs | better)
+    recorded, modelled = ((one.spec("num_xcd") or 0) * (one.spec("max_sclk") or 0) / 1000 for one in (device, mended))
+    # Where the user has mended the dies, their figure confirms the model as well as the recorded one refuted it.
+    dies = device.specs.get("num_xcd")
+    refuted = cycles_per_ns > recorded * GROSS_RATIO or (dies is not None and dies.source == OVERRIDE)
+    return mended if refuted and 0.5 < cycles_per_ns / (modelled or math.inf) < 2 else device
 
 
 def _bandwidth_follows(stated: Mapping[str, Spec], known: Mapping[str, Spec]) -> bool:
@@ -98,8 +131,8 @@ def _table() -> _Table:
 
 def architecture_specs(arch: str) -> dict[str, Spec]:
     """The figures that every GPU of an architecture shares."""
-    figures = next((_ALL_CDNA | own for name, own in _table().generation.items() if name in lineage(arch)), {})
-    return {key: Spec(figure, "architecture") for key, figure in figures.items()}
+    families = (_table().generation.get(family, {}) for family in reversed(lineage(arch)))
+    return {key: Spec(figure, "architecture") for figures in families for key, figure in figures.items()}
 
 
 def known_specs(device: Device) -> dict[str, Spec]:

@@ -112,11 +112,36 @@ def metrics(
 
 
 @report("findings out/ --kernel gemm")
-def findings(paths: Paths, common: Common) -> None:
-    """Say what limits each kernel, with the evidence and one thing to try."""
+def findings(
+    paths: Paths,
+    common: Common,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the arithmetic behind each saving.")] = False,
+) -> None:
+    """List what to change, the best saving first, with the evidence."""
     from tuiprof.queries.findings import Findings
 
-    answer(Findings(), paths, common)
+    answer(Findings(explain), paths, common)
+
+
+def _figure(help: str) -> object:
+    return typer.Option(metavar="N", help=help, show_default=False)
+
+
+@report("occupancy --arch gfx942 --workgroup 256 --vgprs 136")
+def occupancy(
+    common: Common,
+    paths: OptionalPaths = None,
+    arch: Annotated[str | None, typer.Option(metavar="TARGET", help="Such as gfx942, gfx1100 or sm_90.")] = None,
+    workgroup: Annotated[int | None, _figure("Work-items in a workgroup. Without a profile, 256.")] = None,
+    vgprs: Annotated[int | None, _figure("Vector registers of a work-item.")] = None,
+    agprs: Annotated[int | None, _figure("Accumulator registers of a work-item.")] = None,
+    sgprs: Annotated[int | None, _figure("Scalar registers of a wave.")] = None,
+    lds: Annotated[int | None, _figure("Bytes of LDS (shared memory) of a workgroup.")] = None,
+) -> None:
+    """Show how many waves fit and what limits them, for a profile's kernels or for figures of your own."""
+    from tuiprof.queries.findings import Occupancy
+
+    answer(Occupancy(arch, workgroup, vgprs, agprs, sgprs, lds), paths or [], common)
 
 
 @report("roofline out/ --precision fp64 --level l2")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
@@ -24,7 +25,7 @@ from tuiprof.ingest.plans import Member, RankPlan
 from tuiprof.ingest.read import RankFiles, read_members, with_ranks
 from tuiprof.model import schema
 from tuiprof.model.device import UNKNOWN_AMD, Device
-from tuiprof.model.profile import UNREADABLE, Diagnostic, ProfileData
+from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
 from tuiprof.model.timing import with_durations
 from tuiprof.readers.base import Pass, Recording
@@ -48,7 +49,7 @@ def read_rank(plan: RankPlan) -> ProfileData:
     if merged.dispatches.height:
         requested = {name: counters for one in recordings for name, counters in one.requested.items()}
         notes += unmet_requests(requested, merged.counters, rank_files.executions)
-        notes += halved_registers(merged.dispatches, devices)
+        merged = _with_true_registers(merged, devices, notes)
     elif plan.has_peers and all(sides[name].is_empty() for name in ("samples", "totals")):
         why = "could not be read" if any(one.rule == UNREADABLE for one in notes) else "recorded no dispatches"
         notes.append(Diagnostic(MISSING_RANK, "warning", f"Rank {rank} of {plan.run} {why}. The others are shown."))
@@ -144,17 +145,26 @@ def devices_of(recordings: Iterable[Recording], used: Collection[int], notes: li
     return [replace(device, roofs=device.roofs or roofs) for device in reversed(unique.values())]
 
 
-def halved_registers(dispatches: pl.DataFrame, devices: Sequence[Device]) -> list[Diagnostic]:
+def _with_true_registers(merged: Pass, devices: Sequence[Device], notes: list[Diagnostic]) -> Pass:
     """gfx950 allocates registers in eights. The SDK's code_object.cpp of 2025 counts them in fours, with no AGPRs."""
-    if not all(device.arch.startswith("gfx95") for device in devices) or dispatches["agprs"].sum():
-        return []
-    if not (dispatches["vgprs"] % 8 == 4).any():
-        return []
+    dispatches, vgprs = merged.dispatches, merged.dispatches["vgprs"]
+    is_gfx950 = devices and all(device.arch.startswith("gfx95") for device in devices)
+    if not is_gfx950 or dispatches["agprs"].sum() or not (vgprs > 0).any() or (vgprs > 256).any():
+        return merged
+    if not (vgprs % 8 == 4).any():
+        message = (
+            "Some versions of the profiler record half of a kernel's registers on gfx950, and nothing here tells "
+            "whether this one did. Occupancy limits are uncertain."
+        )
+        if (vgprs > 32).any():  # twice as many would cost waves
+            notes.append(Diagnostic(UNCERTAIN_REGISTERS, "info", message))
+        return merged
     message = (
-        "This version of the profiler miscounts registers on gfx950: its VGPR figure, shown as recorded, is half of "
-        "the VGPRs and AGPRs that a kernel holds together, and its AGPR figure is always 0."
+        "This version of the profiler records half of a kernel's registers on gfx950, and no AGPRs. "
+        "The VGPR figures are doubled, and stand for VGPRs and AGPRs together."
     )
-    return [Diagnostic(HALVED_REGISTERS, "info", message)]
+    notes.append(Diagnostic(HALVED_REGISTERS, "info", message))
+    return dataclasses.replace(merged, dispatches=dispatches.with_columns(2 * vgprs))
 
 
 def _as_numbered(recording: Recording, used: Collection[int], notes: list[Diagnostic]) -> Sequence[Device]:

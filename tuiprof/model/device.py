@@ -23,6 +23,8 @@ SPECS = {
     "hbm_bw": "memory bandwidth, GB/s",
     "lds_banks_per_cu": "LDS banks in a compute unit",
     "lds_size_kb": "LDS in a compute unit, KiB",
+    "lds_reserved_kb": "shared memory that the driver adds to each block, KiB",
+    "max_workgroups_per_cu": "blocks that an SM holds",
 }
 
 _GENERATIONS = {

@@ -15,6 +15,7 @@ from tuiprof.model.device import Device
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 UNREADABLE = "unreadable-file"  # the rule for a file that could not be read
+UNCERTAIN_REGISTERS = "uncertain-registers"  # the rule for register counts that may be half the true ones
 
 EXPORT_VERSION = 1
 METADATA_KEY = "tuiprof"

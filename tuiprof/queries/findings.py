@@ -1,22 +1,27 @@
-"""`findings`: what limits each kernel."""
+"""`findings` and `occupancy`: what limits each kernel."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.findings.diagnosis import findings, findings_left_out
+from tuiprof.analysis.findings.diagnosis import completing_command, findings, findings_left_out
+from tuiprof.analysis.occupancy import WhatIf, occupancy, static_lds_caveat
+from tuiprof.model.errors import TuiprofError
 from tuiprof.queries.query import Note, Query, Result, Subject
 from tuiprof.report.columns import Column
-from tuiprof.report.findings import finding_columns, findings_in_full, no_findings
+from tuiprof.report.findings import finding_columns, findings_in_full, no_findings, to_do_list
+from tuiprof.report.occupancy import occupancy_caveat, occupancy_columns, occupancy_detail
 
 
 @dataclass(frozen=True)
 class Findings(Query):
     command = "findings"
+    explain: bool = False
 
     def table(self, subject: Subject) -> pl.DataFrame:
         return findings(subject.study, subject.selection)
@@ -26,9 +31,48 @@ class Findings(Query):
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield Note(findings_left_out(subject.study, subject.selection))
+        if table["limiter"].is_in(["vgprs", "sgprs", "lds"]).any():
+            yield Note(static_lds_caveat(subject.study))
+        if completing := completing_command(subject.study, subject.selection):
+            yield Note("", hint=f"To complete the diagnosis of {completing[0]}, run: {completing[1]}")
 
     def empty(self, subject: Subject) -> str:
         return no_findings(subject.study, subject.selection)
 
     def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType:
-        return findings_in_full(rows)
+        return (to_do_list if rows is result.table else findings_in_full)(rows, self.explain)
+
+
+@dataclass(frozen=True)
+class Occupancy(Query, WhatIf):
+    command = "occupancy"
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return occupancy(subject.study, subject.selection, self)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return occupancy_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield Note(occupancy_caveat(table))
+        yield Note(static_lds_caveat(subject.study) if self.lds is None else "")
+
+    def empty(self, subject: Subject) -> str:
+        if subject.study.dispatch_count:
+            return super().empty(subject)
+        command = subject.study.vendor.commands["kernels"]
+        return f"No occupancy: the profile has no launches. Collect them with\n\n  {command}"
+
+    def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType | None:
+        return occupancy_detail(rows.row(0, named=True), width) if rows.height == 1 else None
+
+
+def parse_figures(text: str) -> dict[str, Any]:
+    """From "vgprs=128 arch=gfx950"."""
+    names = [one.name for one in fields(WhatIf)]
+    pairs = [word.partition("=")[::2] for word in text.lower().replace(",", " ").split()]
+    for name, figure in pairs:
+        if name not in names or not (figure.isdecimal() or name == "arch"):
+            advice = f"Write it like vgprs=128. The names are {', '.join(names)}."
+            raise TuiprofError("try other figures", f"'{name}={figure}' is not one", advice)
+    return {name: figure if name == "arch" else int(figure) for name, figure in pairs}

@@ -9,13 +9,15 @@ import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from tuiprof.analysis.findings.diagnosis import OURS, findings_left_out
+from tuiprof.analysis.findings.diagnosis import OURS, completing_command, findings_left_out
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
-from tuiprof.model.units import duration, plain
+from tuiprof.model.units import MISSING, duration, percent, plain
 from tuiprof.report.columns import Column, Row, column, columns
 from tuiprof.report.drawing import Hanging
+
+_SMALL_PCT, _FEW_KERNELS = 1, 10
 
 
 def finding_columns(table: pl.DataFrame) -> list[Column]:
@@ -23,25 +25,49 @@ def finding_columns(table: pl.DataFrame) -> list[Column]:
     return [
         *(columns(table, "short_name") if table["kernel"].n_unique() > 1 else []),
         *columns(table, "finding"),
-        column(table, "evidence", shrink_to=24),
+        Column("max_speedup", "Up to", lambda row: speedup(row["max_speedup"]), right=True),
+        column(table, "saving_pct", title="Of run"),
+        column(table, "evidence", shrink_to=20),
         *columns(table, "metric:3 total_ns:4", "credit:2" if borrowed else ""),
     ]
 
 
+def speedup(factor: float | None) -> str:
+    if factor is None:
+        return MISSING
+    return f"{factor:.2f}x" if factor < 1.095 else f"{factor:.1f}x" if factor < 9.95 else f"{factor:,.0f}x"
+
+
+def gain(row: Row) -> str:
+    """As in "up to 1.4x, 12% of the run". Empty where it is not known."""
+    share = row["saving_pct"]
+    of_run = "" if share is None else f"{'<1' if share < 0.5 else round(share)}% of the run"
+    return ", ".join(filter(None, (row["max_speedup"] and f"up to {speedup(row['max_speedup'])}", of_run)))
+
+
 def finding_line(row: Row) -> Text:
     """Its name, then its evidence."""
-    credit = "" if row["credit"] == OURS else f" ({plain(row['credit'])})"
-    return Text.assemble((plain(row["finding"]), "warning"), (credit, "muted"), ": ", plain(row["evidence"]))
+    aside = gain(row) if row["credit"] == OURS else plain(row["credit"])
+    return Text.assemble(
+        (plain(row["finding"]), "warning"), (f" ({aside})" * bool(aside), "muted"), ": ", plain(row["evidence"])
+    )
 
 
 def advice_line(row: Row) -> Text:
     return Text.assemble(("→ ", "accent"), plain(row["advice"])) if row["advice"] else Text()
 
 
-def finding_in_full(row: Row, indent: int = 0) -> RenderableType:
-    advice = [Hanging(advice_line(row), indent + 2)] if row["advice"] else []
+def finding_in_full(row: Row, indent: int = 0, explain: bool = False) -> RenderableType:
     metric = (f" [{row['metric']}]" if row["metric"] else "", "muted")
-    return Group(Hanging(Text.assemble(finding_line(row), metric), indent), *advice)
+    below = [advice_line(row)] if row["advice"] else []
+    if explain and row["arithmetic"]:
+        saving = "" if row["saving_ns"] is None else f" That saves at most {duration(row['saving_ns'])}."
+        below.append(Text(plain(f"= {row['arithmetic']}{saving}"), "muted"))
+    elif row["reason"] and (explain or (row["credit"] == OURS and row["metric"])):
+        below.append(Text(plain(f"Saving unknown: {row['reason']}."), "muted"))
+    return Group(
+        Hanging(Text.assemble(finding_line(row), metric), indent), *(Hanging(one, indent + 2) for one in below)
+    )
 
 
 def findings_in_brief(found: Sequence[Row], width: int, height: int) -> list[Text]:
@@ -67,7 +93,20 @@ def findings_in_brief(found: Sequence[Row], width: int, height: int) -> list[Tex
     return next((form for form in forms if len(form) <= height), [evidence])
 
 
-def findings_in_full(table: pl.DataFrame) -> RenderableType:
+def to_do_list(table: pl.DataFrame, explain: bool) -> RenderableType:
+    """Small kernels fold into one line, unless they are all that there is."""
+    is_small = (pl.col("pct") < _SMALL_PCT).fill_null(False)
+    if table.filter(~is_small).is_empty():
+        is_small = pl.col("kernel").is_in(table["kernel"].unique(maintain_order=True)[_FEW_KERNELS:].implode())
+    small = table.filter(is_small).unique("kernel")
+    if small.height < 2:
+        return findings_in_full(table, explain)
+    line = f"{small.height:,} more kernels take under {_SMALL_PCT}% each, and {percent(sum(small['pct']))} together."
+    folded = Text(f"{line} --top N or --kernel NAME shows theirs.", "muted")
+    return Group(findings_in_full(table.filter(~is_small), explain), Text(), Hanging(folded))
+
+
+def findings_in_full(table: pl.DataFrame, explain: bool = False) -> RenderableType:
     """Each run of findings under its kernel, with nothing cut."""
     parts: list[RenderableType] = []
     kernel = object()
@@ -77,7 +116,7 @@ def findings_in_full(table: pl.DataFrame) -> RenderableType:
             time = "" if row["total_ns"] is None else f"  {duration(row['total_ns'])}"
             name = plain(row["short_name"] or "Unknown kernel")
             parts += [*([Text()] if parts else []), Text.assemble((name, "heading"), (time, "muted"))]
-        parts.append(finding_in_full(row, indent=2))
+        parts.append(finding_in_full(row, 2, explain))
     return Group(*parts)
 
 
@@ -85,7 +124,9 @@ def no_findings(study: Study, selection: Selection) -> str:
     if left_out := findings_left_out(study, selection):
         return f"No findings. {left_out}"
     counters = study.profile.counters
-    cause = "the counters show no flaw, or are too few to tell" if counters else "the profile has no counters"
+    cause = "the counters are too few to tell" if counters else "the profile has no counters"
+    if completing := completing_command(study, selection):
+        return f"No findings: {cause}. To diagnose {plain(completing[0])}, run\n\n  {plain(completing[1])}"
     return nothing_to_show(study, selection, "No findings", cause)
 
 

@@ -24,7 +24,7 @@ def gauges_of(study: Study, reading: Row, headline: bool = False) -> list[Gauge]
     for memory in (False, True):
         side = {name: unit for name, unit in UNITS.items() if unit.memory == memory}
         loads = {name: reading[unit.metric] for name, unit in side.items() if reading.get(unit.metric) is not None}
-        named = {name: load for name, load in loads.items() if not side[name].summary}
+        named = {name: load for name, load in loads.items() if not side[name].covers}
         loads = loads if study.vendor.is_nvidia or not named else named
         if headline and loads:
             top = reading["busiest"] if reading["busiest"] in loads else max(loads, key=loads.__getitem__)

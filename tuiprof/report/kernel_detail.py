@@ -9,9 +9,10 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.charts.durations import DurationHistogram, duration_histogram
-from tuiprof.analysis.findings.diagnosis import findings, findings_left_out, kernel_readings
-from tuiprof.analysis.findings.launches import usual_launches
+from tuiprof.analysis.findings.diagnosis import findings, findings_left_out
+from tuiprof.analysis.findings.readings import kernel_readings
 from tuiprof.analysis.kernels import kernels
+from tuiprof.analysis.occupancy import usual_launches
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.hotspots import hotspots
 from tuiprof.analysis.study import Study

@@ -13,7 +13,7 @@ from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings.listing import marked_metrics
 from tuiprof.expr.compile import divide, known_sum
-from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason, blockers
+from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, Node, blocked_reason, blockers
 from tuiprof.model.errors import require_choice
 from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.selection import Selection
@@ -28,7 +28,8 @@ class Resource:
     name: str
     amount: str  # a formula
     measured: str  # its column in roofline.csv
-    metric: str  # whose peak is the theoretical roof, and whose doubts are its own
+    metric: str  # whose doubts are its own, and whose peak is the theoretical roof unless `roof` has a value
+    roof: str = ""  # a quantity
 
 
 @dataclass(frozen=True)
@@ -40,33 +41,35 @@ class Roof:
 
 _FLOATS = {
     "fp64": (
-        Resource("vector fp64", "valu_f64_flop", "FP64Flops", "valu_flops"),
-        Resource("matrix fp64", "mfma_f64_flop", "MFMAF64Flops", "mfma_f64_flops"),
+        Resource("vector fp64", "valu_f64_flop", "FP64Flops", "valu_flops", "vector_f64_roof"),
+        Resource("matrix fp64", "mfma_f64_flop", "MFMAF64Flops", "mfma_f64_flops", "matrix_f64_roof"),
     ),
     "fp32": (
-        Resource("vector fp32", "valu_f32_flop", "FP32Flops", "valu_flops"),
-        Resource("matrix fp32", "mfma_f32_flop", "MFMAF32Flops", "mfma_f32_flops"),
+        Resource("vector fp32", "valu_f32_flop", "FP32Flops", "valu_flops", "vector_f32_roof"),
+        Resource("matrix fp32", "mfma_f32_flop", "MFMAF32Flops", "mfma_f32_flops", "matrix_f32_roof"),
     ),
     "fp16": (
-        Resource("vector fp16", "valu_f16_flop", "FP16Flops", "valu_flops"),
-        Resource("matrix fp16", "mfma_f16_flop", "MFMAF16Flops", "mfma_f16_flops"),
+        Resource("vector fp16", "valu_f16_flop", "FP16Flops", "valu_flops", "vector_f16_roof"),
+        Resource("matrix fp16", "mfma_f16_flop", "MFMAF16Flops", "mfma_f16_flops", "matrix_f16_roof"),
     ),
-    "bf16": (Resource("matrix bf16", "mfma_bf16_flop", "MFMABF16Flops", "mfma_bf16_flops"),),
-    "fp8": (Resource("matrix fp8", "mfma_f8_flop", "MFMAF8Flops", "mfma_f8_flops"),),
+    "bf16": (Resource("matrix bf16", "mfma_bf16_flop", "MFMABF16Flops", "mfma_bf16_flops", "matrix_bf16_roof"),),
+    "fp8": (Resource("matrix fp8", "mfma_f8_flop", "MFMAF8Flops", "mfma_f8_flops", "matrix_f8_roof"),),
     "fp4": (Resource("matrix fp6/fp4", "mfma_f6f4_flop", "MFMAF6F4Flops", "mfma_f6f4_flops"),),
 }
 PRECISIONS: dict[str, tuple[Resource, ...]] = {
     "float": tuple(pipe for pipes in _FLOATS.values() for pipe in pipes),
     **_FLOATS,
-    "int8": (Resource("matrix int8", "mfma_i8_iop", "MFMAI8Ops", "mfma_i8_iops"),),
+    "int8": (Resource("matrix int8", "mfma_i8_iop", "MFMAI8Ops", "mfma_i8_iops", "matrix_i8_roof"),),
     # The benchmark counts a multiply-add as two operations and the counter as one, so its roof does not apply.
     "int": (Resource("vector int", "valu_iop", "", "valu_iops"),),
 }
 LEVELS = {
-    "hbm": Resource("HBM", "beyond_l2_bytes_read + beyond_l2_bytes_written", "HBMBw", "fabric_read_bandwidth"),
-    "l2": Resource("L2", "into_l1_bytes + out_of_l1_bytes", "L2Bw", "l2_bandwidth"),
-    "l1": Resource("L1", "l1_lookup_bytes", "L1Bw", "l1_bandwidth"),
-    "lds": Resource("LDS", "lds_full_width_bytes", "LDSBw", "lds_bandwidth"),
+    "hbm": Resource(
+        "HBM", "beyond_l2_bytes_read + beyond_l2_bytes_written", "HBMBw", "fabric_read_bandwidth", "hbm_roof"
+    ),
+    "l2": Resource("L2", "into_l1_bytes + out_of_l1_bytes", "L2Bw", "l2_bandwidth", "l2_roof"),
+    "l1": Resource("L1", "l1_lookup_bytes", "L1Bw", "l1_bandwidth", "l1_roof"),
+    "lds": Resource("LDS", "lds_full_width_bytes", "LDSBw", "lds_bandwidth", "l1_roof"),
 }
 
 
@@ -101,7 +104,7 @@ def roofs(study: Study, selection: Selection, resources: Sequence[Resource]) -> 
     devices = [study.devices[index] for index in used]
     if len({(device.arch, device.spec("cu_per_gpu")) for device in devices}) != 1:
         return {}
-    peaks = {r.name: peak for r in resources if (peak := study.scope.peak(study.catalog.metrics[r.metric]))}
+    peaks = {r.name: peak for r in resources if (peak := _theoretical(study, r))}
     theory = pool(selected(study, selection, needed(peaks.values())).head(1), peaks).to_dicts()
     doubts = marked_metrics(study, without_suspects(study, selection))
     found = {}
@@ -111,6 +114,12 @@ def roofs(study: Study, selection: Selection, resources: Sequence[Resource]) -> 
         elif theory and theory[0].get(resource.name) and resource.metric not in doubts:
             found[resource.name] = Roof(resource.name, theory[0][resource.name], THEORETICAL)
     return found
+
+
+def _theoretical(study: Study, resource: Resource) -> Node | None:
+    if resource.roof and not blockers(roof := study.scope.built_in(resource.roof)):
+        return roof
+    return None if study.vendor.is_nvidia else study.scope.peak(study.catalog.metrics[resource.metric])
 
 
 def roofline_caveat(study: Study, selection: Selection, precision: str, level: str) -> str:

@@ -1,1 +1,1 @@
-"""What limits each kernel, with the evidence and one thing to try."""
+"""One cost model: the loads on a kernel's units, the flaws that inflate them, and what mending each can save."""

@@ -1,78 +1,160 @@
-"""What limits each kernel, with the evidence and one thing to try."""
+"""What to change in a run, the best saving first, with the evidence and the most that it can save."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import polars as pl
 
-from tuiprof.analysis.findings.checks import CHECKS, READINGS
-from tuiprof.analysis.findings.launches import LIMIT, usual_launches
-from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, with_bounds
+from tuiprof.analysis.findings import wording
+from tuiprof.analysis.findings.costs import LEAST_SAVING, after_start_up, with_bound_cost
+from tuiprof.analysis.findings.first_launches import first_launches
+from tuiprof.analysis.findings.flaws import FLAWS
+from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, ROOF, UNITS
+from tuiprof.analysis.findings.readings import DECISIVE, READINGS, kernel_readings, shape_readings
 from tuiprof.analysis.findings.trust import withheld, without_suspects
-from tuiprof.analysis.findings.wording import in_nvidia_words
+from tuiprof.analysis.occupancy import next_step
 from tuiprof.analysis.samples.findings import stall_findings
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.expr.compile import known_sum
-from tuiprof.model.progress import checkpoint
+from tuiprof.catalog.collecting import collecting_command
+from tuiprof.catalog.libraries import RUNTIME
+from tuiprof.expr.compile import divide, known_sum
+from tuiprof.expr.tree import NOT_COLLECTED, blockers
 from tuiprof.model.schema import DISPATCH_KEY, conform
-from tuiprof.model.selection import Selection
+from tuiprof.model.selection import KERNEL_NAMES, Selection
+from tuiprof.model.symbols import split_signature
 
 OURS = "tuiprof"
-_FOUND = {**dict.fromkeys(("finding", "kernel", "evidence", "advice", "metric", "credit"), pl.String), "tier": pl.Int32}
-_CAUSE, _BOUND, _STALL, _ASIDE, _BORROWED = range(5)
-_RUNTIME_HELPER = "__amd_rocclr_"  # not the user's to change
+FOUND = {
+    **dict.fromkeys(("finding", "kernel", "evidence", "advice", "metric", "credit"), pl.String),
+    **dict.fromkeys(("max_speedup", "saving_ns"), pl.Float64),
+    **dict.fromkeys(("limiter", "arithmetic", "reason"), pl.String),
+}
+BOUNDS = {LATENCY: "latency-bound", MIXED: "mixed-bounds"} | {
+    name: "memory-bound" if unit.memory else "compute-bound" for name, unit in UNITS.items()
+}
+_WORTH_LEAVING_A_ROOF = 1.1
+_KEPT, _WEIGHT = pl.col("kept"), pl.col("weight")
 
 
 def findings(study: Study, selection: Selection) -> pl.DataFrame:
-    """The longest kernel first; within it the flaws that bear on its bound, then the bound, then the rest."""
+    """Those whose saving is not known come last, the longest kernel first."""
     return study.remember(("findings", selection), lambda: _findings(study, selection))
 
 
+def kernel_findings(study: Study, selection: Selection) -> pl.DataFrame:
+    """The cost model's alone, with the columns of `FOUND`: each kernel's flaws, or else its bound."""
+    return study.remember(("kernel findings", selection), lambda: _diagnose(study, selection))
+
+
 def findings_left_out(study: Study, selection: Selection) -> str:
-    return withheld(study, selection, (*LOADS, *READINGS, LIMIT))
+    return withheld(study, selection, (*LOADS, *READINGS))
 
 
-def kernel_readings(study: Study, selection: Selection) -> pl.DataFrame:
-    """All that the findings rest on, for each kernel that has a sound dispatch."""
-
-    def read() -> pl.DataFrame:
-        checkpoint("Diagnosing kernels")
-        measured = with_bounds(study, selection, ["kernel"], READINGS)
-        return measured.join(usual_launches(study, without_suspects(study, selection)), "kernel", maintain_order="left")
-
-    return study.remember(("kernel readings", selection), read)
+def completing_command(study: Study, selection: Selection) -> tuple[str, str] | None:
+    """The longest kernel whose diagnosis lacks counters, and the command that collects them all for it alone."""
+    names = [
+        *(unit.metric for unit in UNITS.values() if study.vendor.is_nvidia or not unit.covers),
+        *LOADS[-1:],
+        *DECISIVE,
+    ]
+    formulas = [study.scope.built_in(name) for name in names]
+    formulas = [one for one in formulas if all(lack.reason == NOT_COLLECTED for lack in blockers(one))]
+    kernels = kernel_readings(study, selection)
+    undecided = pl.col("bound").is_null()
+    if not study.vendor.is_nvidia and any(map(blockers, formulas)):
+        undecided |= pl.col("load") < ROOF
+    lacking = kernels.filter(undecided, pl.col("owner") != RUNTIME).sort("weight", descending=True, maintain_order=True)
+    if lacking.is_empty() or not any(map(blockers, formulas)) or "mgpusim" in study.scope.archs:
+        return None
+    kernel, arch = lacking.select("kernel", "arch").row(0)
+    function = split_signature(kernel)[0].rpartition("::")[2].rpartition(" ")[2]
+    wanted = () if study.vendor.is_nvidia else formulas
+    return study.short_names[kernel], collecting_command(arch, wanted, function[:40])
 
 
 def _findings(study: Study, selection: Selection) -> pl.DataFrame:
-    kernels = kernel_readings(study, selection)
-    stalls = stall_findings(study, without_suspects(study, selection)).with_columns(credit=pl.lit(OURS), tier=_STALL)
-    found = [_diagnose(study, kernels), conform(stalls, _FOUND), conform(_profilers_advice(study, selection), _FOUND)]
+    ours = kernel_findings(study, selection)
+    stalls = stall_findings(study, without_suspects(study, selection)).with_columns(
+        credit=pl.lit(OURS), reason=pl.lit("a stall is a symptom, and other waves may hide it")
+    )
+    at_roof = kernel_readings(study, selection).filter(pl.col("load") >= ROOF)
+    told_so = ours.filter(pl.col("finding").is_in(list(BOUNDS.values()))).join(at_roof, "kernel", "semi")
+    others = pl.concat([conform(stalls, FOUND), conform(_profilers_advice(study, selection), FOUND)])
+    found = pl.concat([ours, others.join(told_so, "kernel", "anti", maintain_order="left")])
     groups = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
     times = groups.agg(total_ns=known_sum("duration_ns")).with_row_index("appears")
-    table = pl.concat(found).join(times, "kernel", "left", maintain_order="left")
-    table = table.sort(-pl.col("total_ns"), "appears", "kernel", "tier", nulls_last=True, maintain_order=True)
-    return table.select("finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns")
+    table = found.join(times, "kernel", "left", maintain_order="left")
+    order = (-pl.col("saving_ns"), -pl.col("total_ns"), "appears", "kernel", -pl.col("max_speedup"))
+    run = selected(study, selection.without(*KERNEL_NAMES, "dispatches", "where"), ["duration_ns"])
+    run_ns = pl.lit(run["duration_ns"].sum())
+    return table.sort(order, nulls_last=True, maintain_order=True).select(
+        "finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns", "max_speedup",
+        "saving_ns", (100 * divide(pl.col("saving_ns"), run_ns)).alias("saving_pct"),
+        (100 * divide(pl.col("total_ns"), run_ns)).alias("pct"), "limiter", "arithmetic", "reason",
+    )  # fmt: skip
 
 
-def _diagnose(study: Study, kernels: pl.DataFrame) -> pl.DataFrame:
+def _diagnose(study: Study, selection: Selection) -> pl.DataFrame:
+    kernels = with_bound_cost(kernel_readings(study, selection))
+    flaws = _flaws(study, shape_readings(study, selection), kernels)
+    explained = flaws.drop_nulls("max_speedup")
+    bounds = kernels.drop_nulls("bound").join(explained, "kernel", "anti", maintain_order="left")
+    bounds = bounds.with_columns(finding=pl.col("bound").replace_strict(BOUNDS), kept=after_start_up(pl.col("left")))
+    bounds = bounds.with_columns(max_speedup=1 / _KEPT, saving_ns=pl.col("steady_ns") * (1 - _KEPT), shapes=1)
+    slow = first_launches(study, selection).with_columns(saving_ns=pl.col("first_ns") - pl.col("later_ns"))
+    slow = slow.group_by("kernel", maintain_order=True).agg(pl.exclude("saving_ns").first(), pl.sum("saving_ns"))
+    slow = slow.with_columns(finding=pl.lit("first-launch"), left=1 - pl.col("saving_ns") / pl.col("total_ns"))
+    slow = slow.with_columns(max_speedup=1 / pl.col("left"), usual_ns=None, shapes=1)
+    return pl.concat([_described(study, slow, wording.first_launch), flaws, _described(study, bounds, wording.bound)])
+
+
+def _flaws(study: Study, shapes: pl.DataFrame, kernels: pl.DataFrame) -> pl.DataFrame:
+    """Each shape is priced by itself. A kernel's flaw saves the sum, and is described by the shape that gains most."""
+    shapes = shapes.with_columns(kernel_weight=_WEIGHT.sum().over("kernel"))
+    at_roof = pl.col("kernel").is_in(kernels.filter("at_roof")["kernel"].implode())
+    found = [pl.DataFrame(schema=FOUND)]
+    for flaw in FLAWS:
+        if (showing := shapes.filter(flaw.shows, pl.col("owner").is_in(flaw.owners))).is_empty():
+            continue
+        priced = flaw.price(showing, study.vendor.is_nvidia).with_columns(kept=after_start_up(pl.col("left")))
+        priced = priced.filter((_KEPT <= 1 - LEAST_SAVING).fill_null(True)).with_columns(saved=_WEIGHT * (1 - _KEPT))
+        saved, whole = known_sum("saved").over("kernel"), pl.col("kernel_weight")
+        priced = priced.with_columns(
+            finding=pl.lit(flaw.finding),
+            max_speedup=divide(whole, whole - saved),
+            saving_ns=pl.when(pl.col("steady_ns").count().over("kernel") > 0).then(saved),
+            share=divide(pl.coalesce(saved, _WEIGHT.sum().over("kernel")), whole),
+        )
+        beside_roof = at_roof & (pl.col("max_speedup") < _WORTH_LEAVING_A_ROOF).fill_null(True)
+        worst = priced.filter(pl.col("share") >= LEAST_SAVING, ~beside_roof)
+        worst = worst.sort("saved", "weight", descending=True, nulls_last=True, maintain_order=True)
+        worst = worst.unique("kernel", keep="first", maintain_order=True)
+        found.append(_described(study, worst.with_columns(next_step=next_step(study.vendor.words)), flaw.describe))
+    best = pl.concat(found).sort("max_speedup", descending=True, nulls_last=True, maintain_order=True)
+    return best.unique(["kernel", "finding"], keep="first", maintain_order=True)
+
+
+def _described(
+    study: Study, table: pl.DataFrame, describe: Callable[[wording.Row, wording.Words], wording.Description]
+) -> pl.DataFrame:
     rows = []
-    translate = in_nvidia_words if study.vendor.is_nvidia else str
-    for row in kernels.with_columns(**{check.finding: check.applies for check in CHECKS}).iter_rows(named=True):
-        for check in CHECKS:
-            if not row[check.finding] or (check.burdens is not None and row["kernel"].startswith(_RUNTIME_HELPER)):
-                continue
-            bears_on_bound = row["bound"] in (None, LATENCY, MIXED, *(check.burdens or ()))
-            tier = _BOUND if check.burdens is None else _CAUSE if bears_on_bound else _ASIDE
-            metric, evidence, advice = check.describe(row)
-            rows.append((check.finding, row["kernel"], translate(evidence), translate(advice), metric, OURS, tier))
-    return pl.DataFrame(rows, _FOUND, orient="row")
+    for row in table.iter_rows(named=True):
+        metric, evidence, advice, arithmetic = describe(row, study.vendor.words)
+        if row["shapes"] > 1 and row["grid_size"]:
+            evidence += f" (grid {row['grid_size']:,}, one of {row['shapes']:,} shapes)"
+        working = {"reason": arithmetic} if row["left"] is None else {"arithmetic": arithmetic + wording.start_up(row)}
+        texts = {"metric": study.catalog.yielding.get(metric or "", metric), "evidence": evidence, "advice": advice}
+        rows.append({name: row.get(name) for name in FOUND} | texts | working | {"credit": OURS})
+    return pl.DataFrame(rows, FOUND)
 
 
 def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
     """Each of the profiler's own rules once for a kernel, as worded for the longest dispatch that it concerns."""
     advice = study.profile.advice.collect()
     if advice.is_empty():
-        return pl.DataFrame(schema=_FOUND)
+        return pl.DataFrame(schema=FOUND)
     dispatches = selected(study, without_suspects(study, selection), [*DISPATCH_KEY, "kernel", "duration_ns"])
     advice = advice.join(dispatches, DISPATCH_KEY, maintain_order="left")
     advice = advice.sort("duration_ns", "speedup_pct", descending=True, nulls_last=True, maintain_order=True)
@@ -87,5 +169,5 @@ def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
         evidence=gain.fill_null("") + parts["lead"],
         advice=parts["rest"].fill_null(""),
         credit="credit",
-        tier=pl.lit(_BORROWED, pl.Int32),
+        reason=pl.lit("the profiler's own rule, outside the cost model"),
     )

@@ -1,4 +1,4 @@
-"""The evidence and advice of each finding, from a kernel's readings. Evidence leads with what matters most."""
+"""The evidence, advice and arithmetic of each finding, from a kernel's readings and in its vendor's words."""
 
 from __future__ import annotations
 
@@ -6,177 +6,303 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tuiprof.analysis.findings.launches import LIMIT
-from tuiprof.analysis.findings.loads import BUSY, LATENCY, UNITS
+from tuiprof.analysis.findings.costs import START_UP_NS
+from tuiprof.analysis.findings.loads import BUSY, LATENCY, MIXED, UNITS
+from tuiprof.analysis.findings.readings import STALLS, local
+from tuiprof.catalog.libraries import OWN, RUNTIME, TUNED
 from tuiprof.model.units import counted, duration, number, size
 
 Row = Mapping[str, Any]
+Words = Mapping[str, str]
 
 
-class Words(NamedTuple):
-    metric: str  # the one that the evidence rests on most
+class Description(NamedTuple):
+    metric: str | None  # the one that the evidence rests on most
     evidence: str
     advice: str
+    arithmetic: str  # how the share of the time that is left comes about, or why it is not known
 
 
 SHORT_NS = 20_000  # filling and draining a GPU takes some microseconds, which is much of such a kernel
-FEW_REGISTERS = 64  # a compiler has at least this many to use before it spills
+_FEW_REGISTERS, _MOST_REGISTERS = 64, 255  # a compiler has at least the first to use, and never more than the second
+_LIMIT = "occupancy_limit_pct"
+_NO_LOADS = "the loads of the units that it burdens were not measured"
 
 _UNIT_NAMES = {
     "HBM": "device memory",
-    "matrix": "matrix cores",
-    "vector": "vector units",
-    "scalar": "scalar unit",
+    "address": "{address_unit}",
+    "LDS": "{lds}",
+    "matrix": "the {matrix} cores",
+    "vector": "{vector_unit}",
+    "scalar": "the scalar unit",
     "memory": "memory throughput",
     "compute": "compute throughput",
 }
 _RELIEF = {
     "HBM": "Move fewer bytes: fuse kernels, reuse loaded data, or use narrower types.",
-    "L2": "Keep reused data closer: hold it in registers or stage it in LDS.",
+    "L2": "Keep reused data closer: hold it in registers or stage it in {lds}.",
+    "address": "Use fewer, wider loads and stores, and keep reused values in registers.",
     "L1": "Use fewer, wider loads and stores, and keep reused values in registers.",
-    "LDS": "Keep reused values in registers, and read LDS in wider words.",
-    "memory": "Move fewer bytes: reuse what it loads, in registers or LDS.",
+    "LDS": "Keep reused values in registers, and read {lds} in wider words.",
+    "memory": "Move fewer bytes: reuse what it loads, in registers or {lds}.",
     "matrix": "Use a narrower type if accuracy allows; little else will speed it up.",
-    "vector": "Do less arithmetic: use narrower types, fast maths, or the matrix cores.",
+    "vector": "Do less arithmetic: use narrower types, fast maths, or the {matrix} cores.",
     "scalar": "Hoist index arithmetic and uniform branches out of loops, or unroll them.",
-    "compute": "Issue fewer instructions: use narrower types, fast maths or matrix cores.",
+    "compute": "Issue fewer instructions: use narrower types, fast maths or {matrix} cores.",
 }
-_NVIDIA_WORDS = {
-    "LDS": "shared memory",
-    "VGPRs": "registers",
-    "matrix cores": "tensor cores",
-    "workgroup": "block",
-    "work-item": "thread",
-    "waves": "warps",
-    "wave ": "warp ",
-    "CU": "SM",
-    "scratch": "local",
-    "lanes of a": "threads of a",
+_CALLERS_RELIEF = {
+    RUNTIME: "It is the runtime's own: call it less often, or on less data.",
+    TUNED: "It is a tuned library kernel: change its sizes or its type, or let the library tune for them.",
 }
-
-
-def in_nvidia_words(text: str) -> str:
-    for amd, nvidia in _NVIDIA_WORDS.items():
-        text = text.replace(amd, nvidia)
-    return sentence(text)
+_WAITS = {
+    "memory": ("global memory", "Issue independent loads early, so that more are in flight."),
+    "shared": ("shared memory", "Load from shared memory into registers ahead of use."),
+    "barrier": ("barriers", "Even out the work between barriers, or use fewer of them or smaller blocks."),
+    "global_queue": ("the queue of global accesses", "Use fewer, wider loads and stores."),
+    "shared_queue": ("the queue of shared accesses", "Use fewer, wider accesses to shared memory."),
+    "dependency": ("their own last result", "Interleave independent arithmetic, as with several accumulators."),
+    "fetch": ("instructions", "Shorten the hot loop: unroll and inline less."),
+}
 
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def unit_bound(row: Row) -> Words:
+def unit_name(unit: str, words: Words) -> str:
+    return _UNIT_NAMES.get(unit, unit).format_map(words)
+
+
+def bound(row: Row, words: Words) -> Description:
+    described = {LATENCY: _latency_bound, MIXED: _mixed_bounds}.get(row["bound"], _unit_bound)(row, words)
+    return described._replace(advice=_CALLERS_RELIEF.get(row["owner"], described.advice))
+
+
+def _unit_bound(row: Row, words: Words) -> Description:
     name = row["bound"]
-    unit, evidence = UNITS[name], _load(row, name)
-    other, other_load = _busiest_of_side(row, memory=not unit.memory)
-    if name == "HBM" and row[unit.metric] < min(max(BUSY, other_load), row["hbm_sustained"]):  # alone it would puzzle
-        evidence += f" ({_pct(row['hbm_sustained'])} of what it can sustain)"
-    evidence += f", {_UNIT_NAMES.get(other, other)} at {_pct(other_load)}" if other else ""
-    evidence += f"; most of its time goes to dispatches with a load above {BUSY}%" if row["load"] < BUSY else ""
-    return Words(unit.metric, sentence(evidence), _RELIEF[name])
+    unit, evidence = UNITS[name], _load(row, name, words)
+    others = [other for other, one in UNITS.items() if one.memory != unit.memory and row[other] is not None]
+    if other := max(others, key=row.__getitem__, default=None):
+        evidence += f", {unit_name(other, words)} at {_pct(row[UNITS[other].metric] or row[other])}"
+    arithmetic = f"With the same work, {unit_name(name, words)} would saturate after {_pct(row['load'])} of the time."
+    if row["load"] < BUSY:
+        evidence += f"; most of its time goes to dispatches with a load above {BUSY}%"
+        arithmetic = "its dispatches differ too much; select one launch shape"
+    evidence = f"At its roof: {evidence}" if row["at_roof"] else sentence(evidence)
+    return Description(unit.metric, evidence, _RELIEF[name].format_map(words), arithmetic)
 
 
-def latency_bound(row: Row) -> Words:
+def _latency_bound(row: Row, words: Words) -> Description:
     metric = UNITS[row["busiest"]].metric if row["wave_wait_pct"] is None else "wave_wait_pct"
-    evidence = f"The highest load is {_load(row, row['busiest'])}"
+    evidence = f"The highest load is {_load(row, row['busiest'], words)}"
     evidence += _also(row, "wave_wait_pct", "; waves wait {} of the time")
-    if _is_short(row):
-        advice = "Fuse it or give each launch more work: it ends before the GPU is up to speed."
-        return Words(metric, f"{evidence}; it lasts only {duration(row['usual_ns'])}", advice)
     advice = "Keep more work in flight: issue independent loads early, use fewer barriers."
-    return Words(metric, evidence + _also(row, "occupancy_pct", "; occupancy is {}"), advice)
+    if stalls := {reason: row[id] for reason, id in STALLS.items() if row[id]}:
+        reason = max(stalls, key=stalls.__getitem__)
+        metric, (awaited, advice) = STALLS[reason], _WAITS[reason]
+        evidence += f"; warps wait {_pct(stalls[reason])} of the time for {awaited}"
+    if row["usual_ns"] is not None and row["usual_ns"] < SHORT_NS:
+        evidence += f"; it lasts only {duration(row['usual_ns'])}"
+        advice = "Fuse it or give each launch more work: it ends before the GPU is up to speed."
+    else:
+        evidence += _also(row, "occupancy_pct", "; occupancy is {}")
+    return Description(metric, evidence, advice, _in_flight(row, row["load"], "work in flight"))
 
 
-def mixed_bounds(row: Row) -> Words:
-    evidence = f"Its dispatches are limited by different units; on average, {_load(row, row['busiest'])} is the busiest"
-    return Words(UNITS[row["busiest"]].metric, evidence, "Diagnose one launch shape or one dispatch at a time.")
+def _mixed_bounds(row: Row, words: Words) -> Description:
+    busiest = _load(row, row["busiest"], words)
+    evidence = f"Its dispatches are limited by different units; on average, {busiest} is the busiest"
+    advice = "Diagnose one launch shape or one dispatch at a time."
+    return Description(UNITS[row["busiest"]].metric, evidence, advice, "its dispatches have different bounds")
 
 
-def low_occupancy(row: Row) -> Words:
-    group, registers = row["workgroup_size"], (row["vgprs"] or 0) + (row["agprs"] or 0)
-    groups = counted(-(-(row["grid_size"] or 0) // group), "workgroup")
-    limiter, cause, advice = {
-        "vgprs": (
-            "VGPRs",
-            f"{registers} for each work-item",
-            "Use fewer VGPRs: set __launch_bounds__, unroll less, or split it.",
-        ),
-        "lds": ("LDS", f"{size(row['lds_bytes'])} for each workgroup", "Use less LDS: smaller tiles or one buffer."),
-        "workgroup": (
-            "workgroup size",
-            f"only whole workgroups of {group:,} fit",
-            "Try workgroups of 128 or 256 work-items.",
-        ),
-        "lanes": (
-            "workgroup size",
-            f"{group:,} fills {_pct(100 * row['filled'])} of the lanes",
-            "Make the workgroup size a multiple of the wave size, such as 256.",
-        ),
-        "grid": (
-            "a small grid",
-            f"{groups} for {number(row['cu_per_gpu'])} CUs",
-            "Launch more workgroups: give each less work, or batch several launches.",
-        ),
-    }[row["limiter"]]
-    evidence = f"At most {math.ceil(row['limit_pct'])}% occupancy, limited by {limiter}: {cause}"
-    if row["bound"] is None and row["limiter"] in ("vgprs", "lds"):
-        advice += " Tuned matrix kernels do this on purpose."
-    return Words(LIMIT, evidence + _also(row, "occupancy_pct", " ({} measured)"), advice)
+def first_launch(row: Row, words: Words) -> Description:
+    first, later = duration(row["first_ns"]), duration(row["later_ns"])
+    evidence = f"The first launch takes {first}, and later ones of its shape {later}"
+    evidence += " for the same instructions" if row["same_work"] else ""
+    advice = (
+        "Touch or prefetch its memory beforehand, or time it after a warm-up. Other findings leave that launch out."
+    )
+    arithmetic = (
+        f"At the later ones' pace, {duration(row['total_ns'])} would be {duration(row['total_ns'] * row['left'])}."
+    )
+    return Description(None, evidence, advice, arithmetic)
 
 
-def lds_bank_conflicts(row: Row) -> Words:
-    shares = [_also(row, "lds_conflict_share_pct", "{} of LDS cycles")]
-    shares += [_also(row, "lds_conflict_load_pct", "{} of the kernel's cycles")]
-    advice = "Pad each row of the LDS tile by one element, or swizzle its index."
-    metric = "lds_conflict_share_pct" if shares[0] else "lds_conflict_load_pct"
-    return Words(metric, f"Bank conflicts take {' and '.join(filter(None, shares))}", advice)
+def small_grid(row: Row, words: Words) -> Description:
+    group, cu = words["workgroup"], words["cu"]
+    groups, cus, fill = int(row["groups"]), int(row["cus"]), row["grid_fill"]
+    evidence = f"{counted(groups, group)} for {cus:,} {cu}s"
+    if groups < cus:
+        evidence = f"A small grid: {evidence} leaves {cus - groups:,} of them idle"
+        wanted = f"at least {cus:,} {group}s"
+    elif fill < 1 and row["rounds"] is not None and (row["rounds"] > 1 or row["times"] == 1):
+        each_round = cus if fill >= row["fill"] else round(groups / row["rounds"])
+        evidence = (
+            f"A partial last round: {evidence} run {each_round:,} at a time, and {groups % each_round:,} are left over"
+        )
+        wanted = f"a multiple of {each_round:,} {group}s, or many more"
+    else:
+        evidence = f"A small grid: {evidence} fill at most {_pct(row['limit_pct'] or 100 * fill)} of the GPU"
+        wanted = f"{cus * math.ceil(groups * max(row['times'], 2) / cus):,} {group}s or more"
+    if row["local_load"] is not None and row["local_load"] >= BUSY and UNITS[row["busiest"]].in_each_cu:
+        evidence += f"; on the fullest, {unit_name(row['busiest'], words)} at {_pct(row['local_load'])}"
+    how = "give each less work" if row["owner"] == OWN else "choose a smaller tile or split the reduction"
+    arithmetic = f"Spread evenly, the work would take {_pct(100 * fill)} of the time."
+    if row["times"] > 1:
+        arithmetic += f" {_in_flight(row, row['local_load'], words['wave'] + 's')}"
+    return Description(_LIMIT, evidence, f"Launch {wanted}: {how}, or batch several launches.", arithmetic)
 
 
-def uncoalesced_access(row: Row) -> Words:
+def few_waves(row: Row, words: Words) -> Description:
+    group = words["workgroup"]
+    causes = {
+        "vgprs": f"{words['registers']} ({number(row['registers'])} for each {words['work_item']})",
+        "sgprs": f"SGPRs ({row['sgprs']})",
+        "lds": f"{words['lds']} ({size(row['lds_bytes'])} for each {group})",
+        "workgroup": f"{group} size (only whole {group}s of {row['workgroup_size']:,} fit)",
+    }
+    limiters = [row["limiter"]] if row["limiter"] == "workgroup" else row["limiters"]
+    limits = " and ".join(causes[one] for one in limiters)
+    evidence = f"At most {math.ceil(row['limit_pct'])}% occupancy, limited by {limits}"
+    evidence += _also(row, "occupancy_pct", "; {} measured") + "; the register count is uncertain" * row["uncertain"]
+    hows = {"vgprs": "Set __launch_bounds__ or unroll less.", "lds": "Use smaller tiles or one buffer."}
+    advice = " ".join([f"Go from {row['next_step']}.", *(hows[one] for one in limiters if one in hows)])
+    if row["limiter"] == "workgroup":
+        advice = f"Try {group}s of 128 or 256 {words['work_item']}s."
+    if row["left"] is None:
+        why = "without the loads of all units, nothing shows that its waves wait"
+        return Description(
+            _LIMIT, evidence, f"Only if counters show that it waits: {advice[0].lower()}{advice[1:]}", why
+        )
+    return Description(_LIMIT, evidence, advice, _in_flight(row, row["local_load"], words["wave"] + "s"))
+
+
+def empty_lanes(row: Row, words: Words) -> Description:
+    group, lanes = words["workgroup"], round(row["workgroup_size"] / row["filled"] / row["group_waves"])
+    evidence = (
+        f"A {group} of {row['workgroup_size']:,} fills {_pct(100 * row['filled'])} of its {words['wave']}s' lanes"
+    )
+    return Description(_LIMIT, evidence, f"Make the {group} size a multiple of {lanes}.", _relief(row, words))
+
+
+def lds_bank_conflicts(row: Row, words: Words) -> Description:
+    share = row["lds_avoidable_conflict_pct"]
+    parts = [] if share is None else [f"{_pct(share)} of {words['lds']} cycles"]
+    parts += [] if row["left"] is None else [f"{_pct(row['excess'])} of the kernel's"]
+    advice = (
+        "Swizzle the tile's index, or pad its rows by one whole access (16 B for float4), which keeps them aligned."
+    )
+    metric = "lds_conflict_share_pct" if row["lds_conflict_load_pct"] is None else "lds_conflict_load_pct"
+    return Description(metric, f"Bank conflicts take {' and '.join(parts)}", advice, _relief(row, words))
+
+
+def lds_unaligned(row: Row, words: Words) -> Description:
+    share = 100 * row["excess"] / row[local("LDS")]
+    evidence = f"Unaligned accesses take {_pct(share)} of LDS cycles and {_pct(row['excess'])} of the kernel's"
+    advice = "Start every row of the tile at a multiple of its widest access: pad by 8 or 16 B, not by one element."
+    return Description("lds_unaligned_load_pct", evidence, advice, _relief(row, words))
+
+
+def uncoalesced_access(row: Row, words: Words) -> Description:
     evidence = f"Accesses take {row['access_spread']:.1f}× the cache lookups of contiguous ones"
     if lookups := row["l1_lookups_per_instruction"]:
         evidence += f": {lookups:.0f} for each instruction"
-    advice = "Give neighbouring work-items neighbouring addresses, or transpose in LDS."
-    return Words("access_spread", evidence, advice)
+    advice = "Give neighbouring {work_item}s neighbouring, aligned addresses, or transpose in {lds}."
+    return Description("access_spread", evidence, advice.format_map(words), _relief(row, words))
 
 
-def register_spills(row: Row) -> Words:
-    advice = "Allow more registers with __launch_bounds__, or keep fewer values alive."
-    beside = f", beside {row['vgprs']} VGPRs" if row["vgprs"] else ""
-    if requests := row["spill_request_count"]:
-        evidence = f"Spilled registers cost {number(requests)} memory requests in each launch{beside}"
-        return Words("spill_request_count", evidence, advice)
-    evidence = f"Each work-item keeps {size(row['scratch_bytes'])} in scratch memory{beside}"
-    if 0 < (row["vgprs"] or 0) < FEW_REGISTERS:
+def narrow_accesses(row: Row, words: Words) -> Description:
+    width = row["global_load_lane_bytes"]
+    narrow = "" if width is None else f"the mean global load takes {number(round(width, 1))} B a thread"
+    if (share := row["narrow_instruction_share"]) is not None and share >= 0.5:
+        narrow = f"{_pct(100 * min(share, 1))} of its accesses take 4 B a lane or less"
+    advice = "Load and store 16 B for each {work_item}, as with float4"
+    if row["ends_waiting"]:
+        evidence = f"{sentence(narrow)}, and keep {_load(row, 'HBM', words)}"
+        return Description("hbm_load_pct", evidence, f"{advice}.".format_map(words), _relief(row, words))
+    if row["address"] is None:
+        stalls = sum(row[STALLS[queue]] or 0 for queue in ("global_queue", "shared_queue"))
+        evidence = f"Warps wait {_pct(stalls)} of the time for room in the queues of loads and stores"
+    else:
+        busy = _pct(row["address_load_pct"] or row["address"])
+        evidence = f"Loads and stores keep {unit_name('address', words)} {busy} busy"
+        evidence += f", and L1 {_pct(row['L1'])}" if (row["L1"] or 0) > row["address"] + 1 else ""
+    evidence += f"; {narrow}" if narrow else ""
+    advice += ", and keep reused values in registers."
+    return Description("address_load_pct", evidence, advice.format_map(words), _relief(row, words))
+
+
+def register_spills(row: Row, words: Words) -> Description:
+    registers, requests = row["vgprs"] or 0, row["spill_request_count"]
+    advice = "Keep fewer values alive: unroll less, or split the kernel."
+    if 0 < registers < _MOST_REGISTERS:
+        advice = "Allow more registers with __launch_bounds__, or keep fewer values alive."
+    evidence = f"Each {words['work_item']} keeps {size(row['scratch_bytes'])} in {words['scratch']} memory"
+    if requests:
+        evidence = f"Spilled registers cost {number(requests)} memory requests in each launch"
+    evidence += f", beside {registers} {words['registers']}" if registers else ""
+    if not requests and 0 < registers < _FEW_REGISTERS:
         evidence += ": so few suggest a private array or a call"
         advice = "Index private arrays only by constants, and inline the functions it calls."
-    return Words("scratch_per_work_item", evidence, advice)
+    arithmetic = "no counter here tells how often it is accessed"
+    if row["left"] is not None:
+        assumed = "" if row["spill_access_share"] is not None else "If each word is stored and loaded once, "
+        arithmetic = (
+            f"{sentence(assumed + 'it makes')} {_pct(100 * row['spill_share'])} of the accesses. {_relief(row, words)}"
+        )
+    return Description("spill_request_count" if requests else "scratch_per_work_item", evidence, advice, arithmetic)
 
 
-def divergence(row: Row) -> Words:
-    evidence = f"Only {_pct(row['active_lane_pct'])} of the lanes are active in the average vector instruction"
-    return Words("active_lane_pct", evidence, "Group the work so that the lanes of a wave take the same branches.")
+def divergence(row: Row, words: Words) -> Description:
+    evidence = f"Only {_pct(row['active_lane_pct'])} of the {words['lane']}s are active in the average instruction"
+    advice = "Group the work so that the {lane}s of a {wave} take the same branches.".format_map(words)
+    return Description("active_lane_pct", evidence, advice, _relief(row, words))
 
 
-def low_cache_hit_rate(row: Row) -> Words:
+def low_cache_hit_rate(row: Row, words: Words) -> Description:
     evidence = f"The hit rate is {_pct(row['l2_hit_pct'])} in L2" + _also(row, "l1_hit_pct", " and {} in L1")
-    return Words(
-        "l2_hit_pct", evidence, "If it reads any data twice, tile the work to fit the cache. Streams just miss."
+    advice = "If it reads any data twice, tile the work to fit the cache. Streams just miss."
+    return Description("l2_hit_pct", evidence, advice, "no counter tells how much of the data is read twice")
+
+
+def atomic_contention(row: Row, words: Words) -> Description:
+    stalls, skew = (row["atomic_stall_load_pct"] or 0) >= 1, row["atomic_slice_skew"] or 0
+    parts = [_also(row, "atomic_request_pct", "make up {} of L2 requests")]
+    parts += [_also(row, "atomic_stall_load_pct", "stall L1 for {} of the kernel's cycles")] if stalls else []
+    parts += [f"load one slice of L2 {skew:.0f}× as much as the mean one"] if skew >= 2 else []
+    evidence = f"Atomics {' and '.join(filter(None, parts))}"
+    evidence += ", while no unit is busy" if row["bound"] == LATENCY else ""
+    advice = "Combine values in the {wave} or in {lds}, then issue one atomic for each {workgroup}."
+    metric = "atomic_stall_load_pct" if stalls else "atomic_request_pct"
+    return Description(metric, evidence, advice.format_map(words), _relief(row, words))
+
+
+def start_up(row: Row) -> str:
+    """The last step of the arithmetic, where it matters."""
+    short = row["usual_ns"] is not None and row["usual_ns"] < 50 * START_UP_NS
+    return f" {duration(START_UP_NS)} of each launch's {duration(row['usual_ns'])} stay as start-up." if short else ""
+
+
+def _relief(row: Row, words: Words) -> str:
+    if row["left"] is None:
+        return _NO_LOADS
+    unit, next_unit = row["relieved"], unit_name(row["next_unit"], words)
+    limit = f"{next_unit} at {_pct(row['next_load'])}"
+    if row["ends_waiting"]:
+        return f"Without it, the waiting could end until {limit} saturates."
+    fall = f"from {_pct(row[local(unit)])} to {_pct(row[f'after_{unit}'])}"
+    whole = f"the busiest unit's {_pct(row['local_load'])}" if row["bound"] else "all the time"
+    return (
+        f"Without it, the load on {unit_name(unit, words)} falls {fall}. That is {row['excess']:.0f} points of "
+        f"{whole}; the next to saturate is {limit}. So at least {_pct(100 * row['left'])} of the time is left."
     )
 
 
-def atomic_contention(row: Row) -> Words:
-    stalls = (row["atomic_stall_load_pct"] or 0) >= 1
-    parts = [_also(row, "atomic_request_pct", "make up {} of L2 requests")]
-    parts += [_also(row, "atomic_stall_load_pct", "stall L1 for {} of the kernel's cycles")] if stalls else []
-    evidence = f"Atomics {' and '.join(filter(None, parts))}"
-    evidence += ", while no unit is busy" if row["bound"] == LATENCY else ""
-    advice = "Combine values in the wave or in LDS, then issue one atomic for each workgroup."
-    return Words("atomic_stall_load_pct" if stalls else "atomic_request_pct", evidence, advice)
-
-
-def _is_short(row: Row) -> bool:
-    return row["usual_ns"] is not None and row["usual_ns"] < SHORT_NS
+def _in_flight(row: Row, load: float, what: str) -> str:
+    times, reached = number(round(row["times"], 1)), 100 * (1 - (1 - load / 100) ** row["times"])
+    becomes = f"1 − (1 − {load / 100:.2g})^{times} = {_pct(reached)}"
+    return f"With {times}× the {what}, the busiest unit's {_pct(load)} becomes {becomes}."
 
 
 def _pct(value: float) -> str:
@@ -187,11 +313,7 @@ def _also(row: Row, reading: str, template: str) -> str:
     return "" if row[reading] is None else template.format(_pct(row[reading]))
 
 
-def _load(row: Row, unit: str) -> str:
-    return f"{_UNIT_NAMES.get(unit, unit)} at {_pct(row[UNITS[unit].metric])} of peak"
-
-
-def _busiest_of_side(row: Row, memory: bool) -> tuple[str, float]:
-    side = [name for name, unit in UNITS.items() if unit.memory == memory and row[unit.metric] is not None]
-    loads = [(name, row[UNITS[name].metric]) for name in side]
-    return max(loads, key=lambda load: round(load[1]), default=("", 0))  # a tie goes to the named unit, the first
+def _load(row: Row, unit: str, words: Words) -> str:
+    measured = row[UNITS[unit].metric] or row[unit]
+    text = f"{unit_name(unit, words)} at {_pct(measured)} of peak"
+    return text + (f" ({_pct(row[unit])} of what it can sustain)" if unit == "HBM" and row[unit] >= 10 else "")

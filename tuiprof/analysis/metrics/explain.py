@@ -144,13 +144,7 @@ def _label(study: Study) -> pl.Expr:
 def _remedies(study: Study, formula: Node, peak: Node | None, lack: str | None) -> Iterator[Fact]:
     if lack and lack.startswith(tree.NOT_COLLECTED):
         # A new run shares no dispatches with this one, so it needs the counters that are here as well.
-        counters = [
-            node.name
-            for node in walk_used(formula)
-            if (isinstance(node, Missing) and node.reason == tree.NOT_COLLECTED)
-            or (isinstance(node, Input) and node.origin == "counter")
-        ]
-        for command in dict.fromkeys(collecting_command(arch, counters) for arch in study.scope.archs):
+        for command in dict.fromkeys(collecting_command(arch, [formula]) for arch in study.scope.archs):
             yield "remedy", "Collect its counters with", None, "", command
     for missing in dict.fromkeys((*blockers(formula), *(blockers(peak) if peak else ()))):
         if missing.reason == tree.SPEC_MISSING:

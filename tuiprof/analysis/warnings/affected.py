@@ -30,22 +30,24 @@ def metrics_lacking(study: Study, specs: Iterable[str]) -> dict[str, list[str]]:
     return {key: lacks[key] for key in specs if key in lacks}
 
 
+def grounds_of(study: Study, formula: Node) -> set[str]:
+    """The names under which a warning can doubt a formula."""
+    names = {node.name for node in walk(formula) if isinstance(node, Named)} | {one.name for one in inputs(formula)}
+    counters = [study.profile.counters[found.name] for found in inputs(formula) if found.origin == "counter"]
+    if counters:
+        names.add(EVERY_COUNTER)
+    # A merged duration is the mean of all passes.
+    if len({counter.pass_name for counter in counters}) > 1 or (counters and "duration_ns" in names):
+        names.add(MIXED_PASSES)
+    return names
+
+
 def _grounds(study: Study) -> dict[str, set[str]]:
     scope, grounds = study.scope, {}
     for id, metric in scope.metrics.items():
-        formula, peak = scope.named(id), scope.peak(metric)
-        if blockers(formula):
-            continue
-        names = {node.name for node in walk(formula) if isinstance(node, Named)}
-        names |= {found.name for node in (formula, peak) if node for found in inputs(node)}
-        counters = [study.profile.counters[found.name] for found in inputs(formula) if found.origin == "counter"]
-        if counters:
-            names.add(EVERY_COUNTER)
-        # A merged duration is the mean of all passes.
-        timed = any(found.name == "duration_ns" for found in inputs(formula))
-        if len({counter.pass_name for counter in counters}) > 1 or (counters and timed):
-            names.add(MIXED_PASSES)
-        grounds[id] = names
+        if not blockers(formula := scope.named(id)):
+            peak = scope.peak(metric)
+            grounds[id] = grounds_of(study, formula) | {found.name for found in (inputs(peak) if peak else ())}
     return grounds
 
 

@@ -14,6 +14,7 @@ from tuiprof.analysis.warnings.rules.base import WARNINGS, Inspection, Limits, R
 from tuiprof.analysis.warnings.rules.cycles import CLOCK_MISMATCH, ZERO_ACTIVE_CYCLES
 from tuiprof.analysis.warnings.rules.dead import DEAD_COUNTER
 from tuiprof.analysis.warnings.rules.device import DEVICE_SPEC
+from tuiprof.analysis.warnings.rules.fetch_size import HALVED_FETCH_SIZE
 from tuiprof.analysis.warnings.rules.overlap import OVERLAPPING_DISPATCHES
 from tuiprof.analysis.warnings.rules.passes import PASS_MISMATCH
 from tuiprof.analysis.warnings.rules.peers import DURATION_OUTLIER, UNSTABLE_COUNTER
@@ -33,8 +34,8 @@ from tuiprof.model.units import counted
 RULES = {
     rule.id: rule
     for rule in (
-        DEAD_COUNTER, BAD_TIMESTAMPS, ZERO_ACTIVE_CYCLES, DEVICE_SPEC, OVERLAPPING_DISPATCHES, CLOCK_MISMATCH,
-        WAVE_COUNT_MISMATCH, PASS_MISMATCH, OUT_OF_RANGE, UNSTABLE_COUNTER, DURATION_OUTLIER,
+        DEAD_COUNTER, BAD_TIMESTAMPS, ZERO_ACTIVE_CYCLES, DEVICE_SPEC, HALVED_FETCH_SIZE, OVERLAPPING_DISPATCHES,
+        CLOCK_MISMATCH, WAVE_COUNT_MISMATCH, PASS_MISMATCH, OUT_OF_RANGE, UNSTABLE_COUNTER, DURATION_OUTLIER,
     )
 }  # fmt: skip
 SEVERITY = pl.col("severity").cast(pl.Enum(SEVERITIES))
@@ -43,7 +44,7 @@ SEVERITY = pl.col("severity").cast(pl.Enum(SEVERITIES))
 NOTICES = (
     "ambiguous-gpu", "bad-cell", "blank-column", "damaged-file", "halved-registers", "idle-units", "missing-pass",
     "missing-rank", "multiplexed", "no-samples", "profiler-message", "program-output", "sample-inconsistent",
-    "truncated-file", "unattributed-samples", "unknown-opcode", "unreadable-file", "whole-graphs",
+    "truncated-file", "unattributed-samples", "uncertain-registers", "unknown-opcode", "unreadable-file", "whole-graphs",
 )  # fmt: skip
 
 

@@ -109,7 +109,7 @@ def _ranges(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
 
 
 def _devices(tables: Database, places: pl.DataFrame) -> tuple[Device, ...]:
-    figures = ("id", "computeMajor", "computeMinor", "smCount", "maxWarpsPerSm")
+    figures = ("id", "computeMajor", "computeMinor", "smCount", "maxWarpsPerSm", "maxBlocksPerSm", "maxShmemPerSm")
     listed = tables.read("TARGET_INFO_GPU", {**dict.fromkeys(figures, pl.Int64), "name": pl.String})
     by_id = {row["id"]: row for row in listed.iter_rows(named=True)}
     # CUDA_VISIBLE_DEVICES makes a process number its GPUs differently from the system.
@@ -120,6 +120,10 @@ def _devices(tables: Database, places: pl.DataFrame) -> tuple[Device, ...]:
         row = by_id.get(system_ids.get((pid, gpu), gpu), {})
         capability = f"{row.get('computeMajor')}.{row.get('computeMinor')}"
         sizes = {"cu_per_gpu": row.get("smCount"), "max_waves_per_cu": row.get("maxWarpsPerSm")}
+        sizes |= {
+            "max_workgroups_per_cu": row.get("maxBlocksPerSm"),
+            "lds_size_kb": (row.get("maxShmemPerSm") or 0) / 1024,
+        }
         devices.append(nvidia_device(gpu, row.get("name"), capability, rank, **sizes))
     return tuple(devices) or (nvidia_device(None),)
 

@@ -57,6 +57,7 @@ class Properties(Struct, rename="camel"):
     num_sms: int | None = None
     warp_size: int | None = None
     max_threads_per_multiprocessor: int | None = None
+    shared_mem_per_multiprocessor: int | None = None
 
 
 class _Outline(Struct, rename="camel"):

@@ -182,6 +182,7 @@ def _device(gpu: int | None, properties: Properties, is_hip: bool) -> Device:
         "cu_per_gpu": properties.num_sms,
         "wave_size": lanes,
         "max_waves_per_cu": threads // lanes if threads and lanes else None,
+        "lds_size_kb": None if is_hip else (properties.shared_mem_per_multiprocessor or 0) / 1024,
     }
     specs = {key: Spec(figure, "trace") for key, figure in figures.items() if figure and 0 < figure < 2**31}
     return Device(gpu=gpu, arch=_arch(properties, is_hip), model=properties.name, specs=specs)

@@ -1,25 +1,27 @@
-"""The views of the Metrics pane that interpret its numbers: findings, roofline, memory chart and L2 channels."""
+"""The views of the Metrics pane that interpret its numbers: findings, charts and occupancy."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 
 import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use
-from tuiprof.analysis.findings.diagnosis import OURS
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
 from tuiprof.model.selection import Selection
 from tuiprof.queries.charts import Channels, Memory, Roofline
-from tuiprof.queries.findings import Findings
+from tuiprof.queries.findings import Findings, Occupancy, parse_figures
 from tuiprof.report.channels import channel_chart
 from tuiprof.report.columns import Row
 from tuiprof.report.findings import findings_in_full
 from tuiprof.report.memory_chart import memory_chart
+from tuiprof.report.occupancy import occupancy_detail
 from tuiprof.report.roofline import placed, roofline_chart
-from tuiprof.tui.view import Context, Cursor, Move, View, action, after
+from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.explanation import ExplanationView
+
+_ROOM_TO_EXPLAIN = 9  # lines
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,72 @@ class FindingsView(_Interpretation):
         return Findings()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return findings_in_full(cursor.table.slice(cursor.index, 1)) if cursor.row else None
+        return findings_in_full(cursor.table.slice(cursor.index, 1), height >= _ROOM_TO_EXPLAIN) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
         kernel = self.only(context, row)
+        if row["limiter"]:
+            return Move(OccupancyView(), kernel)
         if row["metric"]:
             return Move(ExplanationView(id=row["metric"]), kernel)
-        return Move("Hotspots" if row["credit"] == OURS else self.pane, kernel)
+        return Move({"dominant-stall": "Hotspots", "first-launch": "Dispatches"}.get(row["finding"], self.pane), kernel)
 
     def only(self, context: Context, row: Row) -> Selection:
         return only_group(context.study, context.selection, row)
 
     def without(self, context: Context, row: Row) -> Move:
         return Move(selection=without_group(context.selection, row))
+
+
+@dataclass(frozen=True)
+class OccupancyView(_Interpretation):
+    what_if: Occupancy = field(default_factory=Occupancy)
+
+    def title(self) -> str:
+        tried = {"arch": self.what_if.arch} if self.what_if.arch else {}
+        figures = " ".join(f"{name}={figure}" for name, figure in {**tried, **self.what_if.figures()}.items())
+        return f"occupancy with {figures}" if figures else "occupancy"
+
+    def query(self, context: Context) -> Occupancy:
+        return self.what_if
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return occupancy_detail(cursor.row, width) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(FindingsView(), self.only(context, row))
+
+    def only(self, context: Context, row: Row) -> Selection:
+        return only_group(context.study, context.selection, {"short_name": row["short_name"]})
+
+    def without(self, context: Context, row: Row) -> Move:
+        return Move(selection=without_group(context.selection, {"short_name": row["short_name"]}))
+
+    @action("i", "what if")
+    def try_figures(self, context: Context, cursor: Cursor) -> Ask:
+        """Try other figures, such as vgprs=128 lds=32768. Nothing goes back to the recorded ones."""
+
+        def tried(text: str) -> Move:
+            what_if = replace(self.what_if, **parse_figures(text)) if text.strip() else Occupancy()
+            return Move(replace(self, what_if=what_if), cursor=cursor.index, deeper=False)
+
+        return Ask("Try (vgprs=128 lds=32768):", tried, [f"{one.name}=" for one in fields(Occupancy)])
+
+    @action("minus", "fewer registers")
+    def fewer_registers(self, context: Context, cursor: Cursor) -> Move:
+        """Try eight vector registers fewer."""
+        return self._with_registers(cursor, -8)
+
+    @action("plus", "more")
+    def more_registers(self, context: Context, cursor: Cursor) -> Move:
+        """Try eight vector registers more."""
+        return self._with_registers(cursor, 8)
+
+    def _with_registers(self, cursor: Cursor, step: int) -> Move:
+        if not cursor.row or cursor.row["vgprs"] is None:
+            return Move(message="The profile has no register count for this kernel. i tries one.")
+        what_if = replace(self.what_if, vgprs=max(cursor.row["vgprs"] + step, 1))
+        return Move(replace(self, what_if=what_if), cursor=cursor.index, deeper=False)
 
 
 @dataclass(frozen=True)
@@ -139,4 +194,4 @@ class ChannelsView(_Interpretation):
 
 
 # `v` leads from each to the next, and from the last back to the pane's first view.
-CHART_VIEWS: tuple[View, ...] = (FindingsView(), RooflineView(), MemoryView(), ChannelsView())
+CHART_VIEWS: tuple[View, ...] = (FindingsView(), RooflineView(), MemoryView(), ChannelsView(), OccupancyView())

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
 from tuiprof.analysis.warnings.affected import metrics_lacking
 from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, overall
 from tuiprof.analysis.warnings.wording import listed
-from tuiprof.catalog.devices import OVERRIDE, known_specs
+from tuiprof.catalog.devices import CORRECTED, GROSS_RATIO, OVERRIDE, contradicted_specs, known_specs, most_cus_on_a_die
 from tuiprof.expr.compile import divide
 from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device, lineage
 from tuiprof.model.units import counted, number
 
 # Every profiler that describes the GPU at all records these.
 _ALWAYS_RECORDED = ("cu_per_gpu", "max_sclk")
-_MOST_CUS_ON_A_DIE = {"cdna3": 38, "cdna4": 32}
-# Clocks can be capped and boards differ, so only a gross difference from the model counts.
-_CHECKED_AGAINST_MODEL = ("num_xcd", "total_l2_chan", "hbm_bw", "max_sclk", "cu_per_gpu")
 _LONG_NS = 50_000  # long enough that the profiler's own cycles hardly matter
 _ENOUGH_LONG = 3
 
@@ -30,6 +27,7 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     study, rates = seen.study, _cycle_rates(seen)
     for index, (device, recorded) in enumerate(zip(study.devices, study.profile.devices or study.devices, strict=True)):
         if index in rates and "amd" in lineage(device.arch):
+            yield from _corrections(device, recorded)
             yield from _contradicted(device, rates[index], limits)
             yield from _missing(seen, device, recorded)
 
@@ -44,7 +42,8 @@ def _cycle_rates(seen: Inspection) -> dict[int, float | None]:
 
 
 def _contradicted(device: Device, rate: float | None, limits: Limits) -> Iterator[pl.DataFrame]:
-    corrected, reasons = _against_model(device, limits)
+    corrected = contradicted_specs(device, limits["max_ratio"])
+    reasons = [_chip(device)] if corrected else []
     dies, clock = device.spec("num_xcd"), device.spec("max_sclk")
     if rate and dies and clock and "cdna" in lineage(device.arch) and rate / dies > clock / 1000 * limits["max_ratio"]:
         reasons.append(f"the cycles counted, which would take a clock of {number(rate / dies)} GHz")
@@ -58,25 +57,24 @@ def _contradicted(device: Device, rate: float | None, limits: Limits) -> Iterato
         yield overall(device.run, device.rank, "warning", message, list(corrected))
 
 
-def _against_model(device: Device, limits: Limits) -> tuple[dict[str, float], list[str]]:
-    """The figures that the model has instead. The user's own are taken on trust."""
-    known = {key: spec.value for key, spec in known_specs(device).items()}
-    units, dies = device.spec("cu_per_gpu"), device.spec("num_xcd")
-    if units and dies and (most := _by_generation(_MOST_CUS_ON_A_DIE, device)) and units > dies * most:
-        known.setdefault("num_xcd", math.ceil(units / most))
-    corrected = {
-        key: known[key]
-        for key in _CHECKED_AGAINST_MODEL
-        if key in known and key in device.specs and device.specs[key].source != OVERRIDE
-        if abs(math.log(device.specs[key].value / known[key])) > math.log(max(limits["max_ratio"], 1))
-    }
-    chip = f"a {device.arch} with {number(units)} compute units" if units else f"the {device.label}"
-    return corrected, [chip] if corrected else []
+def _corrections(device: Device, recorded: Device) -> Iterator[pl.DataFrame]:
+    if keys := [key for key, spec in device.specs.items() if spec.source == CORRECTED]:
+        changes = [
+            f"{key} {f'{was:g}' if (was := recorded.spec(key)) else 'unknown'} → {device.specs[key].value:g}"
+            for key in keys
+        ]
+        message = f"Corrected {listed(changes, 6)}, to fit {_chip(device)} and the cycles counted."
+        yield overall(device.run, device.rank, "info", f"{message} --spec KEY=VALUE overrules this")
+
+
+def _chip(device: Device) -> str:
+    units = device.spec("cu_per_gpu")
+    return f"a {device.arch} with {number(units)} compute units" if units else f"the {device.label}"
 
 
 def _from_rate(device: Device, rate: float, dies: float, clock: float) -> dict[str, float]:
     """Blames the die count where the chip can have more dies, and otherwise the clock."""
-    known, most = known_specs(device), _by_generation(_MOST_CUS_ON_A_DIE, device)
+    known, most = known_specs(device), most_cus_on_a_die(device)
     if most and (needed := math.ceil((device.spec("cu_per_gpu") or 0) / most)) > dies:
         return {"num_xcd": needed}
     if most and "cu_per_gpu" not in device.specs:
@@ -84,10 +82,6 @@ def _from_rate(device: Device, rate: float, dies: float, clock: float) -> dict[s
     if "max_sclk" in known and known["max_sclk"].value > clock:
         return {"max_sclk": known["max_sclk"].value}
     return {"max_sclk": round(1000 * rate / dies, -1)} if rate / dies < 3 else {}
-
-
-def _by_generation(table: Mapping[str, int], device: Device) -> int | None:
-    return next((table[family] for family in lineage(device.arch) if family in table), None)
 
 
 def _missing(seen: Inspection, device: Device, recorded: Device) -> Iterator[pl.DataFrame]:
@@ -123,6 +117,6 @@ DEVICE_SPEC = Rule(
     cause="The profiler did not know this GPU, or failed to query it, when it wrote the description.",
     advice="Pass the --spec options in the message; there is no need to profile again. "
     "`rocminfo` on the compute node lists the true figures.",
-    thresholds={"max_ratio": 1.3},
+    thresholds={"max_ratio": GROSS_RATIO},
     evidence=("cu_per_gpu", "max_sclk", CYCLES, "duration_ns"),
 )

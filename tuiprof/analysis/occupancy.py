@@ -1,0 +1,248 @@
+"""How many waves a launch lets a compute unit hold, what limits them, and what would allow more."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+import polars as pl
+
+from tuiprof.analysis.evaluate import needed, per_dispatch
+from tuiprof.analysis.findings.trust import in_doubt, trusted_readings
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.expr.compile import divide, known_sum
+from tuiprof.expr.tree import blockers
+from tuiprof.model import schema
+from tuiprof.model.device import Device, lineage
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.profile import UNCERTAIN_REGISTERS, ProfileData
+from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
+from tuiprof.model.selection import Selection
+
+RESOURCES = (*LAUNCH_SHAPE, "vgprs", "agprs", "sgprs", "scratch_bytes")
+LIMITERS = ("vgprs", "sgprs", "lds", "workgroup")
+# Waves are counted for a whole compute unit.
+_QUANTITIES = {
+    "by_vgprs": "waves_fitting_vgprs", "by_sgprs": "waves_fitting_sgprs", "by_lds": "waves_fitting_lds",
+    "by_workgroup": "waves_fitting_groups", "by_grid": "waves_fitting_grid", "fitting": "waves_fitting_resources",
+    "slots": "wave_slot_count", "group_waves": "group_wave_count", "filled": "filled_lane_share",
+    "cus": "workgroup_host_count", "registers": "lane_registers_held", "register_file": "lane_register_file",
+    "register_granule": "lane_register_granule", "sgpr_file": "scalar_register_file",
+    "lds_capacity": "lds_capacity_bytes", "lds_granule": "lds_granule_bytes", "lds_reserved": "lds_reserved_bytes",
+}  # fmt: skip
+_SIMDS = 4
+_MEASURING_SLACK = 1.1
+_MOST = {"workgroup": 1024, "vgprs": 512, "agprs": 256, "sgprs": 128, "lds": 2**20}
+_MOST_VGPRS = {"cdna1": 256, "rdna": 256, "nvidia": 255}
+_USUAL_WORKGROUP = 256
+_RECORDED_LDS_LIMIT = "launch__occupancy_limit_shared_mem"
+_STATIC_LDS_FORMATS = ("rocprofv3 kernel trace", "long counter table")
+_FITTING, _SLOTS, _GROUP = pl.col("fitting"), pl.col("slots"), pl.col("group_waves")
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """Figures that replace those of the launch."""
+
+    arch: str | None = None
+    workgroup: int | None = None
+    vgprs: int | None = None
+    agprs: int | None = None
+    sgprs: int | None = None
+    lds: int | None = None
+
+    def figures(self) -> dict[str, int]:
+        given = {one.name: getattr(self, one.name) for one in fields(WhatIf)[1:]}
+        return {name: figure for name, figure in given.items() if figure is not None}
+
+
+def usual_launches(study: Study, selection: Selection) -> pl.DataFrame:
+    """For each kernel, longest first: the `row` and `RESOURCES` of the shape that takes most of its time."""
+    shapes = (
+        selected(study, selection, ["row", "kernel", "duration_ns", *LAUNCH_SHAPE])
+        .group_by("kernel", *LAUNCH_SHAPE)
+        .agg(pl.min("row"), time=known_sum("duration_ns"), calls=pl.len())
+        .sort("time", "calls", "row", descending=[True, True, False], nulls_last=True)
+    )
+    usual = shapes.group_by("kernel", maintain_order=True).agg(
+        pl.first("row"), shapes=pl.len(), total_ns=known_sum("time")
+    )
+    usual = usual.sort("total_ns", descending=True, nulls_last=True, maintain_order=True)
+    return usual.hstack(study.columns(RESOURCES)[usual["row"]])
+
+
+def launch_limits(study: Study, rows: pl.Series, measured: pl.Series) -> pl.DataFrame:
+    """The `RESOURCES` and limits of some dispatches. `fitting` is null where the `measured` occupancy refutes it."""
+
+    def of_distinct_launches() -> tuple[pl.Series, pl.DataFrame]:
+        alike = study.columns(["row", "device", *RESOURCES]).select(pl.min("row").over("device", *RESOURCES))["row"]
+        distinct = alike.unique().sort()
+        return distinct.search_sorted(alike), _limits(study, _launches(study, distinct))
+
+    places, limits = study.remember("launch limits", of_distinct_launches)
+    return _checked(limits[places[rows]].with_columns(measured_pct=measured), ran=True)
+
+
+def occupancy(study: Study, selection: Selection, what_if: WhatIf) -> pl.DataFrame:
+    """A row for each kernel, or one for the figures alone where there is no profile."""
+    _require_possible(what_if, [what_if.arch.lower()] if what_if.arch else list(study.scope.archs))
+    usual = usual_launches(study, selection)
+    if not (what_if.arch or what_if.figures()) and _has_profile(study):
+        shapes = ("kernel", *LAUNCH_SHAPE)
+        dispatches = selected(study, selection, ["row", *shapes])
+        readings = trusted_readings(study, dispatches, ["occupancy_pct"], shapes)
+        measured = usual.join(readings, shapes, "left", nulls_equal=True, maintain_order="left")["occupancy_pct"]
+        limits = launch_limits(study, usual["row"], measured)
+    else:
+        study, usual, launches = _imagined(study, usual, what_if)
+        limits = _checked(_limits(study, launches).with_columns(measured_pct=pl.lit(None, pl.Float64)), ran=False)
+    share = 100 * _FITTING / _SLOTS
+    by_each = {f"waves_by_{name}": _in_a_simd(pl.min_horizontal(_whole(name), _SLOTS), name) for name in LIMITERS}
+    limiters = pl.col("limiters").list.join(", ").replace("", None)
+    return limits.hstack(usual.select("kernel", "total_ns", "shapes")).select(
+        "kernel", study.short_name(), "arch", "workgroup_size", "vgprs", "agprs", "sgprs", "lds_bytes",
+        waves_per_simd=_in_a_simd(_FITTING), max_waves_per_simd=_in_a_simd(_SLOTS),
+        workgroups_per_cu=(_FITTING / _GROUP).cast(pl.Int64),
+        occupancy_pct=pl.when(share.is_not_null()).then(pl.max_horizontal(share, "measured_pct")),
+        measured_pct="measured_pct", limiters=limiters, next_step=next_step(study.vendor.words),
+        **by_each, waves_by_grid=_in_a_simd(pl.col("by_grid")),
+        uncertain="uncertain", note="note", shapes=pl.col("shapes").cast(pl.Int64), total_ns="total_ns",
+    )  # fmt: skip
+
+
+def next_step(words: Mapping[str, str]) -> pl.Expr:
+    """What every tying limiter must come down to for more waves in a SIMD, in the vendor's words."""
+    target = _GROUP * ((_SIMDS * (_FITTING / _SIMDS).ceil() + 1) / _GROUP).ceil()
+    waves, groups = (target / _SIMDS).ceil(), target / _GROUP
+    vgprs = _down(pl.col("register_file") / waves, pl.col("register_granule"))
+    lds = _down(pl.col("lds_capacity") / groups, pl.col("lds_granule")) - pl.col("lds_reserved")
+    both = pl.when(pl.col("agprs") > 0).then(pl.lit(" and AGPRs")).otherwise(pl.lit(""))
+    changes = {
+        "vgprs": pl.format(f"{{}} to {{}} {words['registers']}{{}}", _int(pl.col("registers")), _int(vgprs), both),
+        "sgprs": pl.format("{} to {} SGPRs", "sgprs", _int((pl.col("sgpr_file") / waves).floor())),
+        "lds": pl.format(f"{{}} to {{}} B of {words['lds']}", "lds_bytes", _int(lds)),
+    }
+    needed_changes = [pl.when(pl.col(f"by_{name}") < target).then(text) for name, text in changes.items()]
+    gain = pl.format(f": {{}} to {{}} {words['wave']}s", _in_a_simd(_FITTING), _int(waves))
+    more_groups = pl.format(
+        f"More {words['workgroup']}s: {{}} for {{}} {words['cu']}s leave room for {{}}",
+        _int((pl.col("grid_size") / pl.col("workgroup_size")).ceil()),
+        _int(pl.col("cus")),
+        _int(pl.col("cus") * _FITTING / _GROUP),
+    )
+    other_size = pl.format(f"{{}} to {_USUAL_WORKGROUP} {words['work_item']}s a {words['workgroup']}", "workgroup_size")
+    return (
+        pl.when(pl.col("by_grid") < _FITTING)
+        .then(more_groups)
+        .when(_FITTING == 0)
+        .then(pl.concat_str(needed_changes, separator=" and ", ignore_nulls=True) + ": then it can launch")
+        .when(target <= pl.col("by_workgroup"))
+        .then(pl.concat_str(needed_changes, separator=" and ", ignore_nulls=True) + gain)
+        .when(_FITTING < _SLOTS)
+        .then(other_size)
+    )
+
+
+def static_lds_caveat(study: Study) -> str:
+    files = [file for file in study.profile.files if file.used]
+    from_rocprofv3 = (file.format in _STATIC_LDS_FORMATS and "results_pmc" not in file.path for file in files)
+    if not any(from_rocprofv3):
+        return ""
+    return (
+        "rocprofv3's CSV holds static LDS only, so a kernel with dynamic LDS may fit fewer waves. "
+        "--output-format json or rocpd records it all."
+    )
+
+
+def _has_profile(study: Study) -> bool:
+    return bool(study.profile.sources or study.dispatch_count)
+
+
+def _require_possible(what_if: WhatIf, archs: list[str]) -> None:
+    families = {family for arch in archs for family in lineage(arch)}
+    most = _MOST | {"vgprs": min([_MOST["vgprs"], *(_MOST_VGPRS[one] for one in families & _MOST_VGPRS.keys())])}
+    for name, figure in what_if.figures().items():
+        least = 1 if name == "workgroup" else 0
+        if not (isinstance(figure, int) and least <= figure <= most[name]):
+            advice = f"Give a whole number from {least} to {most[name]:,}."
+            raise TuiprofError("work out the occupancy", f"{name} is {figure}", advice)
+
+
+def _imagined(study: Study, usual: pl.DataFrame, what_if: WhatIf) -> tuple[Study, pl.DataFrame, pl.DataFrame]:
+    """A study of the launches as they would be, what `usual_launches` says of them, and what `_launches` does."""
+    if not _has_profile(study):
+        if not what_if.arch:
+            advice = "Name a profile, or give figures such as --arch gfx942 --workgroup 256 --vgprs 128."
+            raise TuiprofError("work out the occupancy", "there is neither a profile nor --arch", advice)
+        usual = usual.clear(1).with_columns(workgroup_size=_USUAL_WORKGROUP)
+    fields_of = {"workgroup": "workgroup_size", "lds": "lds_bytes"}
+    changes = {fields_of.get(name, name): pl.lit(figure, pl.Int64) for name, figure in what_if.figures().items()}
+    if what_if.arch:
+        labels = {"run": pl.lit("what if"), "rank": pl.lit("0")}
+        dispatches = schema.conform(usual.with_columns(**labels), schema.DISPATCHES).lazy()
+        imagined = Study(ProfileData(dispatches, devices=(Device(),)), specs={"gpu_arch": what_if.arch})
+        if blockers(imagined.scope.built_in("waves_fitting_resources")):
+            advice = "Give a CDNA, RDNA or NVIDIA target, such as gfx942, gfx1100 or sm_90."
+            raise TuiprofError("work out the occupancy", f"the limits of {what_if.arch} are not known", advice)
+        imagined.short_names = study.short_names
+        study, usual = imagined, usual.with_columns(row=pl.int_range(pl.len(), dtype=pl.UInt32))
+    launches = _launches(study, usual["row"]).with_columns(**changes)
+    if what_if.lds is not None and _RECORDED_LDS_LIMIT in launches:
+        launches = launches.with_columns(pl.lit(None, pl.Float64).alias(_RECORDED_LDS_LIMIT))
+    return study, usual, launches.with_columns(pl.col("maybe_halved") & (what_if.vgprs is None))
+
+
+def _launches(study: Study, rows: pl.Series) -> pl.DataFrame:
+    formulas = map(study.scope.built_in, _QUANTITIES.values())
+    launches = study.columns(["row", "arch", *PROCESS_KEY, *RESOURCES, *needed(formulas)])[rows]
+    doubted = [f"{one.run} {one.rank}" for one in study.profile.diagnostics if one.rule == UNCERTAIN_REGISTERS]
+    launches = launches.with_columns(maybe_halved=pl.format("{} {}", *PROCESS_KEY).is_in(doubted))
+    if "cu_per_gpu" in launches:
+        launches = launches.with_columns(pl.when(~in_doubt(study, ["cu_per_gpu"])).then("cu_per_gpu"))
+    return launches
+
+
+def _limits(study: Study, launches: pl.DataFrame) -> pl.DataFrame:
+    formulas = {column: study.scope.built_in(name) for column, name in _QUANTITIES.items()}
+    doubled = launches.with_columns(2 * pl.col("vgprs")).with_columns(per_dispatch({"if_halved": formulas["fitting"]}))
+    limits = launches.with_columns(per_dispatch(formulas)).select("arch", *RESOURCES, *formulas)
+    return limits.hstack(doubled.select(pl.when("maybe_halved").then("if_halved")))
+
+
+def _checked(limits: pl.DataFrame, ran: bool) -> pl.DataFrame:
+    """Adds the `limiters`, whether the limit is `uncertain`, and a `note` on why it is that or missing."""
+    measured, halved = pl.col("measured_pct") * _SLOTS / 100 / _MEASURING_SLACK, pl.col("if_halved")
+    refuted = ((measured > _FITTING) | (ran & (_FITTING == 0))).fill_null(False)
+    uncertain = (halved.is_between(0, _FITTING, "none") & (measured <= halved).fill_null(True)).fill_null(False)
+    note = (
+        pl.when(refuted)
+        .then(pl.lit("More waves ran than the recorded figures allow, so one of them is wrong."))
+        .when(_FITTING.is_null())
+        .then(pl.lit("The workgroup size or the GPU's architecture is not known."))
+        .when(uncertain)
+        .then(pl.format("Uncertain: {}% if the profiler halved the registers.", _int(100 * halved / _SLOTS)))
+        .when(pl.col("vgprs").is_null() & ran)
+        .then(pl.lit("Registers were not recorded, and may allow fewer."))
+    )
+    limits = limits.with_columns(fitting=pl.when(~refuted).then(_FITTING), uncertain=uncertain & ~refuted, note=note)
+    tying = (pl.when((_whole(name) == _FITTING) & (_FITTING < _SLOTS)).then(pl.lit(name)) for name in LIMITERS)
+    return limits.with_columns(limiters=pl.concat_list(tying).list.drop_nulls())
+
+
+def _whole(limiter: str) -> pl.Expr:
+    return _down(pl.col(f"by_{limiter}"), _GROUP)
+
+
+def _down(value: pl.Expr, step: pl.Expr) -> pl.Expr:
+    return divide(value, step).floor() * step
+
+
+def _in_a_simd(waves: pl.Expr, limiter: str = "") -> pl.Expr:
+    """In the fullest one, as LLVM counts."""
+    count = _int((waves / _SIMDS).ceil())
+    return pl.when(pl.col(f"by_{limiter}").is_not_null()).then(count) if limiter else count
+
+
+def _int(value: pl.Expr) -> pl.Expr:
+    return value.round().cast(pl.Int64, strict=False)

@@ -1,0 +1,66 @@
+"""How occupancy limits look to people."""
+
+from __future__ import annotations
+
+import polars as pl
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from tuiprof.catalog.vendors import vendor_of
+from tuiprof.model import units
+from tuiprof.model.symbols import elide
+from tuiprof.report.columns import Column, Row, column, columns
+from tuiprof.report.drawing import Hanging, bar
+
+_BAR = 16
+
+
+def occupancy_columns(table: pl.DataFrame) -> list[Column]:
+    def limit(row: Row) -> str:
+        return ("? " if row["uncertain"] else "") + units.percent(row["occupancy_pct"])
+
+    measured = [column(table, "measured_pct", title="Measured", priority=3)] if table["measured_pct"].count() else []
+    return [
+        column(table, "short_name", shrink_to=16),
+        column(table, "waves_per_simd", title="Waves"),
+        Column("occupancy_pct", "Limit", limit, right=True),
+        *measured,
+        *columns(table, "workgroup_size:5 vgprs:4 agprs:6 lds_bytes:4"),
+        column(table, "limiters", shrink_to=10),
+        column(table, "next_step", shrink_to=24, priority=2),
+    ]
+
+
+def occupancy_caveat(table: pl.DataFrame) -> str:
+    if count := int(table["uncertain"].sum()):
+        return f"? marks {units.counted(count, 'uncertain limit')}: the profiler may have halved gfx950's registers."
+    return " ".join(table["note"].drop_nulls().unique(maintain_order=True)) if table.height > 1 else ""
+
+
+def occupancy_detail(row: Row, width: int) -> RenderableType:
+    """What each resource alone would allow, with the limiters marked."""
+    words, most = vendor_of((row["arch"] or "",)).words, row["max_waves_per_simd"]
+    name = Text(elide(units.plain(row["short_name"] or row["arch"]), width // 3), "heading")
+    if row["waves_per_simd"] is None:
+        return Group(name, Hanging(Text(row["note"], "muted")))
+    measured = "" if row["measured_pct"] is None else f", {units.percent(row['measured_pct'])} measured"
+    waves = f"{row['waves_per_simd']} of {most} {words['wave']}s a {words['simd']}"
+    lines = [Text.assemble(name, f"  {waves}, {units.percent(row['occupancy_pct'])}{measured}")]
+    figures = {
+        "vgprs": f"{row['vgprs']}{f'+{row_agprs}' if (row_agprs := row['agprs']) else ''} {words['registers']}",
+        "sgprs": f"{row['sgprs']} SGPRs",
+        "lds": f"{units.size(row['lds_bytes'])} {words['lds']}",
+        "workgroup": f"{words['workgroup']} of {row['workgroup_size']}",
+        "grid": "the grid",
+    }
+    allowed = {name: min(count, most) for name in figures if (count := row[f"waves_by_{name}"]) is not None}
+    label_width = max(len(figures[name]) for name in allowed)
+    for limiter, count in allowed.items():
+        limits = limiter in (row["limiters"] or "") or count < row["waves_per_simd"]
+        label = (f"{figures[limiter]:<{label_width}} ", "warning" if limits else "")
+        lines.append(
+            Text.assemble(label, bar(100 * count / most, _BAR), f" {count:>2}", (" limits" * limits, "warning"))
+        )
+    if row["next_step"]:
+        lines.append(Text.assemble(("→ ", "accent"), row["next_step"]))
+    return Group(*map(Hanging, lines), *([Hanging(Text(row["note"], "muted"))] if row["note"] else []))
