@@ -10,6 +10,7 @@ import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from tuiprof.analysis.compare.causes import with_causes
 from tuiprof.analysis.compare.changes import METRIC, changes
 from tuiprof.analysis.compare.comparison import Comparison, compare, slowdowns
 from tuiprof.analysis.compare.sides import Side, other_hardware
@@ -19,6 +20,7 @@ from tuiprof.queries.query import Note, Query, Result, Subject, option, with_dat
 from tuiprof.report.check import Gate, verdict
 from tuiprof.report.columns import Column, text_table
 from tuiprof.report.compare import (
+    causes,
     change_columns,
     comparison_columns,
     guesses,
@@ -46,13 +48,14 @@ class Compare(Query):
         return compare(Side(base.study, base.selection), Side(subject.study, subject.selection), self.matches, self.by)
 
     def table(self, subject: Subject) -> pl.DataFrame:
-        return self.comparison(subject).table
+        return with_causes(self.comparison(subject))
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
         return comparison_columns(table)
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield Note(summary(table), "summary")
+        yield from (Note("", "legend", hint=line) for line in causes(table))
         yield Note("", hint=guesses(table))
         yield Note("", hint="--by operator groups every kernel by its operator." * ("operator" in table["paired_by"]))
         yield from map(Note, self.comparison(subject).caveats)
@@ -78,6 +81,7 @@ class Changes(Compare):
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         comparison, label = self.comparison(subject), self._label(subject)
         yield Note(f"{label} · {judgement(comparison.row(label))}", "summary")
+        yield Note(with_causes(comparison).filter(short_name=label)["cause"].item() or "", "summary")
         yield Note(pairing(comparison, comparison.row(label), 60), "summary")
         if table.filter(kind=METRIC).is_empty():
             yield Note(f"No metrics on both sides: use `{subject.study.vendor.commands['counters']}`.")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.compare.changes import METRIC, RESOURCE, STALL
+from tuiprof.analysis.compare.changes import LOAD, METRIC, RESOURCE, STALL
 from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.analysis.compare.pairing import kernels_of
 from tuiprof.model import units
@@ -28,8 +28,9 @@ _PAIRINGS = {
 
 _SCALED_UNITS = ("%", "ns", "bytes")
 _MOVED = pl.col("base") != pl.col("new")
-_STALLS_SHOWN = 3
+_STALLS_SHOWN = _CAUSES_SHOWN = 3
 _TIMES_FROM_PCT = 900
+_TELLING_SHARE = 0.01
 
 
 def signed(value: float | None, show: Callable[[float], str]) -> str:
@@ -77,6 +78,13 @@ def summary(table: pl.DataFrame) -> str:
     return f"Total {units.duration(base)} → {units.duration(new)}{change}: {verdicts}"
 
 
+def causes(table: pl.DataFrame) -> list[str]:
+    """Those of the pairs that moved most."""
+    telling = table.filter(pl.col("delta_ns").abs() >= _TELLING_SHARE * pl.sum("base_ns"))
+    rows = telling.drop_nulls(["cause", "paired_by"]).head(_CAUSES_SHOWN).select("short_name", "cause").rows()
+    return [f"{elide(name, 40)}: {cause}" for name, cause in rows]
+
+
 def guesses(table: pl.DataFrame) -> str:
     count = int(table["guessed"].sum())
     return f"{GUESS} marks {units.counted(count, 'guessed pair')}; --match OLD=NEW overrules a guess." if count else ""
@@ -113,6 +121,7 @@ def pair_detail(comparison: Comparison, row: Row, width: int) -> list[Text]:
     paired = pairing(comparison, row, max(width // 3, 24))
     return [
         judgement(row),
+        *([Text(units.plain(row["cause"]))] if row["cause"] else []),
         *([Text(units.plain(paired), "warning" if row["guessed"] else "")] if paired else []),
         *(Text(units.plain(caveat), "muted") for caveat in comparison.caveats),
     ]
@@ -154,9 +163,10 @@ def legend(table: pl.DataFrame) -> list[str]:
 
 
 def highlights(table: pl.DataFrame, count: int) -> pl.DataFrame:
-    """The resources, the metrics that moved most without those that repeat another, and the stalls."""
-    moved = table.filter(_MOVED, kind=METRIC).unique(["base", "new"], keep="first", maintain_order=True)
-    return pl.concat([table.filter(kind=RESOURCE), moved.head(count), table.filter(kind=STALL)])
+    """The loads, the resources, the metrics that moved most by themselves, and the stalls."""
+    moved = table.filter(_MOVED, pl.col("follows").is_null(), kind=METRIC)
+    loads, resources, stalls = (table.filter(kind=kind) for kind in (LOAD, RESOURCE, STALL))
+    return pl.concat([loads, resources, moved.head(count), stalls])
 
 
 def _listed(rows: pl.DataFrame) -> str:

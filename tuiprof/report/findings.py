@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import polars as pl
 from rich.console import Group, RenderableType
@@ -41,6 +43,8 @@ def speedup(factor: float | None) -> str:
 def gain(row: Row) -> str:
     """As in "up to 1.4x, 12% of the run". Empty where it is not known."""
     share = row["saving_pct"]
+    if row["max_speedup"] and row["max_speedup"] < 1.005:
+        return "nothing left to tune"
     of_run = "" if share is None else f"{'<1' if share < 0.5 else round(share)}% of the run"
     return ", ".join(filter(None, (row["max_speedup"] and f"up to {speedup(row['max_speedup'])}", of_run)))
 
@@ -61,7 +65,7 @@ def finding_in_full(row: Row, indent: int = 0, explain: bool = False) -> Rendera
     metric = (f" [{row['metric']}]" if row["metric"] else "", "muted")
     below = [advice_line(row)] if row["advice"] else []
     if explain and row["arithmetic"]:
-        saving = "" if row["saving_ns"] is None else f" That saves at most {duration(row['saving_ns'])}."
+        saving = f" That saves at most {duration(row['saving_ns'])}." if row["saving_ns"] else ""
         below.append(Text(plain(f"= {row['arithmetic']}{saving}"), "muted"))
     elif row["reason"] and (explain or (row["credit"] == OURS and row["metric"])):
         below.append(Text(plain(f"Saving unknown: {row['reason']}."), "muted"))
@@ -107,16 +111,20 @@ def to_do_list(table: pl.DataFrame, explain: bool) -> RenderableType:
 
 
 def findings_in_full(table: pl.DataFrame, explain: bool = False) -> RenderableType:
-    """Each run of findings under its kernel, with nothing cut."""
+    """Each run of findings under its kernel. Beside a priced finding, the profiler's own rules are only named."""
+    priced = pl.col("max_speedup").count().over("kernel") > 0
+    named = (pl.col("credit") != OURS) & priced & (not explain)
+    rules = table.filter(named).rows_by_key("kernel", named=True)
     parts: list[RenderableType] = []
-    kernel = object()
-    for row in table.iter_rows(named=True):
-        if row["kernel"] != kernel:
-            kernel = row["kernel"]
-            time = "" if row["total_ns"] is None else f"  {duration(row['total_ns'])}"
-            name = plain(row["short_name"] or "Unknown kernel")
-            parts += [*([Text()] if parts else []), Text.assemble((name, "heading"), (time, "muted"))]
-        parts.append(finding_in_full(row, 2, explain))
+    for _, rows in groupby(table.filter(~named).iter_rows(named=True), itemgetter("kernel")):
+        first, *others = rows
+        time = "" if first["total_ns"] is None else f"  {duration(first['total_ns'])}"
+        name = plain(first["short_name"] or "Unknown kernel")
+        parts += [*([Text()] if parts else []), Text.assemble((name, "heading"), (time, "muted"))]
+        parts += [finding_in_full(row, 2, explain) for row in (first, *others)]
+        if theirs := rules.pop(first["kernel"], None):
+            names = ", ".join(row["finding"] for row in theirs)
+            parts.append(Hanging(Text(plain(f"{theirs[0]['credit']} adds {names}; --explain shows them."), "muted"), 2))
     return Group(*parts)
 
 

@@ -36,12 +36,14 @@ def with_relief(shapes: pl.DataFrame, without: Mapping[str, pl.Expr], ends_waiti
     exposed = pl.when(_LOAD >= BUSY).then(_LOAD / 100 - floor).otherwise(excess * (1 - floor))
     # The waiting shrinks with the work, unless a unit that went unmeasured may account for it.
     saved = divide(excess, pl.when(_BOUND.is_not_null()).then(_LOAD / 100).otherwise(1))
+    # A flaw begins inside a compute unit, so light loads on the shared levels alone do not show it to be harmless.
+    seen = pl.any_horizontal(drop.is_not_null() for name, drop in drops.items() if UNITS[name].in_each_cu)
     left = (
         pl.when("ends_waiting")
         .then(floor)
         .when(exposed >= LEAST_SAVING)
         .then(pl.max_horizontal(1 - saved, floor))
-        .when(excess.is_not_null() | (_LOAD >= BUSY) & _BOUND.is_not_null())
+        .when(seen | _BOUND.is_not_null() & (excess.is_not_null() | (_LOAD >= BUSY)))
         .then(1.0)
     )
     return table.with_columns(left=left)

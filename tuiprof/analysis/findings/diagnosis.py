@@ -156,6 +156,7 @@ def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
     if advice.is_empty():
         return pl.DataFrame(schema=FOUND)
     dispatches = selected(study, without_suspects(study, selection), [*DISPATCH_KEY, "kernel", "duration_ns"])
+    advice = advice.filter((pl.col("speedup_pct") >= 100 * LEAST_SAVING).fill_null(True))
     advice = advice.join(dispatches, DISPATCH_KEY, maintain_order="left")
     advice = advice.sort("duration_ns", "speedup_pct", descending=True, nulls_last=True, maintain_order=True)
     advice = advice.unique(["kernel", "rule"], keep="first", maintain_order=True)

@@ -154,8 +154,14 @@ _rounds = pl.col("rounds")
 _rounds_fill = pl.when(_waits & (_rounds > 1)).then(
     pl.max_horizontal(_rounds / _rounds.ceil(), pl.col("occupancy_pct") * _slots / (100 * _resident))
 )
-_cus_fill = pl.when(pl.col("groups") > pl.col("cus")).then(pl.max_horizontal(_fill, "cu_in_use_share")).otherwise(_fill)
-_grid_fill = pl.min_horizontal(_cus_fill, _rounds_fill)
+# One workgroup more on some compute units costs time only if it must wait for a busy unit or for a free slot.
+_cus_fill = (
+    pl.when(pl.col("groups") <= pl.col("cus"))
+    .then(_fill)
+    .when((_load >= BUSY) | (_rounds > 1))
+    .then(pl.max_horizontal(_fill, "cu_in_use_share"))
+)
+_grid_fill = pl.min_horizontal(_cus_fill, _rounds_fill, 1)
 _shared_load = pl.max_horizontal("HBM", "L2", "memory")
 
 

@@ -136,6 +136,7 @@ def small_grid(row: Row, words: Words) -> Description:
     if groups < cus:
         evidence = f"A small grid: {evidence} leaves {cus - groups:,} of them idle"
         wanted = f"at least {cus:,} {group}s"
+        wanted += f", and up to {cus * math.ceil(row['times']):,} to hide waiting" * (row["times"] >= 2)
     elif fill < 1 and row["rounds"] is not None and (row["rounds"] > 1 or row["times"] == 1):
         each_round = cus if fill >= row["fill"] else round(groups / row["rounds"])
         evidence = (
@@ -290,12 +291,12 @@ def _relief(row: Row, words: Words) -> str:
     unit, next_unit = row["relieved"], unit_name(row["next_unit"], words)
     limit = f"{next_unit} at {_pct(row['next_load'])}"
     if row["ends_waiting"]:
-        return f"Without it, the waiting could end until {limit} saturates."
+        return f"Without it, the waiting could end, until {limit} saturates."
     fall = f"from {_pct(row[local(unit)])} to {_pct(row[f'after_{unit}'])}"
     whole = f"the busiest unit's {_pct(row['local_load'])}" if row["bound"] else "all the time"
     return (
         f"Without it, the load on {unit_name(unit, words)} falls {fall}. That is {row['excess']:.0f} points of "
-        f"{whole}; the next to saturate is {limit}. So at least {_pct(100 * row['left'])} of the time is left."
+        f"{whole}; the busiest is then {limit}. So at least {_pct(100 * row['left'])} of the time is left."
     )
 
 

@@ -44,7 +44,8 @@ SEVERITY = pl.col("severity").cast(pl.Enum(SEVERITIES))
 NOTICES = (
     "ambiguous-gpu", "bad-cell", "blank-column", "damaged-file", "halved-registers", "idle-units", "missing-pass",
     "missing-rank", "multiplexed", "no-samples", "profiler-message", "program-output", "sample-inconsistent",
-    "truncated-file", "unattributed-samples", "uncertain-registers", "unknown-opcode", "unreadable-file", "whole-graphs",
+    "truncated-file", "unattributed-samples", "uncertain-registers", "unknown-opcode", "unreadable-file",
+    "whole-graphs",
 )  # fmt: skip
 
 

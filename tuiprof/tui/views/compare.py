@@ -9,6 +9,7 @@ import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from tuiprof.analysis.compare.causes import with_causes
 from tuiprof.analysis.compare.changes import changes
 from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.analysis.compare.pairing import find_kernel, kernels_of
@@ -135,6 +136,7 @@ class PairView(View):
         metric = offered(context.study).get(cursor.row["id"]) if cursor.row else None
         return Group(
             Text.assemble((plain(self.label), "accent"), "  ", judgement(pair)),
+            *(Text(plain(cause)) for cause in with_causes(found).filter(short_name=self.label)["cause"].drop_nulls()),
             *map(Text, filter(None, (resource_line(table), stall_line(table)))),
             *(Text(line, "muted") for line in legend(cursor.table.slice(cursor.index, 1))),
             Text(plain(f"{metric.section} · {metric.name}: {metric.description}" if metric else ""), "muted"),
