@@ -16,7 +16,7 @@ def dispatch(kernel="k", hbm=10, l2=5, l1=5, lds=5, vector=10, matrix=0, scalar=
     return {
         "kernel": kernel,
         "duration_ns": DURATION,
-        "grid_size": 256 * 1000,
+        "grid_size": 256 * 1600,
         "workgroup_size": 256,
         "vgprs": 32,
         "lds_bytes": 0,
@@ -67,5 +67,5 @@ def channel_requests(*requests):
 def write_loaded(folder):
     """A workload of one memory-bound dispatch, with two unevenly used L2 channels."""
     counters = {name: value for name, value in dispatch(hbm=75).items() if name[0].isupper()}
-    row = launch(0, duration=DURATION, Grid_Size=256_000, **counters, **channel_requests(1000, 3000))
+    row = launch(0, duration=DURATION, Grid_Size=256 * 1600, **counters, **channel_requests(1000, 3000))
     return write_workload(folder, [row])

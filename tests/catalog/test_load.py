@@ -110,3 +110,10 @@ def test_a_counter_that_is_nearly_right_is_missing_with_a_hint(run, profile, fil
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(TuiprofError, match=r"none\.toml"):
         load_catalog([tmp_path / "none.toml"])
+
+
+def test_a_users_metric_keeps_a_name_that_the_catalogue_took_later(rows, profile, file):
+    path = file(OWN.replace("own", "waves_fitting_resources").format("SQ_INSTS / SQ_WAVES"))
+    (own,) = rows("metrics", profile, "--metrics-file", path, "--search", "Custom")
+    assert (own["id"], own["value"]) == ("waves_fitting_resources", 10)
+    assert rows("occupancy", profile, "--metrics-file", path) == rows("occupancy", profile)

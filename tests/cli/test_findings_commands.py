@@ -12,7 +12,7 @@ def workload(tmp_path):
 @pytest.mark.parametrize(
     ("command", "text", "field", "value"),
     [
-        ("findings", "memory-bound: Device memory at 75% of peak", "metric", "hbm_load_pct"),
+        ("findings", "memory-bound (up to 1.1x, 13% of the run): At its roof", "metric", "hbm_load_pct"),
         ("roofline", "HBM 1,600 GB/s, theoretical", "under", "HBM"),
         ("memory", "Fabric", "level", "LDS"),
         ("channels", "Uneven: channel 1 has 1.50×", "vs_mean", 0.5),
@@ -27,7 +27,7 @@ def test_each_command_serves_people_and_scripts(run, rows, workload, command, te
 def test_without_counters_each_says_how_to_collect_them(run, tmp_path, command):
     result = run(command, write_workload(tmp_path, [launch(0)]))
     assert (result.exit_code, result.stdout.strip()) == (0, "")
-    assert "rocprof-compute profile" in result.stderr
+    assert ("rocprofv3 -i" if command == "findings" else "rocprof-compute profile") in result.stderr
 
 
 @pytest.mark.parametrize("command", ["findings", "roofline", "memory", "channels"])
@@ -38,3 +38,17 @@ def test_an_empty_selection_is_blamed_before_the_counters(run, workload, command
 def test_a_wrong_level_is_refused(run, workload):
     result = run("roofline", workload, "--level", "l3")
     assert result.exit_code == 2 and "no level called 'l3'" in result.stderr
+
+
+def test_small_kernels_fold_into_one_line_for_people_only(run, rows, tmp_path):
+    launches = [launch(id, f"k{id}", 10**8 if id == 0 else 10**5, Grid_Size=2560) for id in range(4)]
+    write_workload(tmp_path, launches)
+    text = run("findings", tmp_path).stdout
+    assert "up to 10x, 90% of the run" in text
+    assert "3 more kernels take under 1% each" in text
+    assert "k1" not in text
+    assert len(rows("findings", tmp_path)) == 4
+
+
+def test_explain_shows_the_arithmetic(run, workload):
+    assert "would saturate after 87%" in " ".join(run("findings", workload, "--explain").stdout.split())

@@ -40,6 +40,7 @@ REPORTS = {
     "Explanation": Report("metrics", {"explain": "l2_hit_pct"}, explanation.ExplanationView(id="l2_hit_pct")),
     "Catalogue": Report("metrics", {"list": True}),
     "Findings": Report("findings", {}, charts.FindingsView(), in_job=False),
+    "Occupancy": Report("occupancy", {}, charts.OccupancyView()),
     "Roofline": Report("roofline", {"level": "l2"}, charts.RooflineView(level="l2"), in_job=False),
     "Memory": Report("memory", {}, charts.MemoryView(), in_job=False),
     "Channels": Report("channels", {}, charts.ChannelsView(), in_job=False),
@@ -179,8 +180,7 @@ def test_a_kernels_metrics_are_set_against_the_same_kernel_of_the_baseline():
 
 async def test_leaving_out_what_is_in_no_range_does_not_widen_the_next_choice():
     async with explore(JOB) as user:
-        table = (await shown(user, kernels.KernelsView("range"))).table
-        view, context = user.sheet.view, user.sheet.context
-        name = table["range"].drop_nulls()[0]
+        await shown(user, kernels.KernelsView("range"))
+        view, context, name = user.sheet.view, user.sheet.context, "forward"
         without = view.without(context, {"range": None}).selection
         assert view.only(replace(context, selection=without), {"range": name}).ranges == (name,)

@@ -21,14 +21,22 @@ def summary(study, size):
 @pytest.mark.parametrize("size", SIZES)
 def test_counters_give_gauges_the_bound_and_advice(size):
     text = summary(loaded(dispatch(hbm=75, lds_bytes=4096), dispatch(hbm=75, lds_bytes=4096)), size)
-    for part in ("grid 256,000 / 256", "32 VGPRs", "4 KiB LDS", "HBM █", "75%", "memory-bound:", "→ Move fewer bytes"):
+    for part in (
+        "grid 409,600 / 256",
+        "32 VGPRs",
+        "4 KiB LDS",
+        "HBM █",
+        "75%",
+        "memory-bound (up to",
+        "→ Move fewer bytes",
+    ):
         assert part in text
 
 
 def test_findings_that_do_not_fit_are_still_named():
     text = summary(loaded(dispatch(vgprs=256, scratch_bytes=64, l2_hit=5, hbm=30)), SIZES[0])
-    assert "low-occupancy: At most 25%" in text
-    assert "also register-spills, low-cache-hit-rate, latency-bound" in text
+    assert "low-occupancy (up to" in text
+    assert "register-spills" in text
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -49,9 +57,10 @@ def test_samples_show_stalls_and_instructions(size):
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_a_suspect_dispatch_gets_no_gauges_and_says_why(size):
-    text = summary(loaded(dispatch(hbm=75, GRBM_GUI_ACTIVE=0)), size)
-    assert "HBM" not in text and "Left out 1 suspect dispatch (zero-active-cycles)" in text
+def test_a_doubtful_figure_gets_no_gauge(size):
+    text = summary(loaded(dispatch(vector=75, GRBM_GUI_ACTIVE=0)), size)
+    assert "Vector" not in text
+    assert "Left out the doubtful figures of 1 dispatch (zero-active-cycles)" in text
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -205,7 +205,7 @@ def _launches(study: Study, rows: pl.Series) -> pl.DataFrame:
 
 def _limits(study: Study, launches: pl.DataFrame) -> pl.DataFrame:
     formulas = {column: study.scope.built_in(name) for column, name in _QUANTITIES.items()}
-    doubled = launches.with_columns(2 * pl.col("vgprs")).with_columns(per_dispatch({"if_halved": formulas["fitting"]}))
+    doubled = launches.with_columns(pl.col("vgprs") * 2).with_columns(per_dispatch({"if_halved": formulas["fitting"]}))
     limits = launches.with_columns(per_dispatch(formulas)).select("arch", *RESOURCES, *formulas)
     return limits.hstack(doubled.select(pl.when("maybe_halved").then("if_halved")))
 

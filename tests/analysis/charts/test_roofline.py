@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from tests.builders import open_study
+from tests.builders import make_study, open_study
 from tests.loaded import dispatch, loaded
 from tuiprof.analysis.charts.roofline import precisions_in_use, roofline
 from tuiprof.analysis.study import Study
@@ -66,3 +66,18 @@ def test_mixbench_sweeps_from_the_slope_to_the_flat_roof(shared):
 
 def test_a_gpu_that_counts_no_operations_is_not_told_to_collect_them():
     assert "MI200 and later" in no_roofline(loaded(dispatch(), arch="gfx908"), ALL, "float", "hbm")
+
+
+def test_nvidias_roofs_come_from_the_peaks_that_it_recorded():
+    done, most = (
+        "smsp__sass_thread_inst_executed_op_f{}_pred_on.sum",
+        "sm__sass_thread_inst_executed_op_ffma_pred_on.sum",
+    )
+    counters = {
+        done.format("add"): 0, done.format("mul"): 0, done.format("fma"): 1e6, f"{most}.peak_sustained": 1000,
+        "sm__cycles_elapsed.avg.per_second": 2, "dram__bytes_read.sum": 1e6, "dram__bytes_write.sum": 0,
+        "dram__bytes.sum.peak_sustained": 500, "dram__cycles_elapsed.avg.per_second": 2,
+    }  # fmt: skip
+    study = make_study({"duration_ns": [2000], **{name: [value] for name, value in counters.items()}}, arch="sm_90")
+    row = point(study, precision="fp32")
+    assert (row["intensity"], row["gflops"], row["peak_gflops"], row["pct_of_roof"]) == (2, 1000, 4000, 50)

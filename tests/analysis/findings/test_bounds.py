@@ -34,7 +34,10 @@ def test_the_busiest_unit_is_the_bound(loads, unit, finding, metric):
 
 def test_device_memory_is_judged_by_what_it_can_sustain():
     (row,) = findings(loaded(dispatch(hbm=75, vector=85)), ALL).to_dicts()
-    assert row["evidence"] == "Device memory at 75% of peak (90% of what it can sustain), vector units at 85%"
+    assert (
+        row["evidence"]
+        == "At its roof: device memory at 75% of peak (87% of what it can sustain), the vector units at 85%"
+    )
 
 
 def test_a_kernel_that_loads_nothing_is_latency_bound():
@@ -62,16 +65,22 @@ def test_one_idle_dispatch_does_not_hide_the_bound_of_the_rest():
     assert bound(loaded(dispatch(vector=70), dispatch(vector=70), dispatch(vector=1))) == "vector"
 
 
-def test_a_suspect_dispatch_is_left_out_and_named():
-    study = loaded(dispatch(vector=90), dispatch("broken", hbm=80, GRBM_GUI_ACTIVE=0))
-    assert findings(study, ALL)["kernel"].to_list() == ["k"]
-    assert findings_left_out(study, ALL) == "Left out 1 suspect dispatch (zero-active-cycles); see the warnings."
+def test_a_doubt_withholds_only_the_loads_that_rest_on_it():
+    study = loaded(dispatch(vector=90), dispatch("broken", hbm=80, vector=99, GRBM_GUI_ACTIVE=0))
+    assert dict(findings(study, ALL).select("kernel", "metric").rows()) == {
+        "k": "vector_load_pct",
+        "broken": "hbm_load_pct",
+    }
+    assert (
+        findings_left_out(study, ALL)
+        == "Left out the doubtful figures of 1 dispatch (zero-active-cycles); see the warnings."
+    )
 
 
 def test_no_bound_rests_on_a_device_figure_in_doubt():
     study = loaded(dispatch(vector=90), arch="gfx942", specs={"num_xcd": 1})  # too many CUs for one die
     assert bound(study) is None
-    assert "metrics in doubt (device-spec)" in findings_left_out(study, ALL)
+    assert "doubtful figures (device-spec)" in findings_left_out(study, ALL)
 
 
 def test_an_empty_selection_has_no_findings():

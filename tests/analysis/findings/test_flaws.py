@@ -1,19 +1,44 @@
 import pytest
 
 from tests.builders import make_study, open_study
-from tests.loaded import CU_CYCLES, dispatch, loaded
-from tuiprof.analysis.findings.diagnosis import findings
+from tests.loaded import CU_CYCLES, DURATION, dispatch, loaded
+from tuiprof.analysis.findings.diagnosis import completing_command, findings
 from tuiprof.model.selection import Selection
 
 HEALTHY = dispatch()
+COUNTERS = [name for name in HEALTHY if name[0].isupper()]
+CONFLICTS = {"lds": 80, "SQ_LDS_BANK_CONFLICT": 0.4 * CU_CYCLES}
+SCATTERED = {"l1": 70, "TCP_TOTAL_ACCESSES_sum": 0.7 * CU_CYCLES}
+# For each flaw: what gives a kernel that flaw, a part of its evidence, and a figure without which it cannot be seen.
 FLAWS = {
-    "lds-bank-conflicts": ({"lds": 20, "SQ_LDS_BANK_CONFLICT": CU_CYCLES / 10}, "50% of LDS cycles and 10% of"),
-    "uncoalesced-access": ({"TCP_TOTAL_ACCESSES_sum": HEALTHY["TCP_TOTAL_CACHE_ACCESSES_sum"]}, "4.0×"),
-    "register-spills": ({"scratch_bytes": 256, "vgprs": 128}, "256 B in scratch memory, beside 128 VGPRs"),
-    "divergence": ({"vector": 40, "SQ_THREAD_CYCLES_VALU": 16 * CU_CYCLES * 0.4}, "Only 25% of the lanes"),
-    "low-cache-hit-rate": ({"l2_hit": 5, "hbm": 30}, "5% in L2 and 50% in L1"),
-    "atomic-contention": ({"TCC_ATOMIC_sum": HEALTHY["TCC_REQ_sum"] / 2}, "50% of L2 requests"),
-    "low-occupancy": ({"vgprs": 256}, "At most 25% occupancy"),
+    "lds-bank-conflicts": (CONFLICTS, "50% of LDS cycles and 40% of", "SQ_LDS_BANK_CONFLICT"),
+    "lds-unaligned": (
+        {"lds": 80, "SQ_LDS_UNALIGNED_STALL": 0.6 * CU_CYCLES},
+        "75% of LDS cycles",
+        "SQ_LDS_UNALIGNED_STALL",
+    ),
+    "uncoalesced-access": (SCATTERED, "4.0×", "TCP_TOTAL_ACCESSES_sum"),
+    "narrow-accesses": (
+        {
+            "TA_TA_BUSY_sum": 0.9 * CU_CYCLES,
+            "TA_ADDR_STALLED_BY_TC_CYCLES_sum": 0,
+            "TA_DATA_STALLED_BY_TC_CYCLES_sum": 0,
+        },
+        "90% busy",
+        "TA_TA_BUSY_sum",
+    ),
+    "register-spills": (
+        {"scratch_bytes": 256, "vgprs": 64, "l1": 70, "TA_TOTAL_WAVEFRONTS_sum": 1e5, "TA_BUFFER_WAVEFRONTS_sum": 6e4},
+        "256 B in scratch memory, beside 64 VGPRs",
+        "scratch_bytes",
+    ),
+    "divergence": (
+        {"vector": 80, "SQ_THREAD_CYCLES_VALU": 16 * CU_CYCLES * 0.8},
+        "Only 25% of the lanes",
+        "SQ_THREAD_CYCLES_VALU",
+    ),
+    "atomic-contention": ({"TCC_ATOMIC_sum": HEALTHY["TCC_REQ_sum"] / 2}, "50% of L2 requests", "TCC_ATOMIC_sum"),
+    "low-occupancy": ({"vgprs": 256}, "At most 25% occupancy", "vgprs"),
 }
 
 
@@ -22,34 +47,28 @@ def found(study):
 
 
 @pytest.mark.parametrize("finding", FLAWS)
-def test_a_flaw_comes_before_the_latency_that_it_causes(finding):
-    changes, evidence = FLAWS[finding]
+def test_a_flaw_takes_the_place_of_the_bound_that_it_causes(finding):
+    changes, evidence, _ = FLAWS[finding]
     study = loaded(dispatch(**changes))
-    rows = found(study)
-    assert list(rows) == [finding, "latency-bound"]
-    assert evidence in rows[finding]["evidence"]
-    assert rows[finding]["advice"] and rows[finding]["metric"] in study.scope.metrics
+    (row,) = found(study).values()
+    assert row["finding"] == finding
+    assert evidence in row["evidence"]
+    assert row["advice"] and row["arithmetic"] and row["metric"] in study.scope.metrics
+    assert row["max_speedup"] > 1.1
+    assert row["saving_ns"] == pytest.approx(DURATION * (1 - 1 / row["max_speedup"]))
 
 
 @pytest.mark.parametrize("finding", FLAWS)
-def test_no_flaw_rests_on_a_suspect_dispatch(finding):
-    assert not found(loaded(dispatch(**FLAWS[finding][0], GRBM_GUI_ACTIVE=0)))
+def test_no_flaw_rests_on_missing_data(finding):
+    changes, _, needed = FLAWS[finding]
+    assert finding not in found(loaded(dispatch(**changes), without=[needed]))
 
 
-@pytest.mark.parametrize(
-    ("finding", "counter"),
-    [
-        ("lds-bank-conflicts", "SQ_LDS_BANK_CONFLICT"),
-        ("uncoalesced-access", "TCP_TOTAL_ACCESSES_sum"),
-        ("register-spills", "scratch_bytes"),
-        ("divergence", "SQ_THREAD_CYCLES_VALU"),
-        ("low-cache-hit-rate", "TCC_HIT_sum"),
-        ("atomic-contention", "TCC_ATOMIC_sum"),
-        ("low-occupancy", "vgprs"),
-    ],
-)
-def test_no_flaw_rests_on_missing_data(finding, counter):
-    assert finding not in found(loaded(dispatch(**FLAWS[finding][0]), without=[counter]))
+@pytest.mark.parametrize(("vector", "left"), [(10, 0.5), (65, 0.65)])
+def test_a_flaw_saves_time_only_until_the_next_unit_saturates(vector, left):
+    row = found(loaded(dispatch(**CONFLICTS, vector=vector)))["lds-bank-conflicts"]
+    start_up = 2000 / DURATION
+    assert row["max_speedup"] == pytest.approx(1 / (start_up + (1 - start_up) * left))
 
 
 @pytest.mark.parametrize(
@@ -58,31 +77,100 @@ def test_no_flaw_rests_on_missing_data(finding, counter):
         {"lds": 1, "SQ_LDS_BANK_CONFLICT": CU_CYCLES / 200},
         {"vector": 1, "SQ_THREAD_CYCLES_VALU": 16 * CU_CYCLES / 100},
         {"l2_hit": 5, "hbm": 1},
-        {"vgprs": 256, "matrix": 90},
+        {"vgprs": 256, "matrix": 70},
     ],
 )
 def test_a_flaw_that_costs_nothing_is_not_reported(harmless):
     assert [name for name in found(loaded(dispatch(**harmless))) if not name.endswith("-bound")] == []
 
 
-def test_a_flaw_of_another_unit_comes_after_the_bound():
-    changes = FLAWS["lds-bank-conflicts"][0]
-    assert list(found(loaded(dispatch(**changes, matrix=90)))) == ["compute-bound", "lds-bank-conflicts"]
+def test_a_kernel_at_its_roof_is_told_so_and_nothing_else():
+    (row,) = found(loaded(dispatch(**CONFLICTS, matrix=97, vgprs=256, scratch_bytes=16))).values()
+    assert (row["finding"], row["evidence"][:11]) == ("compute-bound", "At its roof")
+
+
+def test_the_best_saving_comes_first_whatever_its_kernels_time():
+    study = loaded(*[dispatch("long", matrix=95)] * 3, dispatch("short", **CONFLICTS))
+    table = findings(study, Selection())
+    assert table["kernel"].to_list() == ["short", "long"]
+    assert table["saving_pct"][0] == pytest.approx(49 / 4)
+
+
+@pytest.mark.parametrize(
+    ("launch", "limiter", "evidence"),
+    [
+        ({"vgprs": 128, "agprs": 128}, "vgprs", "25% occupancy, limited by VGPRs (256 for each work-item)"),
+        ({"lds_bytes": 65536}, "lds", "13% occupancy, limited by LDS (64 KiB for each workgroup)"),
+        ({"vgprs": 256, "lds_bytes": 32768}, "vgprs", "VGPRs (256 for each work-item) and LDS (32 KiB"),
+        ({"workgroup_size": 16}, "workgroup", "A workgroup of 16 fills 25%"),
+        ({"workgroup_size": 640, "grid_size": 640_000, "vgprs": 128}, "workgroup", "only whole workgroups of 640"),
+        ({"grid_size": 256 * 50}, "grid", "50 workgroups for 100 CUs leaves 50 of them idle"),
+    ],
+)
+def test_low_occupancy_names_its_limiter_even_without_counters(launch, limiter, evidence):
+    row = found(loaded(dispatch(**launch), without=COUNTERS))["low-occupancy"]
+    assert row["limiter"] == limiter
+    assert evidence in row["evidence"]
+
+
+def test_a_saving_that_cannot_be_bounded_is_missing_with_its_reason():
+    row = found(loaded(dispatch(vgprs=256), without=COUNTERS))["low-occupancy"]
+    assert (row["max_speedup"], row["saving_ns"]) == (None, None)
+    assert "nothing shows that its waves wait" in row["reason"]
+
+
+@pytest.mark.parametrize(
+    "whose", [{"kernel": "Cijk_Ailk_Bljk_MT256"}, {"kernel": "attn_fwd", "operator": "aten::sdpa"}]
+)
+def test_without_counters_a_librarys_kernel_gets_no_occupancy_advice(whose):
+    assert not found(loaded(dispatch(vgprs=256, **whose), without=COUNTERS))
 
 
 @pytest.mark.parametrize(
     ("launch", "evidence"),
     [
-        ({"vgprs": 128, "agprs": 128}, "25% occupancy, limited by VGPRs: 256 for each work-item"),
-        ({"lds_bytes": 65536}, "13% occupancy, limited by LDS: 64 KiB for each workgroup"),
-        ({"workgroup_size": 16}, "25% occupancy, limited by workgroup size: 16 fills 25% of the lanes"),
-        ({"workgroup_size": 640, "vgprs": 128}, "32% occupancy, limited by workgroup size: only whole workgroups"),
-        ({"grid_size": 256 * 50}, "7% occupancy, limited by a small grid: 50 workgroups for 100 CUs"),
+        ({"grid_size": 256 * 410, "vector": 75}, "rounds of 100, and the last has 10"),
+        ({"grid_size": 256 * 900}, "rounds of 800, and the last has 100"),
     ],
 )
-def test_low_occupancy_names_its_limiter_even_without_counters(launch, evidence):
-    counters = [name for name in HEALTHY if name[0].isupper()]
-    assert evidence in found(loaded(dispatch(**launch), without=counters))["low-occupancy"]["evidence"]
+def test_a_partial_last_round_is_a_limit_of_the_grid(launch, evidence):
+    row = found(loaded(dispatch(**launch)))["low-occupancy"]
+    assert row["limiter"] == "grid"
+    assert evidence in row["evidence"]
+
+
+def test_a_slow_first_launch_is_diagnosed_apart_from_the_rest():
+    first = dispatch(vector=90) | {"duration_ns": 50 * DURATION, "GRBM_GUI_ACTIVE": 50 * HEALTHY["GRBM_GUI_ACTIVE"]}
+    rows = found(loaded(first, *[dispatch(vector=90)] * 3))
+    assert list(rows) == ["first-launch", "compute-bound"]
+    assert rows["first-launch"]["saving_ns"] == 49 * DURATION
+
+
+def test_a_first_launch_that_does_more_work_is_not_blamed():
+    first = dispatch(vector=4500) | {"duration_ns": 50 * DURATION, "GRBM_GUI_ACTIVE": 50 * HEALTHY["GRBM_GUI_ACTIVE"]}
+    assert "first-launch" not in found(loaded(first, *[dispatch(vector=90)] * 3))
+
+
+def test_spill_advice_asks_for_no_more_registers_than_there_are():
+    advice = {
+        count: found(loaded(dispatch(scratch_bytes=64, vgprs=count)))["register-spills"]["advice"]
+        for count in (128, 256)
+    }
+    assert "more registers" in advice[128]
+    assert "more registers" not in advice[256]
+
+
+def test_too_few_counters_give_the_passes_that_complete_one_kernel():
+    study = loaded(dispatch("void ns::stencil<4>(float*)"), without=["SQ_VALU_MFMA_BUSY_CYCLES"])
+    _, command = completing_command(study, Selection())
+    assert "SQ_VALU_MFMA_BUSY_CYCLES" in command
+    assert "--kernel-include-regex stencil " in command
+
+
+def test_a_contiguous_stream_is_not_blamed_for_missing_the_cache():
+    assert list(found(loaded(dispatch(l2_hit=5, hbm=70)))) == ["memory-bound"]
+    strided = {"TCP_TOTAL_ACCESSES_sum": 2.2 * HEALTHY["TCP_TOTAL_CACHE_ACCESSES_sum"]}
+    assert "low-cache-hit-rate" in found(loaded(dispatch(l2_hit=5, hbm=70, **strided)))
 
 
 def test_scratch_beside_few_registers_is_not_put_down_to_spilling():
@@ -105,7 +193,7 @@ def test_nvidia_kernels_are_described_in_nvidia_words_and_its_rules_are_credited
     rule = {"dispatch_id": 0, "rule": "CPIStall", "text": "Warps stall. Try less.", "speedup_pct": 12.3}
     study = make_study({**launch, "vgprs": [255]}, arch="sm_90", advice=[{**rule, "credit": "Nsight Compute"}])
     ours, theirs = found(study).values()
-    assert "limited by registers: 255 for each thread" in ours["evidence"]
+    assert "limited by registers (255 for each thread)" in ours["evidence"]
     assert (theirs["evidence"], theirs["advice"]) == ("Estimated speedup 12%. Warps stall", "Try less.")
     assert (ours["credit"], theirs["credit"]) == ("tuiprof", "Nsight Compute")
 
@@ -120,9 +208,3 @@ def test_nvidia_kernels_are_described_in_nvidia_words_and_its_rules_are_credited
 def test_only_the_flawed_twin_gets_the_finding(shared, profile, finding, flawed):
     table = findings(open_study(shared / "amd" / profile), Selection())
     assert table.filter(finding=finding)["short_name"].to_list() == [flawed]
-
-
-def test_a_contiguous_stream_is_not_blamed_for_missing_the_cache():
-    scattered = FLAWS["uncoalesced-access"][0]
-    assert list(found(loaded(dispatch(l2_hit=5, hbm=80)))) == ["memory-bound"]
-    assert "low-cache-hit-rate" in found(loaded(dispatch(l2_hit=5, hbm=80, **scattered)))

@@ -156,10 +156,11 @@ def test_real_rounded_times_leave_bandwidths_missing(shared):
         assert found[id]["reason"].startswith("bad timestamps")
 
 
-def test_real_wrong_die_count_marks_what_rests_on_it(shared):
+def test_real_wrong_die_count_is_corrected(shared):
     found = by_id(open_study(shared / "amd/gemm-mi325x-before"))
-    assert found["valu_utilization"]["suspect"]
-    assert not found["l2_hit_rate"]["suspect"]
+    given = by_id(open_study(shared / "amd/gemm-mi325x-before", specs={"num_xcd": 8}))
+    assert found["valu_utilization"]["value"] == given["valu_utilization"]["value"]
+    assert not found["valu_utilization"]["suspect"]
 
 
 def test_values_that_rest_on_borrowed_counters_are_marked():

@@ -20,10 +20,10 @@ async def test_v_leads_through_the_charts_and_back():
     async with explore(study()) as user:
         await user.press("3")
         titles = []
-        for _ in range(5):
+        for _ in range(6):
             await user.press("v")
             titles.append(user.sheet.view.title())
-        assert titles == ["findings", "roofline, float over HBM", "memory chart", "L2 channels", ""]
+        assert titles == ["findings", "roofline, float over HBM", "memory chart", "L2 channels", "occupancy", ""]
 
 
 async def test_moving_between_kernels_moves_the_highlighted_point():
@@ -60,8 +60,8 @@ async def test_the_channel_chart_names_the_imbalance_and_points_at_the_cursor():
 
 async def test_without_counters_each_view_says_how_to_collect_them():
     async with explore(make_study({"start_ns": [1000], "end_ns": [2000]})) as user:
-        await user.press("3")
-        for _ in range(4):
+        assert "rocprofv3 -i counters.txt" in await user.press("3", "v")
+        for _ in range(3):
             assert "rocprof-compute profile" in await user.press("v")
 
 
@@ -69,3 +69,12 @@ async def test_an_empty_roofline_still_offers_another_precision():
     async with explore(loaded(dispatch(flops=0))) as user:
         screen = await user.press(*ROOFLINE)
         assert "no float operations" in screen and "p precision" in screen
+
+
+async def test_keys_try_other_figures_for_the_occupancy():
+    async with explore(loaded(dispatch(vgprs=136))) as user:
+        assert "136 to 128 VGPRs: 3 to 4 waves" in await user.press(*CHANNELS, "v")
+        await user.press("minus")
+        assert user.row["waves_per_simd"] == 4
+        await user.press("i", *"lds=32768", "enter")
+        assert (user.row["vgprs"], user.row["limiters"]) == (128, "lds")

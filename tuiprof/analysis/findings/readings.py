@@ -60,7 +60,7 @@ def _read(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFrame
     groups, cus = (pl.col("grid_size") / pl.col("workgroup_size")).ceil(), pl.col("cus")
     resident = pl.when(pl.col("fitting").is_not_null()).then(pl.min_horizontal("fitting", "by_grid"))
     table = table.with_columns(
-        owner=owner(pl.col("kernel")),
+        owner=owner(pl.col("kernel"), in_framework=study.columns(["operator"])["operator"].count() > 0),
         shapes=pl.len().over("kernel"),
         weight=_weight(),
         groups=groups,

@@ -138,10 +138,11 @@ def small_grid(row: Row, words: Words) -> Description:
         wanted = f"at least {cus:,} {group}s"
         wanted += f", and up to {cus * math.ceil(row['times']):,} to hide waiting" * (row["times"] >= 2)
     elif fill < 1 and row["rounds"] is not None and (row["rounds"] > 1 or row["times"] == 1):
-        each_round = cus if fill >= row["fill"] else round(groups / row["rounds"])
-        evidence = (
-            f"A partial last round: {evidence} run {each_round:,} at a time, and {groups % each_round:,} are left over"
-        )
+        rounds = row["rounds"]
+        by_slots = rounds > 1 and rounds / math.ceil(rounds) <= row["fill"] and rounds % 1 > 0
+        each_round = round(groups / rounds) if by_slots else cus
+        last = groups % each_round
+        evidence = f"A partial last round: {evidence} run in rounds of {each_round:,}, and the last has {last:,}"
         wanted = f"a multiple of {each_round:,} {group}s, or many more"
     else:
         evidence = f"A small grid: {evidence} fill at most {_pct(row['limit_pct'] or 100 * fill)} of the GPU"

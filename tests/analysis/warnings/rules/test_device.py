@@ -15,15 +15,20 @@ def test_a_true_description_is_left_alone():
     assert all_warnings(mi300x()).is_empty()
 
 
-def test_a_wrong_die_count_is_reported_once_and_blames_no_dispatch():
+def test_a_wrong_die_count_is_corrected_and_blames_no_dispatch():
     study = mi300x(num_xcd=1)
     assert all_warnings(study).select("rule", "dispatch_id").rows() == [(RULE, None)]
-    assert message(study, RULE).endswith("a clock of 16 GHz. Use --spec num_xcd=8")
+    assert message(study, RULE).startswith("Corrected num_xcd 1 → 8")
     assert suspect_rows(study).is_empty()
 
 
-def test_the_model_alone_can_contradict_a_figure():
-    assert message(mi300x(duration=5000, num_xcd=1), RULE).endswith("304 compute units. Use --spec num_xcd=8")
+def test_without_cycles_that_confirm_the_model_the_figure_is_only_doubted():
+    study = study_of({"duration_ns": 1e5, "SQ_WAVES": 8}, arch="gfx942", specs=MI300X | {"num_xcd": 1})
+    assert message(study, RULE).endswith("304 compute units. Use --spec num_xcd=8")
+
+
+def test_a_given_figure_is_never_corrected():
+    assert Study(mi300x().profile, specs={"num_xcd": 1}).devices[0].spec("num_xcd") == 1
 
 
 def test_the_advised_figure_mends_it():

@@ -10,7 +10,7 @@ def test_the_wrong_die_count_is_reported_once(shared, rows, name):
     found = rows("warnings", shared / "amd" / name)
     (device,) = (row for row in found if row["rule"] == "device-spec")
     assert device["dispatch_id"] is None
-    assert "--spec num_xcd=8" in device["message"]
+    assert "Corrected num_xcd 1 → 8" in device["message"]
     assert len(found) < 10
 
 
