@@ -174,8 +174,8 @@ def _walk(discovery: Discovery) -> Iterator[Path]:
             discovery.fail(folder, error)
             continue
         discovery.folders.append(folder)
-        if folder.name.startswith("ui_output_"):  # the trace viewer keeps a file for each wave
-            discovery.skip(folder, "of the trace viewer's files, only code.json is read")
+        if _is_thread_trace(folder, entries):
+            discovery.skip(folder, "its wave files are read only when a view needs them")
             entries = [entry for entry in entries if entry.name.startswith("code.json")]
         if discovery.only and not depth:
             entries = [entry for entry in entries if entry.name in discovery.only]
@@ -187,6 +187,12 @@ def _walk(discovery: Discovery) -> Iterator[Path]:
                 (links if entry.is_symlink() else folders).append((path, depth + 1))
             else:
                 discovery.skip(path, "it is a broken link, or no regular file")
+
+
+def _is_thread_trace(folder: Path, entries: list[os.DirEntry[str]]) -> bool:
+    """Such a folder has a file for each wave, and users rename it."""
+    names = {entry.name.removesuffix(".gz") for entry in entries}
+    return folder.name.startswith("ui_output_") or {"code.json", "filenames.json"} <= names
 
 
 def _identity(folder: Path) -> tuple[int, int]:
