@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tuiprof.expr.compile import finite_values
 from tuiprof.ingest.group import MISSING_PASS, MISSING_RANK
+from tuiprof.ingest.launches import unrecorded_launches
 from tuiprof.ingest.passes import (
     add_side_passes,
     blank_columns,
@@ -27,7 +28,7 @@ from tuiprof.model import schema
 from tuiprof.model.device import UNKNOWN_AMD, Device
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
-from tuiprof.model.timing import with_durations
+from tuiprof.model.timing import with_blanks_flagged, with_durations
 from tuiprof.readers.base import Pass, Recording
 from tuiprof.readers.formats import FORMATS
 
@@ -40,7 +41,10 @@ def read_rank(plan: RankPlan) -> ProfileData:
     rank_files.recordings = with_ranks(rank_files.recordings)
     recordings, notes = list(rank_files.recordings.values()), rank_files.diagnostics
     merged = _merge(rank_files, notes)
+    merged = dataclasses.replace(merged, dispatches=with_blanks_flagged(merged.dispatches))
     sides = _side_frames(rank_files.recordings)
+    if not merged.counters and sides["totals"].is_empty():  # counting is often limited to some kernels
+        notes += unrecorded_launches(merged.dispatches, sides["events"])
     if len(recordings) > 1 and sides["advice"].height:  # several pages of one report repeat it
         sides["advice"] = sides["advice"].unique(maintain_order=True)
     pids = merged.dispatches["pid"].drop_nulls()

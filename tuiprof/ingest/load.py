@@ -25,7 +25,15 @@ from tuiprof.ingest.plans import RankPlan, gathered, merged_totals
 from tuiprof.ingest.schedule import MANY_RANKS, Rank, ingest_ranks
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import UNREADABLE, Counter, Diagnostic, LargeJob, ProfileData, SourceFile
+from tuiprof.model.profile import (
+    MISSING_GPU_RECORDS,
+    UNREADABLE,
+    Counter,
+    Diagnostic,
+    LargeJob,
+    ProfileData,
+    SourceFile,
+)
 
 Record = TypeVar("Record", bound=msgspec.Struct)
 
@@ -53,17 +61,43 @@ def load_profile(
         plans += _labelled_apart(_unseen(found.plans, seen) if len(paths) > 1 else found.plans, plans, path)
         skipped += found.skipped
         failures += found.failures
-    ranks = ingest_ranks(plans, cache, scheduler)
+    ranks, repeated = _without_repeats(ingest_ranks(plans, cache, scheduler))
     profile = combine(ranks)
     profile = replace(
         profile,
-        files=(*profile.files, *skipped),
-        diagnostics=(*profile.diagnostics, *failures),
+        files=(*profile.files, *repeated, *skipped),
+        diagnostics=(*profile.diagnostics, *failures, *_host_only(profile, ranks)),
         sources=tuple(map(str, paths)),
     )
     profile = _named_as_given(profile, paths)
     _require_data(profile, ranks)
     return profile if detail else as_job(profile, ranks)
+
+
+def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
+    """A file of several processes gives way to their own files, or they to it if some of them are absent."""
+    work = {rank: rank.summary.work_of_processes() for rank in ranks} if len(ranks) > 1 else {}
+    singles = {own[0]: rank for rank, own in work.items() if len(own) == 1}
+    reasons = {}
+    for rank, own in work.items():
+        parts = [singles[one] for one in own if one in singles] if len(own) > 1 else []
+        if parts and len(parts) == len(own):
+            reasons[rank] = "it was merged from the ranks' own files, which are read instead"
+        else:
+            reasons |= dict.fromkeys(parts, f"{rank.plan.members[0].path.name} holds the same launches")
+    aside = [
+        SourceFile(file.path, file.format, False, why) for one, why in reasons.items() for file in one.summary.files
+    ]
+    return [rank for rank in ranks if rank not in reasons], aside
+
+
+def _host_only(profile: ProfileData, ranks: Sequence[Rank]) -> list[Diagnostic]:
+    """For a profile without even a launch call. Those that have some were reported while reading."""
+    has_kernels = any(rank.summary.rows[frame] for rank in ranks for frame in ("dispatches", "samples", "totals"))
+    if has_kernels or any(one.rule == MISSING_GPU_RECORDS for one in profile.diagnostics):
+        return []
+    message = f"No kernel was recorded. The profile holds only {profile.events_in_words()}. {_NO_DISPATCHES}"
+    return [Diagnostic(MISSING_GPU_RECORDS, "error", message)]
 
 
 def _unseen(found: list[RankPlan], seen: set[Path]) -> list[RankPlan]:

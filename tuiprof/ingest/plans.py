@@ -57,6 +57,14 @@ class RankSummary(Struct, frozen=True):
         counters = self.counters if frame == "dispatches" else ()
         return [*schema.FRAMES[frame], *(counter.name for counter in counters)]
 
+    def work_of_processes(self) -> list[frozenset[tuple[Any, ...]]]:
+        """For each process, the calls and times of its kernels. Two recordings never agree on them by chance."""
+        work: dict[tuple[str, str], set[tuple[Any, ...]]] = {}
+        for run, rank, _, kernel, calls, timed, *times in self.totals:
+            if timed:
+                work.setdefault((run, rank), set()).add((kernel, calls, *times))
+        return [*map(frozenset, work.values())]
+
 
 def summarise(profile: ProfileData) -> RankSummary:
     duration = pl.col("duration_ns")

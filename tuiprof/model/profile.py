@@ -11,14 +11,18 @@ from msgspec import Struct
 
 from tuiprof.model import schema
 from tuiprof.model.device import Device
+from tuiprof.model.units import counted
 
 Severity = Literal["info", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
 UNREADABLE = "unreadable-file"  # the rule for a file that could not be read
+MISSING_GPU_RECORDS = "missing-gpu-records"  # the rule for launch calls that left no kernel or copy
 UNCERTAIN_REGISTERS = "uncertain-registers"  # the rule for register counts that may be half the true ones
 
 EXPORT_VERSION = 1
 METADATA_KEY = "tuiprof"
+
+_EVENT_NOUNS = {"api": "host call", "operator": "operator", "marker": "range", "copy": "memory transfer"}
 
 
 class Counter(Struct, frozen=True, omit_defaults=True):
@@ -78,6 +82,11 @@ class ProfileData:
     files: tuple[SourceFile, ...] = ()
     sources: tuple[str, ...] = ()  # the paths as the user gave them
     job: LargeJob | None = None
+
+    def events_in_words(self) -> str:
+        """As in "12 host calls, 6 operators"."""
+        counts = dict(self.events.group_by("category").len().collect().rows())
+        return ", ".join(counted(counts[kind], noun) for kind, noun in _EVENT_NOUNS.items() if kind in counts)
 
 
 class ExportMetadata(Struct, frozen=True, kw_only=True):

@@ -35,6 +35,7 @@ DISPATCHES: Schema = {
     "pid": pl.Int64,
     "correlation_id": pl.Int64,
     "operator": pl.String,  # the framework operator that launched it
+    "input_shapes": pl.String,  # of that operator, as in [[64,128],[128,32]]
     "merged": pl.Boolean,  # stitched from several passes, so its times lie on no real timeline
     "pass_spread": pl.Float64,  # the longest duration among its passes over the shortest
     "time_fault": pl.String,  # why the recorded times are unusable

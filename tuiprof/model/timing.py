@@ -10,11 +10,15 @@ ROUNDED = "times rounded by a spreadsheet"
 ZERO = "zero duration"
 NEGATIVE = "negative duration"
 STRAY = "start far outside the run"
+NEVER_TIMED = "never timed (its start is 0)"
+BLANK = "blank or unreadable time"
 
 # Programs do pause between phases, so a start is stray only when it is rare and absurdly far from the rest.
 STRAY_FLOOR_NS = 3600 * 10**9
 STRAY_SPREADS = 1000
 STRAY_SHARE = 0.05
+# Simulators and edited traces count from their first kernel. Then the other starts follow soon after 0.
+_NEAR_ZERO_NS, _FAR_FROM_ZERO_NS = 10**8, 10**10
 
 
 def with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
@@ -26,8 +30,25 @@ def with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
     stray = (far & (far.sum() <= pl.max_horizontal(1, STRAY_SHARE * pl.len()))).over(PROCESS_KEY)
     fault = pl.coalesce(
         "time_fault",
+        pl.when(_starts_at_false_zero()).then(pl.lit(NEVER_TIMED)),
         pl.when(duration == 0).then(pl.lit(ZERO)),
         pl.when(duration < 0).then(pl.lit(NEGATIVE)),
         pl.when(stray).then(pl.lit(STRAY)),
     )
     return dispatches.with_columns(time_fault=fault, duration_ns=pl.when(fault.is_null()).then(duration))
+
+
+def with_blanks_flagged(dispatches: pl.DataFrame) -> pl.DataFrame:
+    """For when all files of a process are joined. Where it has no times at all, none were asked for."""
+    if not dispatches["duration_ns"].has_nulls():
+        return dispatches
+    is_timed = pl.any_horizontal(pl.col("duration_ns", "start_ns", "end_ns").is_not_null()).any().over(PROCESS_KEY)
+    blank = pl.when(pl.col("duration_ns").is_null() & is_timed).then(pl.lit(BLANK))
+    return dispatches.with_columns(time_fault=pl.coalesce("time_fault", blank))
+
+
+def _starts_at_false_zero() -> pl.Expr:
+    start, end = pl.col("start_ns"), pl.col("end_ns")
+    first = start.filter(start > 0).min()
+    apart = first > (end.max() - first).clip(_NEAR_ZERO_NS, _FAR_FROM_ZERO_NS)
+    return (start == 0) & (apart.over(PROCESS_KEY) | (end == 0) | (end > _FAR_FROM_ZERO_NS))

@@ -11,6 +11,7 @@ import polars as pl
 from tuiprof.analysis.info import info
 from tuiprof.analysis.kernels import dispatches, kernels
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.caveats import EXCLUDE_HINT, doubtful_time_note
 from tuiprof.analysis.time.ranges import how_to_collect_markers, markers
 from tuiprof.analysis.time.ranks import absence_notes, ranks
 from tuiprof.model.selection import items
@@ -48,7 +49,10 @@ class _WithMetrics(Query):
     def empty(self, subject: Subject) -> str:
         if subject.selection and (subject.study.whole.dispatch_count or subject.study.short_names):
             return super().empty(subject)
-        return f"This profile lists no dispatches. Record them with\n\n  {subject.study.vendor.commands['kernels']}"
+        only = f", only {events}" if (events := subject.study.profile.events_in_words()) else ""
+        return (
+            f"This profile lists no dispatches{only}. Record them with\n\n  {subject.study.vendor.commands['kernels']}"
+        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class Kernels(_WithMetrics):
         calls, timed = table.select("calls", "timed").sum().row(0)
         if self.by != "range" and timed < calls:
             yield Note(f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration.")
+        if note := doubtful_time_note(study, subject.selection):
+            yield Note(note, hint=EXCLUDE_HINT)
         if self.by == "range" and round(table["pct"].sum()) > 100:
             yield Note("A dispatch counts in every range around it, so shares overlap.", "summary")
         if self.by == "range" and markers(study).is_empty():

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import polars as pl
 
+from tuiprof.model import schema
 from tuiprof.readers.arrays import np
 
 _NEVER = -(2**63)
 
 
 def with_operators(dispatches: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """Sets `operator` to the innermost one around the launch call. Both frames need `pid` and `correlation_id`."""
+    """Sets `operator` and `input_shapes` from the innermost operator around the launch call.
+
+    Both frames need `pid` and `correlation_id`."""
+    events = schema.padded(events, {"input_shapes": pl.String})
     key = ("pid", "correlation_id")
     calls = events.filter(pl.col("category") == "api", pl.col("correlation_id") > 0)
     calls = calls.join(dispatches.select(key), key, "semi", nulls_equal=True).sort("start_ns")
     launches = _enclosed(calls.unique(key, keep="first"), events.filter(pl.col("category") == "operator"))
-    return dispatches.join(launches.select(*key, "operator"), key, "left", nulls_equal=True, maintain_order="left")
+    launches = launches.select(*key, "operator", "input_shapes")
+    return dispatches.join(launches, key, "left", nulls_equal=True, maintain_order="left")
 
 
 def _enclosed(calls: pl.DataFrame, operators: pl.DataFrame) -> pl.DataFrame:
@@ -23,7 +28,7 @@ def _enclosed(calls: pl.DataFrame, operators: pl.DataFrame) -> pl.DataFrame:
     start, end = pl.col("start_ns"), pl.col("end_ns")
     middle = start + (end - start) // 2  # rounded times can put the edges of a call outside its operator
     calls = calls.select("pid", "thread", "correlation_id", start_ns=middle, end_ns=middle, is_call=True)
-    operators = operators.select("pid", "thread", "name", start, end, is_call=False)
+    operators = operators.select("pid", "thread", "name", "input_shapes", start, end, is_call=False)
     items = pl.concat([operators, calls], how="diagonal").drop_nulls(["start_ns", "end_ns"])
     items = items.sort("pid", "thread", start, "is_call", -end, maintain_order=True)
     opens_thread = items.select(pl.struct("pid", "thread").is_first_distinct()).to_series().to_numpy()
@@ -34,5 +39,5 @@ def _enclosed(calls: pl.DataFrame, operators: pl.DataFrame) -> pl.DataFrame:
     pending = np.arange(items.height)
     while len(pending := pending[(parent[pending] >= 0) & (reach[parent[pending]] < ends[pending])]):
         parent[pending] = parent[parent[pending]]
-    names = items["name"].gather(pl.Series(parent).replace(-1, None))
-    return items.with_columns(operator=names).filter("is_call")
+    around = items.select("input_shapes", operator="name").select(pl.all().gather(pl.Series(parent).replace(-1, None)))
+    return items.with_columns(around).filter("is_call")

@@ -1,4 +1,4 @@
-"""Decodes a JSON file of any size without holding it on the heap. Damage costs only what is damaged."""
+"""Decodes a JSON file of any size in bounded memory. Damage costs only what is damaged."""
 
 from __future__ import annotations
 
@@ -21,7 +21,13 @@ from tuiprof.readers.probe import Probe
 
 _CHUNK_BYTES = 4 * 2**20
 _AGAIN = "Copy or record it again."
-_NOT_A_NUMBER = re.compile(rb'"\w+"\s*:\s*-?(NaN|Infinity)\Z')
+_IN_MEMORY_BYTES = 256 * 2**20
+_NOT_A_NUMBER = (b"NaN", b"nan", b"Infinity", b"inf")
+_VALUE_ENDS = re.compile(rb"\s*[,}\]]")
+_MEMBER_BEFORE = re.compile(rb'(?<!\\)"[^"\\]*"\s*:\s*[-+]?\Z')
+_ITEM_BEFORE = re.compile(rb'(?:\[|[\d\]"]\s*,)\s*([-+]?)\Z')
+_BACKSLASH = re.compile(rb'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})?')
+_TEXT_ENDS = re.compile(rb',?\r?\n|,\s*"[^"]{1,80}"\s*:|\s*\}\s*\}')
 _IS_STRUCTURE = bytes(code in b'"[]{}' for code in range(256))
 
 Shape = TypeVar("Shape")
@@ -65,14 +71,14 @@ class JsonFile:
             self._report("bad-cell", f"{amount} could not be read and left out. The first: {first_refusal}.")
 
     def _decode_mending(self, content: mmap.mmap, shape: type[Shape], record_depth: int) -> Shape:
-        blanked = False
+        mended = False
         while True:
             try:
                 return msgspec.json.decode(content, type=shape, strict=False)
             except msgspec.ValidationError:
                 raise
             except msgspec.DecodeError as error:
-                if blanked or not (blanked := _blank_non_numbers(content)):
+                if mended or not (mended := _blank_non_numbers(content) | _turn_bare_backslashes(content)):
                     return msgspec.json.decode(
                         self._complete_part(content, record_depth, error), type=shape, strict=False
                     )
@@ -88,12 +94,15 @@ class JsonFile:
         return _mapped([memoryview(content)[:kept], closers])
 
     def _content(self) -> mmap.mmap:
-        if self.probe.gzipped:
-            return _mapped(self.probe.chunks())
+        """A copy: mends must not reach the file, and a mapped file that another program shortens kills the reader."""
         if not self.probe.head:
             raise TuiprofError("read", "it is empty", "Check that the profiler finished.", self.probe.path)
-        with self.probe.path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)  # mends never reach the file
+        if self.probe.gzipped or (size := self.probe.path.stat().st_size) > _IN_MEMORY_BYTES:
+            return _mapped(self.probe.chunks())
+        content = mmap.mmap(-1, max(size, 1))
+        with self.probe.open() as file:
+            file.readinto(content)
+        return content
 
     def _mend_text(self, content: mmap.mmap) -> None:
         """rocprofv3 can write stray bytes into the arguments of API calls."""
@@ -130,12 +139,29 @@ def _mapped(chunks: Iterable[bytes | memoryview]) -> mmap.mmap:
 def _blank_non_numbers(content: mmap.mmap) -> bool:
     """Profilers write NaN and Infinity, which JSON lacks. Such a member loses its name, and so is missing."""
     found = False
-    for word in (b"NaN", b"Infinity"):
+    for word in _NOT_A_NUMBER:
         end = 0
         while (start := content.find(word, end)) >= 0:
             end = start + len(word)
-            if member := _NOT_A_NUMBER.search(content[max(0, start - 80) : end]):
-                content[end - len(member[0]) : end], found = b'"":0'.ljust(len(member[0])), True
+            if not _VALUE_ENDS.match(content[end : end + 80]):
+                continue
+            before = content[max(0, start - 200) : start]
+            if member := _MEMBER_BEFORE.search(before):
+                start, found = start - len(member[0]), True
+                content[start:end] = b'"":0'.ljust(end - start)
+            elif item := _ITEM_BEFORE.search(before):
+                start, found = start - len(item[1]), True
+                content[start:end] = b"[]".ljust(end - start)  # no number, and harmless if this is within text
+    return found
+
+
+def _turn_bare_backslashes(content: mmap.mmap) -> bool:
+    """Windows paths that were written without escapes get forward slashes."""
+    found = False
+    for escape in _BACKSLASH.finditer(content):
+        ends_path = found and escape[0] == b'\\"' and _TEXT_ENDS.match(content[escape.end() : escape.end() + 100])
+        if len(escape[0]) == 1 or ends_path:
+            content[escape.start()], found = ord("/"), True
     return found
 
 

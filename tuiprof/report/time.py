@@ -30,6 +30,8 @@ def breakdown_columns(table: pl.DataFrame) -> list[Column]:
     timed = table["pct"].null_count() < table.height
 
     def meaning(row: Row) -> Text:
+        if row["unreliable"]:
+            return Text("unreliable: records are missing", "warning")
         return Text(MEANINGS[row["category"]] if timed else "sum of durations", "muted")
 
     exposed = "exposed_ns:3" if table["exposed_ns"].sum() else ""

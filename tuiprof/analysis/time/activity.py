@@ -49,6 +49,16 @@ def copying_processes(study: Study) -> set[Process]:
     return set(gpu_work(study).lazy().filter(category="copy").select(PROCESS_KEY).unique().collect().rows())
 
 
+def untimed_copies(study: Study) -> pl.DataFrame:
+    """How many copies of each process have times that cannot be true. Short ones can be rounded to no time."""
+    copies = (
+        study.profile.events.filter(pl.col("category") == "copy").select(*PROCESS_KEY, "start_ns", "end_ns").collect()
+    )
+    start, end = pl.col("start_ns"), pl.col("end_ns")
+    unusable = start.is_null() | end.is_null() | (pl.lit(_faulty(copies)) & ((start != end) | (start == 0)))
+    return copies.filter(unusable).group_by(PROCESS_KEY).len().sort(PROCESS_KEY)
+
+
 def host_events(study: Study, category: str, process: Process) -> pl.DataFrame:
     """One process's `api` calls, `marker` ranges or `operator`s, in order of start."""
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import GPU_KEY, copying_processes, gpu_work, host_events
+from tuiprof.analysis.time.caveats import incomplete_processes
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times, in_places
 from tuiprof.analysis.time.ranks import rank_totals
@@ -27,29 +28,43 @@ _FIGURES: schema.Schema = {
     "total_ns": pl.Float64,
     "exposed_ns": pl.Float64,
     "span_ns": pl.Float64,
+    "unreliable": pl.Boolean,
 }
 
 
 def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.DataFrame:
     """`pct` is of the span. `exposed_ns` is the copying or communication during which no kernel computed.
 
+    Idle time is `unreliable` where launches left no GPU record.
     A category that the data cannot support has no row; `caveats` says why."""
     require_choice(by, GROUPINGS, "grouping", "break the time down")
     figures = study.remember(("breakdown", selection), lambda: _figures(study, selection))
     amounts = pl.col("total_ns", "exposed_ns", "span_ns")
-    table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(known_sum(amounts))
+    table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(
+        known_sum(amounts), pl.any("unreliable")
+    )
     if by == "category":
         table = table.sort(pl.col("category").cast(pl.Enum(CATEGORIES)))
     share = 100 * divide(pl.col("total_ns"), pl.col("span_ns"))
-    return table.with_columns(pct=share).select(*GROUPINGS[by], "category", "total_ns", "pct", "exposed_ns")
+    return table.with_columns(pct=share).select(
+        *GROUPINGS[by], "category", "total_ns", "pct", "exposed_ns", "unreliable"
+    )
 
 
 def _figures(study: Study, selection: Selection) -> pl.DataFrame:
     if in_places(gpu_work(study), selection).is_empty():
         return _summed_durations(study, selection)
-    copying = copying_processes(study)
+    copying, incomplete = copying_processes(study), incomplete_processes(study)
     rows = [
-        (*one.process, one.gpu, category, spans.length, None if exposed is None else exposed.length, one.span.length)
+        (
+            *one.process,
+            one.gpu,
+            category,
+            spans.length,
+            None if exposed is None else exposed.length,
+            one.span.length,
+            category == "idle" and one.process in incomplete,
+        )
         for one in gpu_times(study, selection)
         for category, spans, exposed in _categories(study, one, one.process in copying)
     ]

@@ -7,11 +7,16 @@ import polars as pl
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time import activity
-from tuiprof.analysis.time.gpu_time import gpu_times, in_places
+from tuiprof.analysis.time.gpu_time import gpu_times, in_places, mistimed
+from tuiprof.analysis.time.spans import Spans
+from tuiprof.analysis.warnings.detection import faults
+from tuiprof.model.profile import MISSING_GPU_RECORDS
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
-from tuiprof.model.units import counted
+from tuiprof.model.units import counted, duration, percent
 
+EXCLUDE_HINT = "--exclude-suspect leaves such events out."
+_NOTABLE_SHARE = 0.01
 _SERIALISED = "Idle is overstated: collecting counters serialises kernels and may skip some."
 _REASONS = {
     activity.MERGED: "merged counter passes have no real timeline",
@@ -37,6 +42,10 @@ def caveats(study: Study, selection: Selection) -> list[str]:
         return [reason]
     notes = []
     processes = {one.process for one in gpu_times(study, selection)}
+    if partial := processes & incomplete_processes(study):
+        where = "" if partial == processes else f" in {len(partial):,} of {len(processes):,} processes"
+        notes.append(f"Idle time is unreliable{where}: some launches have no GPU record, and their work shows as idle.")
+    notes += filter(None, [suspect_span_note(study, selection)])
     if slowed := processes & counted_processes(study):
         some = f"Idle is overstated in {len(slowed):,} of {len(processes):,} processes, which collected counters."
         notes.append(_SERIALISED if slowed == processes else some)
@@ -44,6 +53,44 @@ def caveats(study: Study, selection: Selection) -> list[str]:
         effect = "" if why == activity.MERGED else " Their time may show as idle."
         notes.append(f"{counted(count, 'GPU event')} left out: {_REASONS[why]}.{effect}")
     return notes
+
+
+def incomplete_processes(study: Study) -> set[activity.Process]:
+    """Those whose idle time is unreliable, because a notable part of their launches left no GPU record."""
+    lacking = (one for one in study.profile.diagnostics if one.rule == MISSING_GPU_RECORDS and one.severity != "info")
+    return {(one.run or "", one.rank or "") for one in lacking}
+
+
+def suspect_span_note(study: Study, selection: Selection) -> str | None:
+    """Says so if events with doubtful times set the span, or else lie within it."""
+    suspects, count, span, sound_span = mistimed(study), 0, 0, 0
+    for one in gpu_times(study, selection) if suspects.height else ():
+        key = (*activity.GPU_KEY, "queue", "row", "start_ns", "end_ns")
+        sound = one.work.join(suspects, key, "anti", nulls_equal=True)
+        own = one.work.join(suspects, key, "semi", nulls_equal=True)
+        count += own.height if len(Spans.of(own) & one.span) else 0
+        span, sound_span = span + one.span.length, sound_span + (Spans.of(sound).hull() & one.span).length
+    if not count:
+        return None
+    events, one_only = counted(count, "suspect event"), count == 1
+    if span - sound_span > _NOTABLE_SHARE * span:
+        without = f"without {'it' if one_only else 'them'} the span is {duration(sound_span)}"
+        return f"{events} set{'s' * one_only} the span of {duration(span)}; {without}. {EXCLUDE_HINT}"
+    return f"Busy and idle time include {events}. {EXCLUDE_HINT}"
+
+
+def doubtful_time_note(study: Study, selection: Selection) -> str | None:
+    """Says so if kernel totals rest on durations that cannot be true."""
+    rows = faults(study).filter(pl.col("doubts").list.contains("end_ns"))["row"]
+    if rows.is_empty():
+        return None
+    dispatches = selected(study, selection, ["row", "duration_ns"])
+    doubted = dispatches.filter(pl.col("row").is_in(rows.implode()))["duration_ns"]
+    share = float(doubted.sum()) / (float(dispatches["duration_ns"].sum()) or 1)
+    launches = counted(len(doubted), "launch")
+    return (
+        f"{percent(100 * share)} of this time is from {launches} with a false end." if share > _NOTABLE_SHARE else None
+    )
 
 
 def unrecorded(study: Study, selection: Selection) -> list[str]:

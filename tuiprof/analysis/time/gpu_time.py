@@ -1,7 +1,7 @@
 """What a selection means in time.
 
 Runs, ranks and GPUs choose whose time is looked at. Windows, ranges and dispatch ids choose the stretch of it. The rest
-only chooses kernels: the others still keep the GPU busy."""
+only chooses kernels: the others still keep the GPU busy, unless they were excluded because their times are false."""
 
 from __future__ import annotations
 
@@ -12,8 +12,11 @@ import polars as pl
 from tuiprof.analysis.selecting import overlaps, selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import GPU_KEY, Process, gpu_work
+from tuiprof.analysis.time.overruns import overruns
 from tuiprof.analysis.time.ranges import launched_within, matching_markers, with_launches
 from tuiprof.analysis.time.spans import Spans
+from tuiprof.analysis.warnings.detection import faults
+from tuiprof.analysis.warnings.rules.overlap import OVERLAPPING_DISPATCHES
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
@@ -47,8 +50,33 @@ def in_places(rows: pl.DataFrame, selection: Selection) -> pl.DataFrame:
     return rows.filter(conditions) if conditions else rows
 
 
+def mistimed(study: Study) -> pl.DataFrame:
+    """The part of `gpu_work` whose times are in doubt, with the `rule` that doubts them."""
+
+    def compute() -> pl.DataFrame:
+        work, doubts = gpu_work(study), pl.col("doubts").list
+        kernels = faults(study).filter(doubts.contains("start_ns") | doubts.contains("end_ns")).select("row", "rule")
+        key = (*GPU_KEY, "queue", "start_ns", "end_ns", "row")
+        copies = work.join(overruns(study).filter(pl.col("row").is_null()), key, "semi", nulls_equal=True)
+        return pl.concat([work.join(kernels, "row"), copies.with_columns(rule=pl.lit(OVERLAPPING_DISPATCHES.id))])
+
+    return study.remember("mistimed work", compute)
+
+
+def exclusions_by_rule(selection: Selection) -> Selection:
+    return selection.only("exclude_suspect", "excluded_rules")
+
+
+def heeded_work(study: Study, selection: Selection) -> pl.DataFrame:
+    """`gpu_work` without the mistimed events that the selection excludes, and numbered anew."""
+    if not exclusions_by_rule(selection):
+        return gpu_work(study)
+    excluded = mistimed(study).filter(pl.col("rule").is_in(selection.excluded_rules) | selection.exclude_suspect)
+    return gpu_work(study).filter(~pl.col("item").is_in(excluded["item"].implode())).drop("item").with_row_index("item")
+
+
 def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
-    work = gpu_work(study)
+    work = heeded_work(study, selection)
     inside, visits, _ = _in_ranges(study, work, selection.ranges)
     outside, barred_visits, barred_ranges = _in_ranges(study, work, selection.excluded_ranges)
     in_phase = (inside if selection.ranges else pl.lit(True)) & ~outside

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import ACTIVITY, Process, gpu_work, host_events
+from tuiprof.analysis.time.activity import ACTIVITY, Process, host_events
 from tuiprof.analysis.time.caveats import counted_processes
-from tuiprof.analysis.time.gpu_time import gpu_times
+from tuiprof.analysis.time.gpu_time import exclusions_by_rule, gpu_times, heeded_work
 from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, suggestion
@@ -67,8 +67,8 @@ def extent(study: Study, selection: Selection, process: Process) -> Span:
 def lanes(study: Study, selection: Selection, process: Process) -> list[Lane]:
     """Each selected GPU's queues and copies, then the host. `chosen` marks what the selection keeps."""
     times = {one.gpu: one.work for one in gpu_times(study, selection) if one.process == process}
-    found = []
-    for lane in study.remember(("lanes", process), lambda: list(_lanes(study, process))):
+    found, exclusions = [], exclusions_by_rule(selection)
+    for lane in study.remember(("lanes", process, exclusions), lambda: list(_lanes(study, process, exclusions))):
         if lane.kind not in ("kernel", "copy"):
             found.append(replace(lane, events=lane.events.with_columns(chosen=True)))
         elif (work := times.get(lane.events["gpu"][0])) is not None:
@@ -114,16 +114,16 @@ def _within(events: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
     return begun.filter(pl.col("end_ns") > start)
 
 
-def _lanes(study: Study, process: Process) -> Iterator[Lane]:
+def _lanes(study: Study, process: Process, exclusions: Selection) -> Iterator[Lane]:
     name = pl.col("name").fill_null("")
-    for lane in (*_gpu_lanes(study, process), *_host_lanes(study, process)):
+    for lane in (*_gpu_lanes(heeded_work(study, exclusions), process), *_host_lanes(study, process)):
         short_name = name.replace(study.short_names) if lane.kind == "kernel" else name
         named = lane.events.with_columns(lane=pl.lit(lane.label), short_name=short_name)
         yield replace(lane, events=schema.conform(named, _LANE_EVENTS).rechunk())
 
 
-def _gpu_lanes(study: Study, process: Process) -> Iterator[Lane]:
-    work = gpu_work(study).filter(run=process[0], rank=process[1])
+def _gpu_lanes(work: pl.DataFrame, process: Process) -> Iterator[Lane]:
+    work = work.filter(run=process[0], rank=process[1])
     copies = pl.col("category") == "copy"
     work = work.with_columns(copies=copies, track=pl.when(~copies).then("queue"))
     parts = work.partition_by("gpu", "copies", "track", as_dict=True)

@@ -37,7 +37,8 @@ def _read(probe: Probe) -> Recording:
         graphs = _graphs(tables)
         dispatches = pl.concat([_kernels(tables, strings), graphs], how="diagonal")
         parts = (*_copies(tables), _calls(tables, strings), _ranges(tables, strings))
-        events = pl.concat(parts, how="diagonal").drop_nulls(["start_ns", "end_ns"])
+        events = pl.concat(parts, how="diagonal")
+        events = events.filter((pl.col("category") == "copy") | (pl.col("start_ns") + pl.col("end_ns")).is_not_null())
         # One process leaves its label to the folder, which may name an MPI rank.
         several = pl.concat([dispatches["pid"], events["pid"]]).drop_nulls().n_unique() > 1
         rank = (pl.col("pid") if several else pl.lit(None)).cast(pl.String).alias("rank")
@@ -105,6 +106,7 @@ def _ranges(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
         *_on_host(),
         category=pl.when(text.str.contains(_OPERATOR_SUFFIX)).then(pl.lit("operator")).otherwise(pl.lit("marker")),
         name=text.str.replace(_OPERATOR_SUFFIX, ""),
+        input_shapes=text.str.extract(r", sizes ?= ?(\[[\]\[\d, ]*\])").str.replace_all(" ", ""),
     )
 
 

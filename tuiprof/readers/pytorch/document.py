@@ -36,6 +36,8 @@ class Args(Struct, gc=False, frozen=True):
     old_external: Loose = field(default=None, name="external id")
     registers: Loose = field(default=None, name="registers per thread")
     shared: Loose = field(default=None, name="shared memory")
+    input_dims: Raw = field(default=_NULL, name="Input Dims")
+    rank: Loose = None  # tools that merge traces add it
 
 
 class Event(Struct, gc=False):

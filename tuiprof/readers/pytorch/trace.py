@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 import polars as pl
+from msgspec.structs import replace
 
 from tuiprof.model.device import UNKNOWN_AMD, Device, Spec
 from tuiprof.model.profile import Diagnostic
@@ -16,6 +17,7 @@ from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.pytorch.document import Args, Event, Loose, Properties, Shape, read_document
+from tuiprof.readers.pytorch.merged import with_ranks
 from tuiprof.readers.table import BAD_CELL
 
 UNRESOLVED = "shorter than the trace's 1 µs resolution"
@@ -35,6 +37,7 @@ _SIGNATURE = re.compile(
 _RANK = re.compile(rb'"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d{1,9})\b')
 _LAUNCHES_BY_WORK_ITEM = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _LONGEST_NS = 2**62
+_SOON_NS = 10**8
 
 _AMD_NAME = re.compile(r"AMD|Radeon|Instinct|\bMI\d")
 # HIP gives only the first two parts of a gfx number, and 9.0 stands for several chips.
@@ -56,19 +59,22 @@ def _rank(probe: Probe) -> str | None:
 def _read(probe: Probe) -> Recording:
     file = JsonFile(probe)
     document = read_document(file)
-    timed = _timed(pl.concat(map(_columns, document.batches)), document.base_ns)
+    timed = _timed(with_ranks(pl.concat(map(_columns, document.batches))), document.base_ns)
     diagnostics = file.diagnostics
     untimed = pl.col("start_ns").is_null() | pl.col("end_ns").is_null()
     is_kernel = pl.col("category") == "kernel"
     if lost := timed.filter(untimed).height:
         message = f"{probe.path}: ts or dur is not a usable number in {counted(lost, 'event')}, left without times."
         diagnostics.append(Diagnostic(BAD_CELL, "warning", message))
-    events = timed.filter(~is_kernel, ~untimed)
-    dispatches = _dispatches(timed.filter(is_kernel), events)
-    used = timed["gpu"].drop_nulls().unique().sort().to_list()
+    events = timed.filter(~is_kernel, ~untimed | (pl.col("category") == "copy"))
     calls = events.filter(pl.col("category") == "api")["name"].unique()
-    devices = devices_of(document.devices, used or [None], calls)
-    return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=tuple(diagnostics))
+    parts, devices = [], list[Device]()
+    for rank in timed["rank"].unique(maintain_order=True).to_list() or [None]:
+        own = pl.col("rank").eq_missing(rank)
+        parts.append(_dispatches(timed.filter(is_kernel, own), events.filter(own) if rank else events))
+        used = timed.select(pl.col("gpu").filter(own).drop_nulls().unique().sort()).to_series().to_list()
+        devices += (replace(one, rank=rank) for one in devices_of(document.devices, used or [None], calls))
+    return Recording((Pass(pl.concat(parts)),), events=events, devices=tuple(devices), diagnostics=tuple(diagnostics))
 
 
 def _columns(batch: list[Event]) -> pl.DataFrame:
@@ -92,6 +98,8 @@ def _columns(batch: list[Event]) -> pl.DataFrame:
             "workgroup_size": _whole(_volume(one.block) for one in args),
             "vgprs": _whole(one.registers for one in args),
             "lds_bytes": _whole(one.shared for one in args),
+            "input_shapes": pl.Series([bytes(one.input_dims) for one in args], dtype=pl.Binary),
+            "rank": _text(one.rank for one in args),
         }
     )
 
@@ -100,16 +108,21 @@ def _timed(frame: pl.DataFrame, base: int) -> pl.DataFrame:
     on_gpu = pl.col("category").is_in(["kernel", "copy"])
     # An old trace's thread can read "stream 7".
     process, thread = (
-        pl.col(name).str.extract(r"(-?\d+)").cast(pl.Int64, strict=False) for name in ("process", "thread")
+        pl.col(name).str.extract(r"(-?\d+)\D*$").cast(pl.Int64, strict=False) for name in ("process", "thread")
     )
-    start = _nanoseconds("ts") + (base if 0 < base < _LONGEST_NS else 0)
+    # A ts of 0 stands for no time, which adding the base would hide.
+    since_base = _nanoseconds("ts")
+    unset = (since_base == 0) & (since_base.filter(since_base > 0).min() > _SOON_NS).fill_null(True)
+    start = pl.when(unset).then(0).otherwise(since_base + (base if 0 < base < _LONGEST_NS else 0))
+    shapes = pl.col("input_shapes").cast(pl.String, strict=False).str.replace_all(r"\s", "")
     return frame.with_columns(
         start_ns=start,
         end_ns=(start.cast(pl.Int128) + _nanoseconds("dur")).cast(pl.Int64, strict=False),
         gpu=pl.when(on_gpu).then(pl.coalesce("gpu", process)),
         queue=pl.when(on_gpu).then(pl.coalesce("queue", thread)),
         thread=pl.when(~on_gpu).then(thread),
-        pid=pl.lit(None, pl.Int64),  # a trace is one process
+        pid=pl.lit(None, pl.Int64),  # `rank` tells processes apart
+        input_shapes=pl.when(shapes.str.contains(r"^\[[\]\[\d,-]*$")).then(shapes),
         # Before ranges had a category of their own, the steps were listed as operators.
         category=pl.when(pl.col("name").str.starts_with("ProfilerStep#")).then(pl.lit("marker")).otherwise("category"),
     ).drop("ts", "dur", "process")
@@ -118,7 +131,7 @@ def _timed(frame: pl.DataFrame, base: int) -> pl.DataFrame:
 def _dispatches(kernels: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     calls = events.filter(pl.col("category") == "api").unique("correlation_id", keep="first")
     calls = calls.select("correlation_id", "name", "grid", "workgroup_size", "lds_bytes")
-    kernels = with_operators(kernels, events).join(calls, "correlation_id", "left", suffix="#call")
+    kernels = with_operators(kernels.drop("input_shapes"), events).join(calls, "correlation_id", "left", suffix="#call")
     # Some AMD traces give the launch shape only with the call.
     kernels = kernels.with_columns(
         pl.coalesce(name, f"{name}#call") for name in ("grid", "workgroup_size", "lds_bytes")
@@ -130,14 +143,15 @@ def _dispatches(kernels: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
 
     grid, block, start, end = (pl.col(name) for name in ("grid", "workgroup_size", "start_ns", "end_ns"))
     by_work_item = pl.col("name#call").is_in(_LAUNCHES_BY_WORK_ITEM)
-    whole_microseconds = ((end - start) % 1000 == 0).all() & (start % 1000 == start.min() % 1000).all()
+    whole_microseconds = ((end - start) % 1000 == 0).all() & ((start.filter(start > 0) % 1000).n_unique() == 1)
     return kernels.sort("start_ns", "correlation_id", "gpu", "queue", "name", nulls_last=True).select(
-        "gpu", "queue", "start_ns", "end_ns", "correlation_id", "workgroup_size", "vgprs", "lds_bytes",
+        "rank", "gpu", "queue", "start_ns", "end_ns", "correlation_id", "workgroup_size", "vgprs", "lds_bytes",
+        "input_shapes",
         dispatch_id=pl.int_range(pl.len()),
         kernel="name",
         operator=pl.coalesce("operator", named),
         grid_size=pl.when(by_work_item).then(grid).otherwise(grid * block),
-        time_fault=pl.when(whole_microseconds & (start == end)).then(pl.lit(UNRESOLVED)),
+        time_fault=pl.when(whole_microseconds & (start == end) & (start != 0)).then(pl.lit(UNRESOLVED)),
     )  # fmt: skip
 
 

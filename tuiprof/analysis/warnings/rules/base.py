@@ -131,10 +131,10 @@ class Inspection:
         return pl.lit(len(passes) == 1 and not borrowed) & (pl.lit("" not in passes) | ~pl.col("merged"))
 
     def distrust(self, warnings: pl.DataFrame) -> None:
-        """Hides the counters and device figures that these warnings doubt."""
+        """Hides the counters, durations and device figures that these warnings doubt."""
         doubted = warnings.select(*PROCESS_KEY, "row", "doubts").explode("doubts").drop_nulls("doubts")
         for (name,), about in doubted.group_by("doubts"):
-            if name in self.counters or name in SPECS:
+            if name in self.counters or name in SPECS or name == "duration_ns":
                 rows = self._rows(about)
                 self._faulty[name] = self._faulty[name] | rows if name in self._faulty else rows
 

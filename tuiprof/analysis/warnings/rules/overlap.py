@@ -6,14 +6,17 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.warnings.rules.base import EVERY_COUNTER, SAME_PROCESS, Inspection, Limits, Rule, flag
-from tuiprof.analysis.warnings.wording import time
+from tuiprof.analysis.time.overruns import overruns
+from tuiprof.analysis.warnings.rules.base import EVERY_COUNTER, SAME_PROCESS, Inspection, Limits, Rule, flag, overall
+from tuiprof.analysis.warnings.wording import time, whole
 from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.units import counted
 
 _GPU = (*PROCESS_KEY, "gpu")
 
 
 def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
+    yield from _overrunning(seen)
     if not seen.amd_devices:
         return
     dispatches = seen.dispatches(["gpu", "queue", "start_ns", "end_ns", "duration_ns", "merged", "arch"])
@@ -28,7 +31,22 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     message = pl.format(
         "it ran wholly within dispatch {} of the same queue, so their times add up to too much", "other"
     )
-    yield flag(_overlaps(dispatches.drop_nulls("queue"), (*_GPU, "queue")), pl.col("nested"), "info", message)
+    dispatches = dispatches.drop_nulls("queue").join(overruns(seen.study), "row", "anti", maintain_order="left")
+    yield flag(_overlaps(dispatches, (*_GPU, "queue")), pl.col("nested"), "info", message)
+
+
+def _overrunning(seen: Inspection) -> Iterator[pl.DataFrame]:
+    found, inside = overruns(seen.study), pl.col("inside")
+    message = pl.format(
+        "{} of its own stream ran inside it, so its {} cannot be true",
+        pl.when(inside == 1).then(pl.lit("a later launch")).otherwise(pl.format("{} later launches", whole(inside))),
+        time(pl.col("duration_ns")),
+    )
+    severity = pl.when(inside > 1).then(pl.lit("error")).otherwise(pl.lit("warning"))
+    yield flag(found, pl.col("row").is_not_null(), severity, message, ["duration_ns", "end_ns"])
+    for run, rank, count in found.filter(pl.col("row").is_null()).group_by(PROCESS_KEY).len().sort(PROCESS_KEY).rows():
+        text = f"Later work of the same stream ran inside {counted(count, 'memory transfer')}, so copy time is too high"
+        yield overall(run, rank, "warning", text)
 
 
 def _while_counting(seen: Inspection, overlapping: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -76,10 +94,10 @@ OVERLAPPING_DISPATCHES = Rule(
     _find,
     "overlaps another",
     "overlap others",
-    cause="Counters belong to the whole GPU, so they cannot tell apart kernels that run together. Profilers "
-    "normally run one kernel at a time while they count; then it is the timestamps that drifted.",
-    advice="Profile again with AMD_SERIALIZE_KERNEL=3, or from one stream. The times are left as recorded, and "
-    "busy time counts an overlap once.",
+    cause="A stream runs one thing at a time, so an overlap within one means that a timestamp is wrong. Counters "
+    "belong to the whole GPU, so they cannot tell apart kernels of different streams that run together.",
+    advice="The times are left as recorded; --exclude-suspect leaves these launches out. For counters, profile again "
+    "from one stream, or on AMD with AMD_SERIALIZE_KERNEL=3.",
     thresholds={"min_share": 0.05},
     evidence=("start_ns", "end_ns", "duration_ns", EVERY_COUNTER),
 )

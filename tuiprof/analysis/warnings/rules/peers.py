@@ -11,7 +11,7 @@ from tuiprof.analysis.warnings.wording import rough, time, whole
 from tuiprof.expr.compile import column, divide
 from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 
-PEERS = (*PROCESS_KEY, "gpu", "kernel", *LAUNCH_SHAPE)
+PEERS = (*PROCESS_KEY, "gpu", "kernel", *LAUNCH_SHAPE, "operator", "input_shapes")
 # Collectives wait for other ranks, and the runtime's copies and fills use one shape for any size.
 _VARY_BY_NATURE = r"(?i)[nr]ccl|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device|shmem|__amd_rocclr_"
 _INSTRUCTIONS = (

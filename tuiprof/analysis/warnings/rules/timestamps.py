@@ -6,10 +6,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.warnings.rules.base import CYCLES, SAME_PROCESS, Inspection, Limits, Rule, flag
+from tuiprof.analysis.time.activity import untimed_copies
+from tuiprof.analysis.warnings.rules.base import CYCLES, SAME_PROCESS, Inspection, Limits, Rule, flag, overall
 from tuiprof.analysis.warnings.wording import time
 from tuiprof.model import timing
 from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.units import counted
 
 _QUEUE = (*PROCESS_KEY, "gpu", "queue")
 
@@ -17,9 +19,15 @@ _QUEUE = (*PROCESS_KEY, "gpu", "queue")
 def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     fault, early = pl.col("time_fault"), time(pl.col("start_ns").cast(pl.Float64) - pl.col("end_ns"))
     detail = pl.when(fault == timing.NEGATIVE).then(pl.format(" (it ends {} before it starts)", early))
-    message = pl.format("{}{}, so totals and rates leave it out", fault, detail.fill_null(""))
-    dispatches = seen.dispatches(["time_fault", "start_ns", "end_ns", "gpu", "queue", "pass_spread"])
+    remedy = pl.when(fault == timing.ROUNDED).then(pl.lit(". Open the file that the profiler wrote"))
+    message = pl.format("{}{}, so totals and rates leave it out{}", fault, detail.fill_null(""), remedy.fill_null(""))
+    dispatches = seen.dispatches(["time_fault", "start_ns", "end_ns", "gpu", "queue", "pass_spread", "correlation_id"])
     yield flag(dispatches, fault.is_not_null(), "error", message, ["duration_ns"])
+    start = pl.col("start_ns")
+    unplaced = fault.is_null() & start.is_null() & start.is_not_null().any().over(PROCESS_KEY)
+    yield flag(dispatches, unplaced, "error", pl.lit("its start is blank or unreadable"), ["start_ns"])
+    for run, rank, count in untimed_copies(seen.study).rows():
+        yield overall(run, rank, "warning", f"The times of {counted(count, 'memory transfer')} are blank or unusable")
     # The starts of launches that were matched across passes come from several clocks.
     on_one_clock = fault.is_null() & pl.col("pass_spread").is_null() & pl.col("start_ns").is_not_null()
     yield from _out_of_turn(dispatches.filter(on_one_clock), limits["stray_ns"])
@@ -29,10 +37,14 @@ def _out_of_turn(dispatches: pl.DataFrame, stray_ns: float) -> Iterator[pl.DataF
     """A pause moves every later start. One that is far from both its neighbours in the queue was misrecorded."""
     start = pl.col("start_ns").cast(pl.Float64)
     before, after = start.shift(1), start.shift(-1)
+    if not dispatches["correlation_id"].has_nulls():  # some formats list kernels by start, not as they were launched
+        dispatches = dispatches.sort(*PROCESS_KEY, "correlation_id", maintain_order=True)
     if not dispatches.select(((before - start > stray_ns) & SAME_PROCESS).any()).item():
         return
-    late, early = pl.min_horizontal(start - before, start - after), pl.min_horizontal(before - start, after - start)
-    lone = pl.when(before.is_not_null() & after.is_not_null()).then(pl.max_horizontal(late, early))
+    # At either end of a queue, only a step back in time tells, and two launches have to confirm it.
+    late = pl.min_horizontal(start - after, (start - before).fill_null(start - start.shift(-2)).fill_null(0))
+    early = pl.min_horizontal(before - start, (after - start).fill_null(start.shift(2) - start).fill_null(0))
+    lone = pl.max_horizontal(pl.when(after.is_not_null()).then(late), pl.when(before.is_not_null()).then(early))
     distance = pl.col("distance")
     far = distance > stray_ns
     rare = far.sum() <= pl.max_horizontal(1, timing.STRAY_SHARE * pl.len())  # else the rows are merely not in order
@@ -46,10 +58,9 @@ BAD_TIMESTAMPS = Rule(
     _find,
     "has unusable times",
     "have unusable times",
-    cause="A spreadsheet keeps too few digits of a timestamp. Otherwise the profiler lost or mixed up the record.",
-    advice="Open the file that the profiler wrote, not a copy saved from a spreadsheet, or profile again. "
-    "Metrics that need no time still hold.",
-    thresholds={"stray_ns": 10 * 10**9},
+    cause="The profiler lost or mixed up the record, or the file was changed afterwards.",
+    advice="Profile again if these launches matter. Metrics that need no time still hold.",
+    thresholds={"stray_ns": 10**9},
     evidence=("start_ns", "end_ns", CYCLES),
     drops_out=True,
 )

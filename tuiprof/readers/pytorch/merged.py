@@ -1,0 +1,32 @@
+"""Tells apart the processes of a trace that was merged from several. Each numbers its own calls, threads and GPUs."""
+
+from __future__ import annotations
+
+import polars as pl
+
+_OWN_PID = r"-?\d+\s*$"
+
+
+def with_ranks(events: pl.DataFrame) -> pl.DataFrame:
+    """Sets `rank`, which is null in the trace of one process. The events are in the order of the file."""
+    is_call = pl.col("category") == "api"
+    for label in (pl.col("rank"), _prefix(), _host_process(is_call)):
+        if events.select(label.filter(is_call | (pl.col("category") == "kernel")).drop_nulls().n_unique()).item() > 1:
+            return events.with_columns(rank=label.forward_fill().backward_fill())
+    return events.with_columns(rank=pl.lit(None, pl.String))
+
+
+def _prefix() -> pl.Expr:
+    """1 for a pid of "RANK 1 - 500" or "[TP01] 500"."""
+    prefix = pl.col("process").str.replace(_OWN_PID, "").str.strip_chars(" []-_:")
+    number = prefix.str.extract(r"^\D*(\d{1,9})$").cast(pl.Int64).cast(pl.String)
+    return pl.coalesce(number, pl.when(prefix.str.contains(r"\d")).then(prefix))
+
+
+def _host_process(is_call: pl.Expr) -> pl.Expr:
+    """A GPU event has its GPU for a pid. Where several processes use its id, its place in the file has to tell."""
+    process = pl.col("process")
+    callers = process.filter(is_call)
+    only_caller = pl.when(callers.n_unique() == 1).then(callers.first()).over("correlation_id")
+    on_gpu = pl.col("category").is_in(["kernel", "copy"])
+    return pl.when(on_gpu).then(only_caller).when(process.is_in(callers.unique().implode())).then(process)
