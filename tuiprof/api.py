@@ -15,7 +15,7 @@ from tuiprof.model.errors import TuiprofWarning
 from tuiprof.model.selection import items, parse_selection, texts
 from tuiprof.model.units import plain
 from tuiprof.queries.charts import Channels, Memory, Roofline
-from tuiprof.queries.compare import Changes, Compare, SpeedCheck
+from tuiprof.queries.compare import SpeedCheck, comparing
 from tuiprof.queries.findings import Findings, Occupancy
 from tuiprof.queries.hotspots import Hotspots
 from tuiprof.queries.kernels import Dispatches, Info, Kernels, Ranks
@@ -24,6 +24,7 @@ from tuiprof.queries.opening import open_profile
 from tuiprof.queries.query import Baseline, Query, Subject, run
 from tuiprof.queries.time import Breakdown, Gaps, Timeline, parse_window
 from tuiprof.queries.warnings import Check, Warnings
+from tuiprof.queries.waves import Waves
 
 PathLike = str | os.PathLike[str]
 Texts = str | Iterable[str]
@@ -134,12 +135,19 @@ class Profile:
         opcode: str | None = None,
         instruction_class: str | None = None,
         supported: PathLike | None = None,
+        fold: bool = False,
         **select: Unpack[Select],
     ) -> pl.DataFrame:
-        """Samples by instruction (the default), line, call-site, stall, opcode, class, kernel or lanes."""
+        """Samples by instruction (the default), line, cause, cause-line, loop, or another view of the command."""
         return self._table(
-            Hotspots(by, line, opcode, instruction_class, stall, _path(supported) if supported else None), select
+            Hotspots(by, line, opcode, instruction_class, stall, _path(supported) if supported else None, fold), select
         )
+
+    def waves(
+        self, *, by: str = "wave", wave: str | None = None, between: str | None = None, **select: Unpack[Select]
+    ) -> pl.DataFrame:
+        """A thread trace's waves or barriers, or the instructions of one `wave`. `between` is "START-END" in cycles."""
+        return self._table(Waves(by, wave, parse_window(between)), select)
 
     def warnings(self, *, by: str = "dispatch", rule: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
         """Doubtful measurements, worst first, by dispatch or by rule."""
@@ -190,9 +198,9 @@ class Profile:
     ) -> pl.DataFrame:
         """With this profile as the baseline, or the part of it that `against` selects.
 
-        `match` pairs old kernel names with new ones. `metrics` or `pair` gives what changed within one pair."""
-        matches = tuple((match or {}).items())
-        query = Changes(matches, by, pair=pair) if metrics or pair else Compare(matches, by)
+        `match` pairs old kernel names with new ones. `metrics` or `pair` gives what changed within one pair,
+        and `by` "loop", "line", "class" or "stall" what moved in its code."""
+        query = comparing(tuple((match or {}).items()), by, metrics, pair)
         return (new or self)._table(query, select, self if new else None, against)
 
     def _table(

@@ -11,6 +11,7 @@ import pytest
 import tuiprof
 from tests.builders import launch, write_workload
 from tests.loaded import write_loaded
+from tests.traced import write_trace
 from tests.tui.driver import explore
 from tuiprof.cli import reports
 from tuiprof.cli.options import Selecting
@@ -19,6 +20,7 @@ from tuiprof.ingest import load
 from tuiprof.queries.query import Query
 from tuiprof.tui.view import Move
 from tuiprof.tui.views import charts, compare, dispatches, explanation, hotspots, kernels, metrics, timeline, warnings
+from tuiprof.tui.views.waves import BarriersView, WavesView
 
 pytestmark = pytest.mark.filterwarnings("ignore::tuiprof.TuiprofWarning")
 DEMO, TUNED, JOB = (bundled("sample_traces") / name for name in ("demo", "tuned", "job"))
@@ -45,16 +47,19 @@ REPORTS = {
     "Memory": Report("memory", {}, charts.MemoryView(), in_job=False),
     "Channels": Report("channels", {}, charts.ChannelsView(), in_job=False),
     "Hotspots": Report("hotspots", {"by": "line"}, hotspots.HotspotsView("line"), in_job=False),
+    "Waves": Report("waves", {"by": "barrier"}, BarriersView(WavesView()), in_job=False),
     "Warnings": Report("warnings", {"by": "rule"}, warnings.WarningsView(), in_job=False),
     "Check": Report("check", {"fail_on": "never"}, in_job=False),
     "Breakdown": Report("breakdown", {"by": "gpu"}, timeline.BreakdownView("gpu")),
     "Gaps": Report("gaps", {}, timeline.GapsView()),
     "Timeline": Report("timeline", {"host": True}, timeline.TimelineView(host=True)),
 }
+WRITERS = {"Channels": write_loaded, "Waves": write_trace}
 WITH_BASELINE = {
     "Metrics": REPORTS["Metrics"],
     "Compare": Report("compare", {}, compare.CompareView()),
     "Changes": Report("compare", {"pair": "transpose"}, None),
+    "CodeChanges": Report("compare", {"by": "class"}),
     "SpeedCheck": Report("check", {"fail_on": "never", "max_slowdown": 1000}),
 }
 
@@ -102,7 +107,7 @@ def test_every_query_and_command_is_tried_and_is_a_method():
 
 @pytest.mark.parametrize("name", REPORTS)
 async def test_on_a_small_profile(name, rows, tmp_path):
-    (command, options, view, _), path = REPORTS[name], write_loaded(tmp_path) if name == "Channels" else DEMO
+    (command, options, view, _), path = REPORTS[name], WRITERS[name](tmp_path) if name in WRITERS else DEMO
     expected = rows(command, path, *flags(options))
     assert records(getattr(tuiprof.open(path), command)(**options)) == expected != []
     if view:
@@ -121,19 +126,23 @@ async def test_on_a_rank_of_a_large_job(name, rows, large):
 
 
 @pytest.mark.parametrize("name", WITH_BASELINE)
-async def test_with_a_baseline(name, rows):
+async def test_with_a_baseline(name, rows, tmp_path):
     command, options, view, _ = WITH_BASELINE[name]
-    base, new = tuiprof.open(DEMO), tuiprof.open(TUNED)
+    before, after = DEMO, TUNED
+    if name == "CodeChanges":
+        before, after = write_trace(tmp_path / "a"), write_trace(tmp_path / "b", iterations=5)
+        view = compare.CodeView(compare.CompareView(), "gemm", "class")
+    base, new = tuiprof.open(before), tuiprof.open(after)
     if command == "compare":
-        expected, table = rows(command, DEMO, TUNED, *flags(options)), base.compare(new, **options)
+        expected, table = rows(command, before, after, *flags(options)), base.compare(new, **options)
     else:
-        expected = rows(command, TUNED, "--baseline", DEMO, *flags(options))
+        expected = rows(command, after, "--baseline", before, *flags(options))
         table = getattr(new, command)(baseline=base, **options)
     assert records(table) == expected != []
     if name == "Changes":
         view = compare.PairView(compare.CompareView(), base.compare(new, kernel="transpose")["short_name"][0])
     if view:
-        async with explore(TUNED, baseline=DEMO) as user:
+        async with explore(after, baseline=before) as user:
             await assert_explorer_agrees(user, view, expected, rows)
 
 

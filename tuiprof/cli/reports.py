@@ -176,7 +176,10 @@ def channels(paths: Paths, common: Common) -> None:
     answer(Channels(), paths, common)
 
 
-_HOTSPOTS_BY = "instruction, line, call-site, stall, opcode, class, kernel or lanes; address and source give listings."
+_HOTSPOTS_BY = (
+    "instruction, line, call-site, loop, stall, opcode, class, kernel or lanes. cause and cause-line move each wait's "
+    "stall to what it waits for. address and source give listings."
+)
 
 
 @report("hotspots out/ --kernel gemm --by line")
@@ -193,11 +196,37 @@ def hotspots(
     supported: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Check the opcodes against a list of mnemonics.", readable=False)
     ] = None,
+    fold: Annotated[
+        bool | None, typer.Option("--fold/--no-fold", help="Fold the cold code of --by address. Only a table does.")
+    ] = None,
 ) -> None:
     """Show which instructions and source lines take the time, and why they stall."""
     from tuiprof.queries.hotspots import Hotspots
 
-    answer(Hotspots(by, line, opcode, instruction_class, stall, supported), paths, common)
+    fold = common.output.is_default if fold is None else fold
+    answer(Hotspots(by, line, opcode, instruction_class, stall, supported, fold), paths, common)
+
+
+@report("waves out/ --by barrier")
+def waves(
+    paths: Paths,
+    common: Common,
+    by: Annotated[str, typer.Option(help="A row for each wave, or for each barrier.")] = "wave",
+    wave: Annotated[str | None, typer.Option(metavar="NAME", help="List the instructions that this wave ran.")] = None,
+    between: Annotated[str | None, typer.Option(metavar="START-END", help="Only these cycles.")] = None,
+    chart: Annotated[bool, typer.Option("--chart", help="Draw the lanes instead of listing the waves.")] = False,
+) -> None:
+    """List the waves of a thread trace, with how each spent its time."""
+    _require_plain_output(chart, common)
+    from tuiprof.queries.time import parse_window
+    from tuiprof.queries.waves import Waves
+
+    answer(Waves(by, wave, parse_window(between), chart), paths, common)
+
+
+def _require_plain_output(chart: bool, common: Common) -> None:
+    if chart and not common.output.is_default:
+        raise TuiprofError("draw the chart", "it is not a table", "Leave out either --chart or the output options.")
 
 
 @report("warnings out/ --rule clock-mismatch")
@@ -290,8 +319,7 @@ def timeline(
     chart: Annotated[bool, typer.Option("--chart", help="Draw the lanes instead of listing the events.")] = False,
 ) -> None:
     """List kernels, copies and marker ranges in order of time, or draw them."""
-    if chart and not common.output.is_default:
-        raise TuiprofError("draw the chart", "it is not a table", "Leave out either --chart or the output options.")
+    _require_plain_output(chart, common)
     from tuiprof.queries.time import Timeline, parse_window
 
     answer(Timeline(process, parse_window(between), host, chart), paths, common)
@@ -312,7 +340,9 @@ def compare(
     ],
     common: Common,
     match: Matches = None,
-    by: Annotated[str, typer.Option(help="Pair by kernel, or by operator.")] = "kernel",
+    by: Annotated[
+        str, typer.Option(help="Pair by kernel or operator; or show what moved by loop, line, class or stall.")
+    ] = "kernel",
     metrics: Annotated[bool, typer.Option("--metrics", help="Show what changed within one pair.")] = False,
     pair: Annotated[
         str | None, typer.Option(metavar="NAME", help="That pair. By default, the one whose time moved most.")
@@ -323,9 +353,9 @@ def compare(
     if against is None and len(paths) < 2:
         raise TuiprofError("compare", "only one profile is given", "Give BASE and NEW, or use --against.")
     from tuiprof.cli.answer import ask, print_result
-    from tuiprof.queries.compare import Changes, Compare, parse_matches
+    from tuiprof.queries.compare import Compare, comparing, parse_matches
 
-    query = Changes(parse_matches(match), by, pair=pair) if metrics or pair else Compare(parse_matches(match), by)
+    query = comparing(parse_matches(match), by, metrics, pair)
     result = ask(query, paths[1:], common, paths[0]) if against is None else ask(query, paths, common, against=against)
     if type(query) is Compare and result.table.is_empty() and not result.subject.selection:
         raise TuiprofError("compare", "neither side has a kernel", "Check the paths.")

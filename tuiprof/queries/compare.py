@@ -12,10 +12,12 @@ from rich.text import Text
 
 from tuiprof.analysis.compare.causes import with_causes
 from tuiprof.analysis.compare.changes import METRIC, changes
-from tuiprof.analysis.compare.comparison import Comparison, compare, slowdowns
+from tuiprof.analysis.compare.code import CODE_GROUPINGS, MOVES, PER_CALL, PER_WAVE, SHARE, moves
+from tuiprof.analysis.compare.comparison import GROUPINGS, NOT_KERNEL_TIME, Comparison, compare, slowdowns
 from tuiprof.analysis.compare.sides import Side, other_hardware
+from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.warnings.listing import check, warnings
-from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.errors import TuiprofError, require_choice, suggestion
 from tuiprof.queries.query import Note, Query, Result, Subject, option, with_data
 from tuiprof.report.check import Gate, verdict
 from tuiprof.report.columns import Column, text_table
@@ -27,11 +29,17 @@ from tuiprof.report.compare import (
     highlights,
     judgement,
     legend,
+    move_columns,
     pairing,
     summary,
 )
 
 _METRICS_SHOWN = 20
+_UNITS = {
+    PER_WAVE: "In cycles per wave traced, which are not kernel time.",
+    PER_CALL: "Each call's time is shared out as its samples are.",
+    SHARE: "In shares of each side's own total: if one falls, the others rise. Add --kernel-trace for times.",
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,10 @@ class Compare(Query):
         yield from (Note("", "legend", hint=line) for line in causes(table))
         yield Note("", hint=guesses(table))
         yield Note("", hint="--by operator groups every kernel by its operator." * ("operator" in table["paired_by"]))
-        yield from map(Note, self.comparison(subject).caveats)
+        found = self.comparison(subject)
+        if has_samples(found.base.study) and has_samples(found.new.study):
+            yield Note("", hint="--by loop, line, class or stall shows what moved in the code.")
+        yield from map(Note, found.caveats)
 
     def empty(self, subject: Subject) -> str:
         return "Neither side has a kernel that is selected."
@@ -73,13 +84,13 @@ class Changes(Compare):
     pair: str | None = None
 
     def table(self, subject: Subject) -> pl.DataFrame:
-        return changes(self.comparison(subject), self._label(subject))
+        return changes(self.comparison(subject), _label(self.comparison(subject), self.pair))
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
         return change_columns(table)
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
-        comparison, label = self.comparison(subject), self._label(subject)
+        comparison, label = self.comparison(subject), _label(self.comparison(subject), self.pair)
         yield Note(f"{label} · {judgement(comparison.row(label))}", "summary")
         yield Note(with_causes(comparison).filter(short_name=label)["cause"].item() or "", "summary")
         yield Note(pairing(comparison, comparison.row(label), 60), "summary")
@@ -92,7 +103,7 @@ class Changes(Compare):
         yield Note("", hint="--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1))
 
     def empty(self, subject: Subject) -> str:
-        return f"The two sides record nothing of {self._label(subject)} that could be compared."
+        return f"The two sides record nothing of {_label(self.comparison(subject), self.pair)} that could be compared."
 
     def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType | None:
         if rows is not result.table:
@@ -101,18 +112,38 @@ class Changes(Compare):
         more = [Text("--top N or --format csv also lists the metrics that moved less.", "muted")]
         return Group(text_table(shown, change_columns(shown), width), *more * (shown.height < rows.height))
 
-    def _label(self, subject: Subject) -> str:
-        name, rows = (
-            self.pair or "",
-            self.comparison(subject).table.drop_nulls("paired_by").select("short_name", "kernel").rows(),
+
+@dataclass(frozen=True)
+class CodeChanges(Compare):
+    """What moved by loop, line, class or stall, in each pair that has samples or a thread trace on both sides."""
+
+    export_name = "compare code"
+    pair: str | None = None
+
+    def comparison(self, subject: Subject) -> Comparison:
+        return Compare(self.matches).comparison(subject)
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        comparison = self.comparison(subject)
+        labels = (
+            [_label(comparison, self.pair)] if self.pair else comparison.table.drop_nulls("paired_by")["short_name"]
         )
-        if not rows:
-            raise TuiprofError("compare metrics", "no kernel is on both sides", "Pair two with --match OLD=NEW.")
-        exact = [label for label, kernel in rows if name in (label, kernel)]
-        if not (found := exact or [label for label, kernel in rows if name.casefold() in kernel.casefold()]):
-            advice = suggestion(name, dict(rows), "Without --metrics, the pairs are listed.")
-            raise TuiprofError("compare metrics", f"there is no pair '{name}'", advice)
-        return str(found[0])
+        parts = [
+            moves(*sides, self.by).select(pl.lit(label).alias("short_name"), pl.all())
+            for label in labels
+            if (sides := comparison.code(label))
+        ]
+        return pl.concat(parts or [pl.DataFrame(schema={"short_name": pl.String, **MOVES})])
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return move_columns(table, self.by)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield from (Note(_UNITS[unit]) for unit in table["unit"].unique(maintain_order=True))
+        yield from (Note(text) for text in self.comparison(subject).caveats if text != NOT_KERNEL_TIME)
+
+    def empty(self, subject: Subject) -> str:
+        return "No kernel has PC samples or a thread trace on both sides. Pair a renamed one with --match OLD=NEW."
 
 
 @dataclass(frozen=True)
@@ -148,6 +179,30 @@ class SpeedCheck(Compare):
     def outcome(self, result: Result) -> tuple[bool, Text]:
         gate = self.gate(result.subject, result.table)
         return gate.failed, gate.outcome()
+
+
+def _label(comparison: Comparison, wanted: str | None) -> str:
+    name, rows = (
+        wanted or "",
+        comparison.table.drop_nulls("paired_by").select("short_name", "kernel").rows(),
+    )
+    if not rows:
+        raise TuiprofError("compare metrics", "no kernel is on both sides", "Pair two with --match OLD=NEW.")
+    exact = [label for label, kernel in rows if name in (label, kernel)]
+    if not (found := exact or [label for label, kernel in rows if name.casefold() in kernel.casefold()]):
+        advice = suggestion(name, dict(rows), "Without --metrics, the pairs are listed.")
+        raise TuiprofError("compare metrics", f"there is no pair '{name}'", advice)
+    return str(found[0])
+
+
+def comparing(matches: tuple[tuple[str, str], ...], by: str, metrics: bool, pair: str | None) -> Compare:
+    """The query that the options of `compare` ask for."""
+    require_choice(by, (*GROUPINGS, *CODE_GROUPINGS), "grouping", "compare")
+    if by not in CODE_GROUPINGS:
+        return Changes(matches, by, pair=pair) if metrics or pair else Compare(matches, by)
+    if metrics:
+        raise TuiprofError("compare metrics", f"they cannot be grouped by {by}", "Leave out --metrics or --by.")
+    return CodeChanges(matches, by, pair)
 
 
 def parse_matches(texts: Iterable[str] | None) -> tuple[tuple[str, str], ...]:

@@ -11,7 +11,8 @@ import polars as pl
 from tuiprof.analysis.samples.caveats import caveats, why_empty
 from tuiprof.analysis.samples.coverage import coverage_summary, read_supported
 from tuiprof.analysis.samples.hotspots import hotspots
-from tuiprof.analysis.samples.tally import SampleFilter
+from tuiprof.analysis.samples.listing import folded
+from tuiprof.analysis.samples.tally import ALL_SAMPLES, SampleFilter
 from tuiprof.queries.query import Note, Query, Subject, option
 from tuiprof.report.columns import Column
 from tuiprof.report.hotspots import hotspot_columns, reading_aids
@@ -27,6 +28,7 @@ class Hotspots(Query):
     instruction_class: str | None = option(None, "--class")
     stall: str | None = None
     supported: Path | None = None
+    fold: bool | None = option(None, "--fold/--no-fold")
 
     @property
     def grouping(self) -> str:
@@ -35,7 +37,10 @@ class Hotspots(Query):
     def table(self, subject: Subject) -> pl.DataFrame:
         within = SampleFilter(self.line, self.opcode, self.instruction_class, self.stall)
         mnemonics = read_supported(self.supported) if self.supported else None
-        return hotspots(subject.study, subject.selection, self.grouping, within, mnemonics)
+        table = hotspots(subject.study, subject.selection, self.grouping, within, mnemonics)
+        if not (self.fold and self.grouping == "address" and within == ALL_SAMPLES):
+            return table
+        return subject.study.remember(("folded", subject.selection), lambda: folded(subject.study, table))
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
         return hotspot_columns(table, self.grouping)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 
 import polars as pl
 from rich.text import Text
 
 from tuiprof.analysis.compare.changes import LOAD, METRIC, RESOURCE, STALL
-from tuiprof.analysis.compare.comparison import Comparison
+from tuiprof.analysis.compare.code import PER_WAVE, SHARE
+from tuiprof.analysis.compare.comparison import BY_WAVE, Comparison
 from tuiprof.analysis.compare.pairing import kernels_of
 from tuiprof.model import units
 from tuiprof.model.symbols import elide
@@ -16,6 +18,7 @@ from tuiprof.report.columns import Column, Row, column, columns
 
 GUESS = "≈"
 _STYLES = {"slower": "error", "faster": "good", "added": "warning", "removed": "info", "unsure": "muted", "same": ""}
+_MOVE_STYLES = {"more": "error", "less": "good", "same": "muted"}
 _PAIRINGS = {
     "hand": "Paired by hand",
     "bare name": "Guessed from the name without arguments",
@@ -56,6 +59,14 @@ def comparison_columns(table: pl.DataFrame) -> list[Column]:
     def verdict(row: Row) -> Text:
         return Text.assemble((row["verdict"], _STYLES[row["verdict"]]), (f" {GUESS}" * row["guessed"], "warning"))
 
+    if _only_traced(table):
+        return [
+            column(table, "short_name", shrink_to=18),
+            column(table, "base_wave_cycles", title="Base cycles"),
+            column(table, "new_wave_cycles", title="New cycles"),
+            Column("change_pct", "Per wave", lambda row: signed_percent(row["change_pct"]), right=True),
+            Column("verdict", "Kernel time", verdict),
+        ]
     return [
         column(table, "short_name", shrink_to=18),
         Column("new_calls", "Calls", calls, right=True, priority=2 if recounted else 4),
@@ -69,8 +80,17 @@ def comparison_columns(table: pl.DataFrame) -> list[Column]:
     ]
 
 
+def _only_traced(table: pl.DataFrame) -> bool:
+    return BY_WAVE in table["note"] and not table["delta_ns"].count()
+
+
 def summary(table: pl.DataFrame) -> str:
     """The answer in one line."""
+    if _only_traced(table):
+        first = table.filter(note=BY_WAVE).row(0, named=True)
+        cycles = f"{units.number(first['base_wave_cycles'])} → {units.number(first['new_wave_cycles'])} cycles"
+        name = f"{elide(first['short_name'], 24)}: " * (table.height > 1)
+        return f"{name}{cycles} {BY_WAVE} ({signed_percent(first['change_pct'])}); not kernel time"
     base, new = (float(table[side].sum()) if table[side].count() else None for side in ("base_ns", "new_ns"))
     change = f" ({signed_percent(100 * (new / base - 1))})" if base and new else ""
     counts = dict(table["verdict"].value_counts().rows())
@@ -81,6 +101,7 @@ def summary(table: pl.DataFrame) -> str:
 def causes(table: pl.DataFrame) -> list[str]:
     """Those of the pairs that moved most."""
     telling = table.filter(pl.col("delta_ns").abs() >= _TELLING_SHARE * pl.sum("base_ns"))
+    telling = table if _only_traced(table) else telling
     rows = telling.drop_nulls(["cause", "paired_by"]).head(_CAUSES_SHOWN).select("short_name", "cause").rows()
     return [f"{elide(name, 40)}: {cause}" for name, cause in rows]
 
@@ -112,7 +133,7 @@ def judgement(row: Row) -> Text:
     else:
         change = "" if row["change_pct"] is None else signed_percent(row["change_pct"])
         change += f" ({interval(row)})" if interval(row) else ""
-        launches = f"{calls(row)} call{'s' * (calls(row) != '1')}"
+        launches = f"{calls(row)} call{'s' * (calls(row) != '1')}" * bool(row["base_calls"] or row["new_calls"])
         grounds = ", ".join(filter(None, (change, launches, row["note"])))
     return Text.assemble((verdict.capitalize(), _STYLES[verdict] or "heading"), f": {grounds}")
 
@@ -139,6 +160,28 @@ def change_columns(table: pl.DataFrame) -> list[Column]:
         Column("unit", "Unit", unit, priority=2, shrink_to=8),
         Column("change_pct", "Change", _change, right=True),
         *columns(table, "suspect:3"),
+    ]
+
+
+def move_columns(table: pl.DataFrame, by: str) -> list[Column]:
+    def amount(value: float, row: Row) -> str:
+        return units.number(round(value)) if row["unit"] == PER_WAVE else units.quantity(value, row["unit"])
+
+    def moved(value: float, row: Row) -> str:
+        return f"{value:.1f} pt" if row["unit"] == SHARE else amount(value, row)
+
+    def name(row: Row) -> str:
+        was = row["base_name"] not in (None, row["name"])
+        return str(row["name"]) + (f" (was {re.split('[ :]', row['base_name'])[-1]})" if was else "")
+
+    return [
+        *columns(table, "short_name:2" * (table["short_name"].n_unique() > 1)),
+        Column("name", by.capitalize(), name, shrink_to=18, cut="middle"),
+        Column("base", "Base", lambda row: amount(row["base"], row), right=True),
+        Column("new", "New", lambda row: amount(row["new"], row), right=True),
+        Column("delta", "Change", lambda row: signed(row["delta"], lambda size: moved(size, row)), right=True),
+        Column("noise", "Noise", lambda row: f"{moved(row['noise'], row)}", right=True, priority=3),
+        Column("verdict", "Verdict", lambda row: Text(row["verdict"], _MOVE_STYLES.get(row["verdict"], "warning"))),
     ]
 
 

@@ -12,6 +12,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.findings.diagnosis import OURS, completing_command, findings_left_out
+from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.tally import tally
+from tuiprof.analysis.samples.totals import heat_of
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
@@ -132,6 +135,9 @@ def no_findings(study: Study, selection: Selection) -> str:
     if left_out := findings_left_out(study, selection):
         return f"No findings. {left_out}"
     counters = study.profile.counters
+    if not counters and has_samples(study) and heat_of(tally(study, selection)).total:
+        lack = "No findings: no load, barrier or pipe is shown to cost 3% of a kernel."
+        return f"{lack} Counters tell more:\n\n  {study.vendor.commands['counters']}"
     cause = "the counters are too few to tell" if counters else "the profile has no counters"
     if completing := completing_command(study, selection):
         return f"No findings: {cause}. To diagnose {plain(completing[0])}, run\n\n  {plain(completing[1])}"

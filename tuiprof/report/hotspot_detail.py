@@ -11,13 +11,17 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from tuiprof.analysis.samples.flow import code_at
+from tuiprof.analysis.samples.hotspots import hotspots
 from tuiprof.analysis.samples.lines import SOURCE_VIEWS, inline_chains, source_lines, split_frame
+from tuiprof.analysis.samples.registers import Use, readers, writers
 from tuiprof.analysis.samples.waits import awaited, is_wait
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.opcodes import matrix_of
 from tuiprof.catalog.instructions.tables import UNKNOWN_STALL, classes, stalls
 from tuiprof.model import units
 from tuiprof.model.samples import FRAME_SEPARATOR
+from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted, plain
 from tuiprof.report.columns import Row
 from tuiprof.report.drawing import one_line
@@ -39,6 +43,7 @@ _SHOWN = 4  # awaited instructions, and inline chains
 _LONGEST_LINE = 500
 
 _ROOMY_FROM = 20  # lines
+_LOOP_FROM = 9
 _LEAST_BAR = 10
 
 
@@ -66,6 +71,67 @@ def waits(study: Study, row: Row) -> Section | None:
     basis = "inferred" if not found or found[0].complete else "inferred from sampled code"
     brief = Text.assemble(("Waits for (inferred): ", "heading"), lines[0])
     return Section(f"Likely waits for ({basis})", [*map(one_line, lines)], [brief])
+
+
+def blame(row: Row) -> Section | None:
+    """Of a row of the causes."""
+    if not row.get("blamed"):
+        return None
+    unit = "samples" if row["samples"] is not None else "cycles"
+    lines = [f"{row['blamed']:,.0f} {unit} of waiting moved here, most from {row['wait_address']:#x}"]
+    if row["ahead_instructions"] is not None:
+        cycles = "" if row["ahead_cycles"] is None else f" ({row['ahead_cycles']:,.0f} cycles)"
+        lines.insert(0, f"Issued {counted(row['ahead_instructions'], 'instruction')}{cycles} before its wait")
+    if row["call_site"] and "instruction" not in row:
+        lines.append(f"Called from {plain(short_source(row['call_site']))}")
+    return Section("Blame", [*map(Text, lines)], [*map(Text, lines)])
+
+
+def loop(study: Study, selection: Selection, row: Row) -> Section | None:
+    """The innermost loop around an instruction."""
+    if row["address"] is None or not (around := code_at(study, row["site"]).loop_at(row["site"])):
+        return None
+    loops = hotspots(study, selection, "loop").filter(site=around.head).to_dicts()
+    if not loops:
+        return None
+    first, *rest = _loop_facts(loops[0])
+    line = Text.assemble((f"In the loop at {loops[0]['address']:#x}", "heading"), f": {first}")
+    return Section("Loop", [line, *map(Text, rest)], [line])
+
+
+def _loop_facts(row: Row) -> list[str]:
+    first = [f"{units.percent(row['pct'])} of all"]
+    if row["iterations_per_wave"] is not None:
+        first.append(f"{units.number(row['iterations_per_wave'])} iterations a wave")
+    if row["cycles_per_iteration"] is not None:
+        first.append(f"{row['cycles_per_iteration']:,.0f} cycles each")
+    facts = [", ".join(first), f"{'Its code' if row['reason'] else 'Each'} has {row['mix']}"]
+    if row["matrix_cycles"] is not None:
+        need = f"Matrix instructions need {row['matrix_cycles']:,.0f} cycles ({units.percent(row['matrix_pct'])})"
+        if row["matrix_pipe_pct"] is not None:
+            need += f"; {row['matrix_pipe_pct']:.0f}% with {row['waves_per_simd']:.1f} waves a SIMD"
+        facts.append(need)
+    return facts
+
+
+def registers(study: Study, row: Row) -> Section | None:
+    def lines(key: str, verb: str, uses: Sequence[Use]) -> list[Text]:
+        return [
+            Text.assemble(
+                (f"{key} {_register_names(use.registers)} {verb} ", "muted"),
+                plain(f"{use.instruction.address:#x} {single_spaced(use.instruction.text)}"),
+            )
+            for use in uses[:_SHOWN]
+        ]
+
+    written, read = lines("<", "from", writers(study, row)), lines(">", "to", readers(study, row))
+    brief = [*written[:1], *read[:1], *written[1:], *read[1:]]
+    return Section("Registers", [*map(one_line, (*written, *read))], brief) if brief else None
+
+
+def _register_names(names: frozenset[str]) -> str:
+    first, *others = sorted(names, key=lambda name: (len(name), name))
+    return f"{first}…{others[-1]}" if len(others) > 1 else ",".join((first, *others))
 
 
 def source(study: Study, row: Row, excerpt: bool) -> Section | None:
@@ -122,12 +188,17 @@ def _with_aside(text: str, aside: str) -> Text:
 
 
 def hotspot_detail(
-    study: Study, by: str, row: Row, members: pl.DataFrame | None, width: int, height: int
+    study: Study, selection: Selection, by: str, row: Row, members: pl.DataFrame | None, width: int, height: int
 ) -> RenderableType:
     """`members` are the instructions behind a row that is no instruction itself."""
     name, about = _subject(by, row)
     if members is None:
-        code = [waits(study, row), source(study, row, excerpt=True)]
+        flow = registers(study, row) if by == "address" else None
+        around = loop(study, selection, row) if by == "cause" or height >= _LOOP_FROM else None
+        code = [waits(study, row), blame(row), flow, source(study, row, excerpt=True), around]
+    elif by == "cause-line":
+        around = loop(study, selection, members.row(0, named=True)) if members.height else None
+        code = [blame(row), around, instructions(members, height), source(study, row, excerpt=True)]
     elif by in SOURCE_VIEWS:
         code = [instructions(members, height), chains(members), source(study, row, excerpt=by != "source")]
     else:
@@ -157,6 +228,9 @@ def _subject(by: str, row: Row) -> tuple[str, list[str]]:
     if by == "class":
         known = classes().get(row["class"])
         return row["class"], [known.meaning if known else "Not decoded, or not known to tuiprof."]
+    if by == "loop":
+        place = f" ({short_source(row['source'])})" if row["source"] else ""
+        return f"Loop from {row['address']:#x} to {row['end_address']:#x}{place}", _loop_facts(row)
     if by == "kernel":
         return row["short_name"] or NO_KERNEL, []
     if by in SOURCE_VIEWS:
@@ -174,13 +248,14 @@ def _place(row: Row) -> str:
 def _counts(row: Row) -> list[str]:
     counts = []
     if row["samples"]:
-        counts.append(counted(row["samples"], "sample") + f" ({FEW_MARK} too few)" * row["few_samples"])
+        counts.append(counted(row["samples"], "sample") + f" ({FEW_MARK} too few)" * bool(row["few_samples"]))
     if row.get("issued_pct") is not None:
         counts.append(f"{units.percent(row['issued_pct'])} issued")
     if row.get("latency_cycles") is not None:
         counts.append(f"{row['latency_cycles']:,} cycles, {units.number(row['stall_cycles'])} stalled")
     if row.get("hits") is not None:
-        counts.append(counted(row["hits"], "hit"))
+        each = f" of {units.number(row['cycles_per_hit'])}" if row.get("cycles_per_hit") else ""
+        counts.append(counted(row["hits"], "hit") + each)
     if row.get("active_lanes") is not None:
         of_wave = "" if row["lanes_pct"] is None else f" ({row['lanes_pct']:.0f}%)"
         counts.append(f"{units.number(row['active_lanes'])} lanes{of_wave}")

@@ -22,11 +22,17 @@ NO_INSTRUCTION, NO_KERNEL, NO_SOURCE, NO_REASON = "(not decoded)", "(no kernel)"
 
 # Fields in order, each with its priority. Those that a table lacks, or has no value for, are left out.
 _CYCLES = "stall_cycles:2 hits:3 idle_cycles:7"
+_LEAD = "ahead_instructions:3 ahead_cycles:3 call_site:4 loop_address:5"
 _STALLS = f"stalls_on:2 states:4 top_stall:6 {_CYCLES}"
 _SPLIT = f"states stalls_on:2 issued:4 stalled:4 top_stall:6 {_CYCLES}"
 _LAYOUTS = {
-    "instruction": f"heat address:5 instruction source:2 {_STALLS} active_lanes:6 short_name:3",
-    "address": f"heat address instruction source:3 {_STALLS} active_lanes:6 short_name:5",
+    "instruction": f"heat address:5 instruction source:2 {_STALLS} cycles_per_hit:3 active_lanes:6 short_name:3",
+    "address": "pct samples:1 cycles_per_hit:1 address loops instruction source:3 stalls_on:2 states:4 top_stall:6"
+    " hits:4 latency_cycles:5 stall_cycles:5 idle_cycles:7 active_lanes:6 short_name:5",
+    "cause": f"pct blamed:2 address:4 instruction source:1 {_LEAD} samples:6 latency_cycles:6 short_name:4",
+    "cause-line": f"pct blamed source code:3 {_LEAD} samples:6 latency_cycles:6",
+    "loop": "pct own_pct:5 address depth:4 source:3 iterations_per_wave:1 cycles_per_iteration:1 matrix_pipe_pct:2"
+    " matrix_cycles:4 samples:2 stalls_on:3 mix short_name:3",
     "lanes": "heat active_lanes lanes_pct instruction source:2 address:4 short_name:3",
     "line": f"heat source code:3 {_STALLS} instructions:7 active_lanes:7",
     "source": "heat inlined_pct:3 line code stalls_on:2 states:5 stall_cycles:3 hits:5",
@@ -49,6 +55,17 @@ _TITLES = {
     "idle_cycles": "Idle",
     "top_stall": "Reason",
     "precision": "Type",
+    "cycles_per_hit": "Per hit",
+    "ahead_instructions": "Ahead",
+    "ahead_cycles": "In cycles",
+    "call_site": "Called from",
+    "loop_address": "Loop",
+    "loops": "",
+    "own_pct": "Own",
+    "iterations_per_wave": "Iterations",
+    "cycles_per_iteration": "Cycles each",
+    "matrix_cycles": "Matrix needs",
+    "matrix_pipe_pct": "Matrix pipe",
 }
 
 
@@ -70,7 +87,11 @@ def hotspot_columns(table: pl.DataFrame, by: str = "instruction") -> list[Column
 def reading_aids(table: pl.DataFrame, by: str) -> list[str]:
     """What the marks in a printed table mean."""
     aids = [FEW_NOTE] if table["few_samples"].any() else []
-    if by not in ("stall", "lanes") and table["issued"].count():
+    if by.startswith("cause") and table["ahead_instructions"].count():
+        aids.append("Blamed is the stall that moved here. Ahead counts the instructions from a load to its wait.")
+    if "folded" in table and table["folded"].count():
+        aids.append("--no-fold shows the cold instructions.")
+    if by not in ("stall", "lanes", "cause", "cause-line", "loop") and table["issued"].count():
         aids.append(key(table.select(pl.selectors.integer().sum()).row(0, named=True)))
     return aids
 
@@ -85,15 +106,19 @@ def single_spaced(instruction: str) -> str:
 
 
 def instruction_text(row: Row) -> str:
-    """With the place that a branch leads to, since AMD's operand is only a distance."""
+    """With the place that a branch leads to, in place of its operand, which on AMD is only a distance."""
+    if row.get("folded"):
+        return f"… {row['folded']:,} cold instructions"
     text, target = single_spaced(row["instruction"] or NO_INSTRUCTION), row.get("branch_target")
     if target is None or row["address"] is None:
         return text
-    return f"{text.removesuffix(f' {target:#x}')} {'↑' if target <= row['address'] else '↓'}{target:#x}"
+    arrow = "↑" if target <= row["address"] else "↓"
+    return f"{text.rstrip(' ;').rpartition(' ')[0]} {arrow}{row.get('target_label') or hex(target)}"
 
 
 def share(row: Row) -> str:
-    return FEW_MARK * (0 < (row["samples"] or 0) < FEW_SAMPLES) + units.percent(row["pct"]) if row["pct"] else ""
+    is_few = row.get("few_samples", 0 < (row["samples"] or 0) < FEW_SAMPLES)
+    return FEW_MARK * bool(is_few) + units.percent(row["pct"]) if row["pct"] else ""
 
 
 def _tells_something(table: pl.DataFrame, field: str, essential: bool) -> bool:
@@ -101,6 +126,8 @@ def _tells_something(table: pl.DataFrame, field: str, essential: bool) -> bool:
         return table["issued"].count() > 0
     if field not in table.columns:
         return False
+    if field == "loops":
+        return bool(table["loops"].count() or table["label"].count())
     if field == "short_name" and not essential:
         return table[field].n_unique() > 1
     return table[field].count() > 0 or (essential and field not in ("address", "code", "lanes_pct"))
@@ -109,6 +136,9 @@ def _tells_something(table: pl.DataFrame, field: str, essential: bool) -> bool:
 def _column(table: pl.DataFrame, field: str, priority: int, by: str) -> Column:
     if field == "states":
         return Column(field, "Issued, stalls", lambda row: stacked_bar(row, 15), priority=priority)
+    if field == "loops":
+        depth, longest = table.select(pl.col("loops", "label").str.len_chars().max().fill_null(0)).row(0)
+        return Column(field, "", lambda row: _gutter(row, depth, longest))
     usual = column(table, field, priority=priority)
     # A listing is mostly cold, and a dash or 0 in every cell would hide the heat.
     blank_if_cold = {"draw": lambda row: usual.draw(row) if row[field] or (row["pct"] and row[field] == 0) else ""}
@@ -128,9 +158,13 @@ def _look(table: pl.DataFrame, field: str, priority: int, by: str) -> dict[str, 
         "instruction": {"draw": _instruction, "shrink_to": 16},
         "opcode": {"draw": text(NO_INSTRUCTION), "shrink_to": 16},
         "short_name": {"draw": text(NO_KERNEL), "shrink_to": 16},
-        "source": {"draw": text(NO_SOURCE * (priority == 1), short_source), "shrink_to": 10},
+        "source": {"draw": text(NO_SOURCE * (priority == 1 and by != "cause"), short_source), "shrink_to": 10},
         "code": {"draw": _code, "shrink_to": 30} if by == "source" else {"shrink_to": 16},
-        "address": {"draw": text(show=hex)},
+        "address": {"draw": text(show=hex), **({"title": "Loop"} if by == "loop" else {})},
+        "loop_address": {"draw": text(show=hex)},
+        "call_site": {"draw": text(show=short_source)},
+        "blamed": {"draw": lambda row: units.number(round(row[field])) if row[field] else ""},
+        "mix": {"shrink_to": 14},
         "top_stall": {"shrink_to": 24},
         "meaning": {"shrink_to": 40},
         "stall_reason": {"draw": _reason, "shrink_to": None},
@@ -144,6 +178,11 @@ def _heat(table: pl.DataFrame, within: str) -> Callable[[Row], Text]:
     parts = table.select(part=within or None, pct="pct")
     hottest = dict(parts.group_by("part").max().iter_rows())
     return lambda row: bar(100 * (row["pct"] or 0) / (hottest[row.get(within)] or 1), 4) + f"{share(row):>7}"
+
+
+def _gutter(row: Row, depth: int, longest: int) -> Text:
+    label = f"{row['label']}:" if row["label"] else ""
+    return Text.assemble(((row["loops"] or "").ljust(depth), "accent"), label.ljust(longest + bool(longest)))
 
 
 def _instruction(row: Row) -> Text:

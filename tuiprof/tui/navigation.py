@@ -10,7 +10,7 @@ from tuiprof.analysis.study import in_outline
 from tuiprof.model.selection import Selection
 from tuiprof.queries.query import Baseline
 from tuiprof.tui.view import Context, Move, View
-from tuiprof.tui.views.panes import PANES, first_pane
+from tuiprof.tui.views.panes import PANES, first_pane, first_view
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Navigation:
 
     @classmethod
     def start(cls, context: Context) -> Navigation:
-        states = {name: PaneState(view) for name, view in PANES.items()}
+        states = {name: PaneState(first_view(name, context)) for name in PANES}
         return cls(context, (Step(first_pane(context), states, context.selection),), given_baseline=context.baseline)
 
     @property
@@ -73,7 +73,8 @@ class Navigation:
     def on_pane(self, pane: str) -> Navigation:
         """Asking for the pane that is already shown returns to its first view."""
         if pane == self.step.pane:
-            return self if self.pane_state.view == PANES[pane] else self.with_pane_state(PaneState(PANES[pane]))
+            first = first_view(pane, self.base)
+            return self if self.pane_state.view == first else self.with_pane_state(PaneState(first))
         return self._replaced(replace(self.step, pane=pane))
 
     def moved(self, move: Move) -> Navigation:
@@ -81,7 +82,7 @@ class Navigation:
         selection = step.selection if move.selection is None else move.selection - sum(self.exclusions, Selection())
         if selection != step.selection:
             states = {name: replace(pane_state, cursor=None) for name, pane_state in states.items()}
-        view = PANES[move.view] if isinstance(move.view, str) else move.view
+        view = first_view(move.view, self.base) if isinstance(move.view, str) else move.view
         pane = view.pane if view else step.pane
         if view:
             old = states[pane]

@@ -160,6 +160,9 @@ class SheetScreen(Screen[None]):
             lines = await Background().run(partial(self._detail, sheet, cursor))
             if sheet is self.sheet:
                 self.panel.show(lines, keep_place=not self.table.display)
+            if sheet.view.overrides("related"):
+                marks = await Background().run(partial(sheet.view.related, sheet.context, cursor))
+                self.table.relate(marks if sheet is self.sheet and cursor.index == self.table.cursor else {})
             while self._detail_is_stale and self.table.cursor != cursor.index:
                 cursor = self.cursor
                 await asyncio.sleep(_DETAIL_DELAY_SECONDS)

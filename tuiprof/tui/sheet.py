@@ -20,6 +20,7 @@ from tuiprof.tui.view import ACTIONS, Context, View
 GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
+_MAIN_SHARE = 0.3  # of the width, below which the main column is never cut
 _NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns")
 _CHOOSE_A_RANK = (
     "This needs dispatches, and the job has too many to load unasked.\n\n"
@@ -60,7 +61,7 @@ def _quoted(word: str) -> str:
 
 
 def detail_is_beside(view: View, width: int) -> bool:
-    return view.layout == "table" and view.overrides("detail") and width >= SIDE_PANEL_FROM
+    return view.layout == "table" and view.overrides("detail") and not view.detail_below and width >= SIDE_PANEL_FROM
 
 
 def columns_key(view: View) -> str:
@@ -84,6 +85,7 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
     shown = earlier.shown if earlier and unchanged else arrange(table, arrangement)
     wanted, fields = _wanted_columns(view, context, result) if result and table.height else ([], ())
     room = width - GUTTER - 1 - (SIDE_PANEL_WIDTH if detail_is_beside(view, width) else 0)
+    wanted = [_widened(one, room) if one.field == view.main_column else one for one in wanted]
     note = view.note(context, result) if result and table.height else ""
     if table.height:
         empty = f"No row contains '{arrangement.search}'. Esc clears the search."
@@ -105,6 +107,10 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         headline(context),
         (*view.idle_keys(context), *(() if table.height else _idle_without_rows(view))),
     )
+
+
+def _widened(main: Column, room: int) -> Column:
+    return replace(main, shrink_to=max(main.shrink_to or 0, int(_MAIN_SHARE * room)))
 
 
 def _idle_without_rows(view: View) -> Collection[str]:

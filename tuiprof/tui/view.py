@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -91,6 +91,8 @@ class View:
     # `table` has a few lines of detail below or beside it; `chart` gives the detail the full width and most of the
     # height; `text` shows only the detail, which scrolls.
     layout: ClassVar[Literal["table", "chart", "text"]] = "table"
+    detail_below: ClassVar[bool] = False  # in a wide terminal too, since the table needs all of the width
+    main_column: ClassVar[str] = ""  # a text column to which less important ones give way
     finding_rows: ClassVar[tuple[str, ...]] = ()  # actions that can fill an empty table, and so stay in its footer
 
     loads_large_jobs: ClassVar[bool] = False  # other views that need dispatches ask for a rank first
@@ -129,6 +131,10 @@ class View:
     def marked(self, row: Row) -> str | None:
         """The severity with which a row is flagged in the gutter."""
         return None
+
+    def related(self, context: Context, cursor: Cursor) -> Mapping[int, str]:
+        """A mark for the gutter of each row, by its index, that has to do with the one under the cursor."""
+        return {}
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         """Describes the row under the cursor, or draws the chart, within the given cells."""

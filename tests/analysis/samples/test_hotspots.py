@@ -46,7 +46,7 @@ def test_one_kernel_loaded_under_two_ids_is_one_listing():
     assert hotspots(study, ALL)["samples"].to_list() == [3]
 
 
-@pytest.mark.parametrize("by", [by for by in GROUPINGS if by not in ("stall", "lanes")])
+@pytest.mark.parametrize("by", [by for by in GROUPINGS if by not in ("stall", "lanes", "loop")])
 def test_totals_add_up_with_unattributed_and_unknown_samples(by):
     study = sampled(
         at(0, "v_add_f32 v0, v0, v1", 50, "issued VALU", "a.hip:1"),

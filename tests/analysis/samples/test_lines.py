@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.sampled import at, gemm, sampled
+from tests.traced import write_trace
 from tuiprof.analysis.samples.hotspots import hotspots
 from tuiprof.analysis.samples.lines import MAX_SOURCE_BYTES, source_lines
 from tuiprof.analysis.samples.tally import SampleFilter
@@ -79,3 +80,20 @@ def test_what_is_no_source_file_counts_as_missing(tmp_path):
     write(tmp_path / "snapshots.json", "{broken")
     study = read_from(tmp_path)
     assert not any(source_lines(study, str(tmp_path / name)) for name in ("pipe", "huge", "", "a\0b", "x" * 5000))
+
+
+def test_a_frame_without_a_line_belongs_to_its_file(tmp_path):
+    (tmp_path / "k.hip").write_text("x\n")
+    study = sampled(at(0, "s_nop 0", 5, source="/b/k.hip:?"), source_map={"/b": str(tmp_path)})
+    assert hotspots(study, Selection(), "source").select("file", "line", "samples").rows() == [
+        ("/b/k.hip", None, 5), ("/b/k.hip", 1, None),
+    ]  # fmt: skip
+
+
+def test_rocprof_computes_map_leads_to_its_copy_of_a_source(tmp_path, rows):
+    folder = write_trace(tmp_path)
+    (folder / "src/real").mkdir(parents=True)
+    (folder / "src/real/k.hip").write_text("\n" * 4 + "use(x);\n")
+    (folder / "src/1_source_map.json").write_text('{"source_paths": null}')
+    (folder / "src/2_source_map.json").write_text('{"source_paths": {"/b/k.hip": "/real/k.hip"}}')
+    assert rows("hotspots", folder, "--by", "line")[0]["code"] == "use(x);"

@@ -24,6 +24,13 @@ def awaited_by_hottest(study):
         (["global_load_b32 v1", "global_store_b32 v1", "*s_wait_loadcnt 0x0"], [0]),
         (["global_load_b32 v1", "ds_load_b32 v2", "*s_wait_loadcnt_dscnt 0x100"], [1]),
         ([ADD, "*s_waitcnt vmcnt(0)", LOAD], []),
+        (["buffer_wbl2 sc1", "buffer_inv sc1", "*s_waitcnt vmcnt(0)"], [0]),
+        (["s_clause 0x1", LOAD, STORE, "global_atomic_add v0, v1", "*s_waitcnt vmcnt(0)"], [1]),
+        (["s_clause 0x1", LOAD, "global_atomic_add v0, v1, v2 glc", STORE, "*s_waitcnt_vscnt null, 0x0"], [3]),
+        (["global_atomic_add_u32 v0 th:TH_ATOMIC_RETURN", "global_atomic_add_u32 v0", "*s_wait_loadcnt 0x0"], [0]),
+        ([LOAD, "s_branch 2", STORE, "s_endpgm", "*s_waitcnt vmcnt(0)"], [0]),
+        ([LOAD, ADD, "*s_waitcnt vmcnt(0)", "s_cbranch_scc1 65533"], [0]),
+        ([LOAD, STORE, "*s_waitcnt vmcnt(3)", "s_cbranch_scc1 65532"], [0, 1]),
     ],
 )
 def test_a_wait_is_for_what_its_counter_still_counts(code, places):

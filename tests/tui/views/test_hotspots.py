@@ -40,7 +40,7 @@ async def test_the_listing_jumps_to_hot_rows_awaited_loads_and_branch_targets():
             screen = await user.press(key)
             visited.append(user.row["address"])
         assert visited == [0x110, 0x118, 0x110, 0x10C, 0x104, 0x120, 0x11C, 0x104]
-        assert "↑0x104" in screen
+        assert "↑L1" in screen
 
 
 async def test_a_missing_source_shows_its_path_and_the_remedy():
@@ -82,7 +82,7 @@ async def test_sass_shows_its_own_reasons():
         assert "@!P0 FADD R0, R5, R1" in user.cursor_line
         assert "LONG_SCOREBOARD  Waiting for global, local or texture memory." in screen
         assert "Waits for (inferred): 0x0 LDG.E.64" in screen
-        assert "@P1 BRA ↑0x10" in await user.press("enter")
+        assert "@P1 BRA ↑L1" in await user.press("enter")
 
 
 async def test_without_samples_the_pane_names_the_profiler_command():
@@ -97,12 +97,13 @@ async def test_v_visits_every_view_and_none_overflows(tmp_path, size):
         at(0, "v_mfma_f32_16x16x32_fp8_fp8 [red]", 123_456, "ARBITER_WIN_EX_STALL", "/b/k.hip:1", active_lanes=1e6),
         at(8, "zq_new\x1b[2J", 5, "NEW", "/b/long_header_name.hpp:99 -> /b/k.hip:1", dispatch_id=None),
         at(9, None, 1, "WAITCNT", dispatch_id=1),
+        at(4, "s_cbranch_scc1 65534", 1, "issued BRANCH_TAKEN", "/b/k.hip:1"),
         source_map={"/b": str(tmp_path)},
     )
     async with explore(study, size=size) as user:
         screen, seen = await user.press("4"), []
         for _ in GROUPINGS:
-            assert "123,4" in user.cursor_line
+            assert "123,4" in user.cursor_line or user.sheet.view.by.startswith("cause")
             assert not {"▶", "\x1b"} & set(screen + await user.press("G"))
             seen.append(user.sheet.view.by)
             screen = await user.press("v")

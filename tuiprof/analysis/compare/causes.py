@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from tuiprof.analysis.compare.comparison import Comparison
+from tuiprof.analysis.compare.code import what_moved
+from tuiprof.analysis.compare.comparison import BY_WAVE, Comparison
 from tuiprof.analysis.compare.pairing import Source, kernels_of
 from tuiprof.analysis.compare.sides import Side, other_hardware, same_vendor
 from tuiprof.analysis.findings.diagnosis import BOUNDS, kernel_findings
@@ -52,6 +53,9 @@ def _with_causes(comparison: Comparison) -> pl.DataFrame:
             hedge = "if the change is real, " if row["verdict"] == "unsure" else ""
             clauses.append(hedge + _why(before, after, row, comparison))
         causes[row["short_name"]] = sentence("; ".join(clauses)) + "." if clauses else None
+    for label in table.filter(note=BY_WAVE)["short_name"]:
+        if (sides := comparison.code(label)) and (clause := what_moved(*sides)):
+            causes[label] = sentence(clause) + "."
     alone = {"added": "Only the new side launches it.", "removed": "Only the baseline launches it."}
     said = pl.col("short_name").replace_strict(causes, default=None, return_dtype=pl.String)
     return table.with_columns(cause=pl.coalesce(verdict.replace_strict(alone, default=None), said))

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from tuiprof.analysis.compare.code import Measured, measured, wave_cycles
 from tuiprof.analysis.compare.pairing import Match, Pair, Source, find_kernel, kernels_of, pair_up
 from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, caveats, names_pass, same_profile
 from tuiprof.analysis.compare.verdicts import DRIFT, judge
@@ -20,8 +21,11 @@ from tuiprof.model.symbols import SHORT_NAME_LIMIT, number_repeats
 FIELDS = (
     "kernel", "short_name", "base_ns", "new_ns", "delta_ns", "change_pct", "low_pct", "high_pct", "verdict", "note",
     "base_calls", "new_calls", "pct", "paired_by", "guessed", "base_kernel", "new_kernel", "operator",
+    "base_wave_cycles", "new_wave_cycles",
 )  # fmt: skip
 GROUPINGS = ("kernel", "operator")
+BY_WAVE = "per wave traced"
+NOT_KERNEL_TIME = "Cycles per wave are not kernel time, and compare only while a wave does the same work."
 _LABELS = {
     **dict.fromkeys(("kernel", "short_name", "paired_by", "base_kernel", "new_kernel", "operator"), pl.String),
     "guessed": pl.Boolean,
@@ -38,6 +42,12 @@ class Comparison:
 
     def row(self, label: str) -> dict[str, Any]:
         return self.table.filter(short_name=label).row(0, named=True)
+
+    def code(self, label: str) -> tuple[Measured, Measured] | None:
+        """The samples or traced cycles of a pair, if both sides have some."""
+        pair = self.pairs[label]
+        old = measured(self.base, kernels_of(pair.base))
+        return (old, now) if old and (now := measured(self.new, kernels_of(pair.new))) else None
 
 
 def compare(base: Side, new: Side, matches: Sequence[tuple[str, str]] = (), by: str = "kernel") -> Comparison:
@@ -73,8 +83,13 @@ def _compare(base: Side, new: Side, matches: Sequence[tuple[str, str]], by: str)
     launches = pl.concat([_launches(base, old, table, is_new=False), _launches(new, now, table, is_new=True)])
     same_work = table.select((pl.col("base_calls") == pl.col("new_calls")).mean() >= 0.5).item()
     judged = judge(launches, DRIFT[base.counted + new.counted], bool(same_work))
+    table = table.with_columns(
+        base_wave_cycles=wave_cycles(base, [kernels_of(pair.base) for pair in pairs]),
+        new_wave_cycles=wave_cycles(new, [kernels_of(pair.new) for pair in pairs]),
+    )
     finished = _finished(table.join(judged, "pair", "left", maintain_order="left"))
-    return Comparison(base, new, finished, dict(zip(table["short_name"], pairs, strict=True)), caveats(base, new))
+    noted = [NOT_KERNEL_TIME] * (BY_WAVE in finished["note"]) + caveats(base, new)
+    return Comparison(base, new, finished, dict(zip(table["short_name"], pairs, strict=True)), noted)
 
 
 def _resolved(matches: Sequence[tuple[str, str]], base: Side, new: Side) -> list[Match]:
@@ -126,15 +141,17 @@ def _finished(table: pl.DataFrame) -> pl.DataFrame:
     added, removed = pl.col("base_calls").is_null(), pl.col("new_calls").is_null()
     unjudged = pl.when(added).then(pl.lit("added")).when(removed).then(pl.lit("removed")).otherwise(pl.lit("unsure"))
     ratio = divide(divide(new, pl.col("new_timed")), divide(base, pl.col("base_timed")))
-    lack = pl.when(ratio.is_null()).then(pl.lit("no usable times")).otherwise(pl.lit("only totals were recorded"))
+    per_wave = divide(pl.col("new_wave_cycles"), pl.col("base_wave_cycles"))
+    untimed = pl.when(per_wave.is_null()).then(pl.lit("no usable times")).otherwise(pl.lit(BY_WAVE))
+    lack = pl.when(ratio.is_null()).then(untimed).otherwise(pl.lit("only totals were recorded"))
     table = table.with_columns(
         delta_ns=pl.when(added).then(new).when(removed).then(-base).otherwise(new - base),
-        change_pct=pl.coalesce("change_pct", 100 * (ratio - 1)),
+        change_pct=pl.coalesce("change_pct", 100 * (ratio - 1), 100 * (per_wave - 1)),
         verdict=pl.coalesce("verdict", unjudged),
         note=pl.when(pl.col("verdict").is_null() & ~added & ~removed).then(lack).otherwise("note"),
         pct=100 * pl.max_horizontal(divide(base, base.sum()), divide(new, new.sum())),
     )
-    order = (pl.col("delta_ns").abs(), "pct")
+    order = (pl.col("delta_ns").abs(), "pct", (pl.col("new_wave_cycles") - pl.col("base_wave_cycles")).abs())
     return table.sort(order, descending=True, nulls_last=True, maintain_order=True).select(FIELDS)
 
 

@@ -14,6 +14,7 @@ from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, ROOF, UNITS
 from tuiprof.analysis.findings.readings import DECISIVE, READINGS, kernel_readings, shape_readings
 from tuiprof.analysis.findings.trust import withheld, without_suspects
 from tuiprof.analysis.occupancy import next_step
+from tuiprof.analysis.samples.bottlenecks import bottlenecks
 from tuiprof.analysis.samples.findings import stall_findings
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
@@ -82,17 +83,27 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
     at_roof = kernel_readings(study, selection).filter(pl.col("load") >= ROOF)
     told_so = ours.filter(pl.col("finding").is_in(list(BOUNDS.values()))).join(at_roof, "kernel", "semi")
     others = pl.concat([conform(stalls, FOUND), conform(_profilers_advice(study, selection), FOUND)])
-    found = pl.concat([ours, others.join(told_so, "kernel", "anti", maintain_order="left")])
+    # Counters know the loads on the whole GPU, so what instructions suggest must not contradict them.
+    in_code = bottlenecks(study, without_suspects(study, selection)).with_columns(credit=pl.lit(OURS))
+    in_code = in_code.join(ours.filter(pl.col("finding") != "first-launch"), "kernel", "anti", maintain_order="left")
+    found = pl.concat([ours, in_code, others.join(told_so, "kernel", "anti", maintain_order="left")], how="diagonal")
     groups = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
     times = groups.agg(total_ns=known_sum("duration_ns")).with_row_index("appears")
     table = found.join(times, "kernel", "left", maintain_order="left")
-    order = (-pl.col("saving_ns"), -pl.col("total_ns"), "appears", "kernel", -pl.col("max_speedup"))
+    placed, time = pl.col("finding").is_in(in_code["finding"].implode()), pl.col("total_ns")
+    untimed = placed & time.is_null() & pl.col("max_speedup").is_not_null()
+    table = table.with_row_index("listed").with_columns(
+        saving_ns=pl.when(placed).then(time * (1 - 1 / pl.col("max_speedup"))).otherwise("saving_ns"),
+        reason=pl.when(untimed).then(pl.lit("the profile has no kernel times")).otherwise("reason"),
+    )
+    order = (-pl.col("saving_ns"), -time, "appears", pl.min("listed").over("kernel"), -pl.col("max_speedup"))
     run = selected(study, selection.without(*KERNEL_NAMES, "dispatches", "where"), ["duration_ns"])
     run_ns = pl.lit(run["duration_ns"].sum())
     return table.sort(order, nulls_last=True, maintain_order=True).select(
         "finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns", "max_speedup",
         "saving_ns", (100 * divide(pl.col("saving_ns"), run_ns)).alias("saving_pct"),
         (100 * divide(pl.col("total_ns"), run_ns)).alias("pct"), "limiter", "arithmetic", "reason",
+        "source", "address",
     )  # fmt: skip
 
 

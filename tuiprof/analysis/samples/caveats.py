@@ -8,6 +8,7 @@ from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.lines import SOURCE_VIEWS
 from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.samples.totals import FEW_SAMPLES, heat_of
+from tuiprof.analysis.samples.traces import unread_files
 from tuiprof.analysis.study import Study
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted
@@ -21,11 +22,17 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
     heat, methods = heat_of(rows), set(rows["method"].unique())
     active = rows.filter(pl.col(heat.field) > 0, pl.col("instruction").is_not_null())
     unplaced, partial = active["address"].has_nulls(), not active["complete"].all()
+    is_blame = by.startswith("cause")
     in_source = by in SOURCE_VIEWS
     no_lines = in_source and table["file"].is_null().all()
     notes = {
         "Only sampled instructions are covered; the program may use other opcodes.": "supported" in table and partial,
         f"No source lines: build with {study.vendor.commands['line_info']}.": no_lines,
+        "Causes are inferred: the hardware does not record them.": is_blame and not unplaced,
+        "No addresses, so no stall could move. Record with --output-format json.": is_blame and unplaced,
+        "Only sampled instructions are known, so some are missing.": (is_blame or by == "loop")
+        and partial
+        and not unplaced,
         "Host-trap skid: up to 2 instructions late.": "host-trap" in methods,
         "For shares, add --spec wave_size=64.": by == "lanes" and table["lanes_pct"].is_null().all(),
         "No addresses: the order is unknown.": unplaced and by == "address",
@@ -41,7 +48,10 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
             heat.field == "samples" and 0 < heat.total < FEW_SAMPLES
         ),
     }
-    return [note for note, applies in notes.items() if applies]
+    return [
+        *(note for note, applies in notes.items() if applies),
+        *(unread_files(study, selection) if is_blame else ()),
+    ]
 
 
 def why_empty(study: Study, selection: Selection, by: str) -> str:
@@ -53,6 +63,9 @@ def why_empty(study: Study, selection: Selection, by: str) -> str:
         return "No samples fell in the selection. Short kernels need a shorter sampling interval."
     if by == "stall" and rows["issued"].is_null().all():
         return f"No stall reasons were recorded. Collect them with:\n\n{study.vendor.commands['samples']}"
+    if by == "loop":
+        unplaced = rows["address"].is_null().all()
+        return "Loops need addresses. Record with --output-format json." if unplaced else "No loop was found to run."
     if by == "lanes" and rows["active_lanes"].is_null().all():
         return "No execution masks were recorded."
     return "No samples match."

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from tuiprof.analysis.samples.attribution import MNEMONIC, has_samples, named_samples
+from tuiprof.analysis.samples.trace_folders import all_traces
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.instructions.opcodes import UNKNOWN_CLASS, class_of
 from tuiprof.catalog.instructions.tables import RuleGroup, gfx9_rules, stalls
@@ -23,6 +24,7 @@ from tuiprof.model.samples import (
     STALL_REASONS,
     TYPE_PREFIX,
 )
+from tuiprof.model.schema import DISPATCH_KEY
 from tuiprof.model.units import counted, percent
 
 # Below this share of the samples, what is merely rare or unattributed changes no conclusion.
@@ -34,7 +36,7 @@ _TYPE, _REASON, _ISSUED = pl.col("instruction_type"), pl.col("stall_reason"), pl
 
 
 def sample_diagnostics(study: Study) -> list[Diagnostic]:
-    """`sample-inconsistent`, `unknown-opcode` and `unattributed-samples`, for the whole profile."""
+    """`sample-inconsistent`, `unknown-opcode`, `unattributed-samples` and `incomplete-waves`, for the whole profile."""
     if not has_samples(study):
         return []
     return study.remember("sample diagnostics", lambda: _diagnose(study))
@@ -55,7 +57,7 @@ def _diagnose(study: Study) -> list[Diagnostic]:
         .agg(pl.col("samples").sum())
         .collect()
     )
-    return [*_inconsistent(study, samples), *_unknown(samples), *_unattributed(study, samples)]
+    return [*_inconsistent(study, samples), *_unknown(samples), *_unattributed(study, samples), *_unfinished(study)]
 
 
 def _inconsistent(study: Study, samples: pl.DataFrame) -> list[Diagnostic]:
@@ -108,6 +110,22 @@ def _unattributed(study: Study, samples: pl.DataFrame) -> list[Diagnostic]:
             notable = unexpected and 100 * _count(affected) >= NOTABLE_PCT * _count(samples)
             message = f"{_rate(affected, samples)} {cause}."
             found.append(_diagnostic("unattributed-samples", "warning" if notable else "info", message, affected))
+    return found
+
+
+def _unfinished(study: Study) -> list[Diagnostic]:
+    """A trace's totals show this without its wave files: fewer waves end than its index lists."""
+    if not (traced := all_traces(study)):
+        return []
+    exits = study.profile.samples.filter(pl.col("instruction").str.starts_with("s_endpgm"))
+    ended = exits.group_by(DISPATCH_KEY).agg(pl.sum("hits")).collect().rows_by_key(DISPATCH_KEY, unique=True)
+    found = []
+    for trace in traced:
+        count, (hits,) = trace.index.height, ended.get((trace.run, trace.rank, trace.dispatch_id), (0,))
+        if hits < count:
+            message = f"{count - hits:,} of {counted(count, 'traced wave')} never reach s_endpgm, so the totals lack"
+            message += " their ends. Record again with a larger --att-buffer-size, or with fewer engines."
+            found.append(Diagnostic("incomplete-waves", "warning", message, trace.run))
     return found
 
 

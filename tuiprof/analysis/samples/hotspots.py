@@ -7,15 +7,17 @@ from typing import Any
 
 import polars as pl
 
+from tuiprof.analysis.samples.blame import causes, waiting
 from tuiprof.analysis.samples.coverage import with_support
 from tuiprof.analysis.samples.instructions import (
     by_idle_lanes,
     hot_instructions,
-    in_address_order,
     with_likely_waits,
     with_unsampled,
 )
 from tuiprof.analysis.samples.lines import SOURCE_VIEWS, annotated_source, hot_lines
+from tuiprof.analysis.samples.listing import in_address_order
+from tuiprof.analysis.samples.loops import hot_loops
 from tuiprof.analysis.samples.tally import ALL_SAMPLES, SampleFilter, tally
 from tuiprof.analysis.samples.totals import INSTRUCTIONS, Heat, heat_of, totals
 from tuiprof.analysis.study import Study
@@ -23,10 +25,15 @@ from tuiprof.catalog.instructions.opcodes import Matrix, matrix_of
 from tuiprof.catalog.instructions.tables import UNKNOWN_STALL, stalls
 from tuiprof.expr.compile import divide
 from tuiprof.model.errors import TuiprofError, require_choice
+from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.selection import Selection
 
-GROUPINGS = ("instruction", "line", "source", "address", "stall", "opcode", "class", "kernel", "call-site", "lanes")
+GROUPINGS = (
+    "instruction", "line", "cause", "cause-line", "loop", "source", "address", "stall", "opcode", "class", "kernel",
+    "call-site", "lanes",
+)  # fmt: skip
 _EXPLANATION = ("stalls_on", "kind", "meaning", "advice")
+_LEAF = pl.col("source").str.split(FRAME_SEPARATOR).list.first()
 _ACTIVE = pl.any_horizontal(pl.col("samples", "hits", "latency_cycles") > 0)
 
 
@@ -41,11 +48,15 @@ def hotspots(
     require_choice(by, GROUPINGS, "grouping", "group samples")
     if supported is not None and by != "opcode":
         raise TuiprofError("check opcodes", f"the samples are grouped by {by}", "Use --supported with --by opcode.")
-    chosen = tally(study, selection)
-    heat = heat_of(chosen)
     if supported is not None:
         code = with_unsampled(study, selection, every_kernel=True).filter(True, *within.conditions())
-        return with_support(_opcodes(code, heat), supported)
+        return with_support(_opcodes(code, heat_of(tally(study, selection))), supported)
+    return study.remember(("hotspots", selection, by, within), lambda: _hotspots(study, selection, by, within))
+
+
+def _hotspots(study: Study, selection: Selection, by: str, within: SampleFilter) -> pl.DataFrame:
+    chosen = tally(study, selection)
+    heat = heat_of(chosen)
     rows = with_unsampled(study, selection, every_kernel=False) if by == "address" else chosen.filter(_ACTIVE)
     rows = rows.filter(True, *within.conditions())
     match by:
@@ -53,6 +64,10 @@ def hotspots(
             table = with_likely_waits(study, _warm(hot_instructions(rows, heat), heat))
         case "address":
             table = in_address_order(study, with_likely_waits(study, hot_instructions(rows, heat)))
+        case "cause" | "cause-line":
+            table = causes(study, selection, within, by_line=by == "cause-line")
+        case "loop":
+            table = hot_loops(study, selection, within)
         case "lanes":
             table = by_idle_lanes(_warm(hot_instructions(rows, heat), heat))
         case "line" | "call-site":
@@ -68,14 +83,27 @@ def hotspots(
     return table.insert_column(1, study.short_name()) if "kernel" in table.columns else table
 
 
+def has_waits(study: Study, selection: Selection) -> bool:
+    """Whether any stall could move to a cause."""
+    rows = tally(study, selection)
+    return bool(rows.drop_nulls("address").select(waiting(heat_of(rows)).sum()).item())
+
+
 def useful_groupings(study: Study, selection: Selection) -> list[str]:
     """Those for which the selection has data."""
+    return study.remember(("useful groupings", selection), lambda: _useful_groupings(study, selection))
+
+
+def _useful_groupings(study: Study, selection: Selection) -> list[str]:
     rows = tally(study, selection)
-    has_lines = rows["source"].count() > 0
+    has_lines, has_addresses = rows["source"].count() > 0, rows["address"].count() > 0
     useful = {
         "line": has_lines,
         "source": has_lines and hotspots(study, selection, "line")["code"].count() > 0,
-        "address": rows["address"].count() > 0,
+        "cause": has_waits(study, selection),
+        "cause-line": has_lines and has_waits(study, selection),
+        "loop": has_addresses and hotspots(study, selection, "loop").height > 0,
+        "address": has_addresses,
         "stall": rows["stall_reason"].count() > 0,
         "call-site": (rows["leaf"] != rows["call_site"]).any(),
         "lanes": rows["active_lanes"].count() > 0,
@@ -87,6 +115,12 @@ def instructions_of(
     study: Study, selection: Selection, by: str, within: SampleFilter, row: Mapping[str, Any]
 ) -> pl.DataFrame:
     """The instructions behind a row of a grouped table, hottest first."""
+    if by == "cause-line":
+        return hotspots(study, selection, "cause", within).filter(_LEAF.eq_missing(row["source"]))
+    if by == "loop":
+        return hotspots(study, selection, within=within).filter(
+            pl.col("site").is_between(row["site"], row["last_site"])
+        )
     field = {"stall": "stall_reason", "line": "leaf", "call-site": "call_site", "source": "leaf"}.get(by, by)
     members = [pl.col(field).eq_missing(row["source" if by in SOURCE_VIEWS else field])]
     if by == "source" and row["source"]:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import polars as pl
 
-from tuiprof.analysis.samples.attribution import BRANCH_TARGET
-from tuiprof.analysis.samples.tally import TRACE_TOTALS, program, tally
-from tuiprof.analysis.samples.totals import Heat, is_hot, totals
+from tuiprof.analysis.samples.tally import TRACE_TOTALS, tally
+from tuiprof.analysis.samples.totals import Heat, totals
 from tuiprof.analysis.samples.waits import WAITS, awaited
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.expr.compile import divide
 from tuiprof.model.selection import Selection
 
 EXPLAINED_WAITS = 10
-_FACTS = ("kernel", "code_object", "address", "instruction", "source", "opcode", "class")
+FACTS = ("kernel", "code_object", "address", "instruction", "source", "opcode", "class")
 _COUNTS = ("issued", "stall_reason", "active_lanes", "masked", *TRACE_TOTALS)
 
 
-def hot_instructions(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:
-    table = totals(rows, ["site"], heat, *(pl.col(name).min() for name in _FACTS))
-    return table.select(pl.exclude("site"), pl.col("site").cast(pl.Int64))
+def hot_instructions(rows: pl.DataFrame, heat: Heat, *more: pl.Expr) -> pl.DataFrame:
+    table = totals(rows, ["site"], heat, *(pl.col(name).min() for name in FACTS), *more)
+    per_hit = divide(pl.col("latency_cycles"), pl.col("hits")).alias("cycles_per_hit")
+    return table.select(pl.exclude("site"), per_hit, pl.col("site").cast(pl.Int64))
 
 
 def with_likely_waits(study: Study, table: pl.DataFrame) -> pl.DataFrame:
@@ -32,20 +33,6 @@ def with_likely_waits(study: Study, table: pl.DataFrame) -> pl.DataFrame:
     }
     likely = pl.col("site").replace_strict(causes, default=None, return_dtype=pl.String)
     return table.with_columns(likely_waits_for=likely)
-
-
-def in_address_order(study: Study, table: pl.DataFrame) -> pl.DataFrame:
-    """The hottest kernel comes first, and each has hot rows of its own."""
-    listings = program(study)["listing"].gather(table["site"] - 1)
-    table = table.with_columns(BRANCH_TARGET, hot=is_hot(pl.col("pct")).over(listings))
-    return table.sort(-pl.col("pct").sum().over(listings).round(6), "site")
-
-
-def site_at(study: Study, near: int, address: int) -> int | None:
-    """The first known instruction from an address on, in the code that holds the site `near`."""
-    code = program(study)
-    sites = code.filter(pl.col("listing") == code["listing"][near - 1], pl.col("address") >= address)["site"]
-    return sites[0] if len(sites) else None
 
 
 def by_idle_lanes(table: pl.DataFrame) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,14 +17,18 @@ from tuiprof.expr.compile import divide
 from tuiprof.model.samples import FRAME_SEPARATOR
 
 MAX_SOURCE_BYTES = 4 * 2**20
-_FRAME = r"^(.*):(\d{1,9})$"
+_FRAME = r"^(.*):(\d{1,9}|\?)$"
 
-SOURCE_VIEWS = ("line", "call-site", "source")
+SOURCE_VIEWS = ("line", "call-site", "cause-line", "source")
 _LEADING = ("source", "file", "line", "code")
 
 
+class _SourceMap(msgspec.Struct):
+    source_paths: dict[str, str]
+
+
 def file_and_line(frame: pl.Expr) -> list[pl.Expr]:
-    """Splits `file:line`. Compilers write line 0 for code that belongs to no one line."""
+    """Splits `file:line`. Compilers write line 0 or ? for code that belongs to no one line."""
     return [
         pl.coalesce(frame.str.extract(_FRAME, 1), frame).alias("file"),
         frame.str.extract(_FRAME, 2).cast(pl.Int64, strict=False).alias("line"),
@@ -32,7 +37,7 @@ def file_and_line(frame: pl.Expr) -> list[pl.Expr]:
 
 def split_frame(frame: str) -> tuple[str, int]:
     match = re.match(_FRAME, frame)
-    return (match[1], int(match[2])) if match else (frame, 0)
+    return (match[1], int(match[2].replace("?", "0"))) if match else (frame, 0)
 
 
 def source_lines(study: Study, file: str | None) -> list[str]:
@@ -66,10 +71,18 @@ def _candidates(study: Study, file: str) -> Iterator[Path]:
         if copy := _snapshot(folder, recorded):
             yield copy
         # rocprof-compute copies sources into src/, under their full paths.
-        yield folder / "src" / posixpath.normpath(recorded).lstrip("/")
+        for path in (*_resolved(folder, recorded), recorded):
+            yield folder / "src" / posixpath.normpath(path).lstrip("/")
         if not posixpath.isabs(recorded):
             yield folder / recorded
     yield from spellings
+
+
+def _resolved(folder: Path, file: str) -> Iterator[str]:
+    """rocprof-compute notes where each recorded path led, since it may be relative or pass through links."""
+    for path in sorted((folder / "src").glob("*_source_map.json")):
+        with suppress(msgspec.DecodeError, RecursionError, KeyError):
+            yield msgspec.json.decode("".join(_read(path)), type=_SourceMap).source_paths[file]
 
 
 def _snapshot(folder: Path, file: str) -> Path | None:
@@ -94,9 +107,9 @@ def _read(path: Path) -> list[str]:
         return []
 
 
-def hot_lines(study: Study, rows: pl.DataFrame, heat: Heat, frame: str = "leaf") -> pl.DataFrame:
+def hot_lines(study: Study, rows: pl.DataFrame, heat: Heat, frame: str, *more: pl.Expr) -> pl.DataFrame:
     """Inlined code counts at its own line (`leaf`), or at the kernel's line that called it (`call_site`)."""
-    table = _by_line(rows, heat, frame)
+    table = _by_line(rows, heat, frame, *more)
     table = table.join(source_text(study, table["file"]), ["file", "line"], "left", maintain_order="left")
     return table.with_columns(pl.col("code").str.strip_chars()).select(*_LEADING, pl.exclude(_LEADING))
 
@@ -117,8 +130,8 @@ def inline_chains(instructions: pl.DataFrame) -> pl.DataFrame:
     return inlined.group_by("source").agg(pl.col("pct", "samples").sum()).sort(-pl.col("pct"), "source")
 
 
-def _by_line(rows: pl.DataFrame, heat: Heat, frame: str) -> pl.DataFrame:
-    table = totals(rows.with_columns(source=frame), ["source"], heat, INSTRUCTIONS)
+def _by_line(rows: pl.DataFrame, heat: Heat, frame: str, *more: pl.Expr) -> pl.DataFrame:
+    table = totals(rows.with_columns(source=frame), ["source"], heat, INSTRUCTIONS, *more)
     return table.with_columns(file_and_line(pl.col("source")))
 
 

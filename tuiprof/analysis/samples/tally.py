@@ -13,7 +13,7 @@ from tuiprof.catalog.instructions.opcodes import UNKNOWN_CLASS, class_of, withou
 from tuiprof.expr.compile import known_sum
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.samples import FRAME_SEPARATOR, REASON_PREFIX
-from tuiprof.model.selection import Selection
+from tuiprof.model.selection import KERNEL_NAMES, Selection
 
 TRACE_TOTALS = ("hits", "latency_cycles", "stall_cycles", "idle_cycles")
 _PLACE = ("run", "kernel", "code_object", "address", "instruction", "source")
@@ -34,6 +34,12 @@ def program(study: Study) -> pl.DataFrame:
     """Every known instruction once, in address order."""
     fields = ("site", "listing", "complete", *_PLACE, "opcode", "class")
     return study.remember("program", lambda: tally(study, Selection()).select(fields).unique("site").sort("site"))
+
+
+def of_kernels(selection: Selection, *kernels: str | None) -> Selection:
+    """Narrowed to some of the kernels that it selects. Samples without a kernel cannot be selected by one."""
+    names = tuple(filter(None, kernels))
+    return replace(selection.without(*KERNEL_NAMES), exact_kernels=names) if names else selection
 
 
 def _selected(study: Study, selection: Selection) -> pl.DataFrame:

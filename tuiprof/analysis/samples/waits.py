@@ -3,60 +3,84 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from tuiprof.analysis.samples.attribution import BRANCH_TARGET
-from tuiprof.analysis.samples.tally import program
+from tuiprof.analysis.samples.flow import REACH, Code, Instruction, code_at
 from tuiprof.analysis.study import Study
+from tuiprof.catalog.instructions.operands import operands_of
 from tuiprof.catalog.instructions.tables import wait_counters
 
-_REACH = 4000  # instructions either side of the wait
-_FIELDS = ("site", "address", "instruction", "opcode", "source", "complete")
-_SCOREBOARDS = {"LONG_SCOREBOARD": r"LD[GL]?$|TEX|TLD|SULD|ATOMG?$", "SHORT_SCOREBOARD": r"LDS|MUFU|SHFL|ATOMS|S2R|LDC"}
-_REGISTER = re.compile(r"\bR(\d{1,3})(\.64)?")
-_SCALAR_MEMORY = pl.col("opcode").str.contains("load|store|atomic|time")
+SCOREBOARDS = {
+    "LONG_SCOREBOARD": r"LD[GL]?$|TEX|TLD|SULD|ATOMG?$",
+    "SHORT_SCOREBOARD": r"LDS|MUFU|SHFL|ATOMS|S2R|LDC",
+}
+_LAPS = 2  # a pipelined loop waits for loads of the iteration before last
+_NEVER_COUNTED = ("vector", "matrix", "branch", "barrier")
 
-WAITS = pl.col("opcode").str.starts_with("s_wait") | pl.col("top_stall").is_in(list(_SCOREBOARDS))
+WAITS = pl.col("opcode").str.starts_with("s_wait") | pl.col("top_stall").is_in(list(SCOREBOARDS))
 
 
-class Instruction(NamedTuple):
-    site: int
-    address: int
-    text: str
-    opcode: str
-    source: str | None
-    complete: bool  # false if only sampled instructions are known, so that the true one may be missing
-    branch_target: int | None
+class Lead(NamedTuple):
+    """How far ahead of its wait an instruction is issued: what lies between the two."""
+
+    instructions: int
+    cycles: float | None
 
 
 def is_wait(row: Mapping[str, Any]) -> bool:
-    return bool(_limits(row["instruction"] or "")) or row["top_stall"] in _SCOREBOARDS
+    return bool(_limits(row["instruction"] or "")) or row["top_stall"] in SCOREBOARDS
 
 
 def awaited(study: Study, row: Mapping[str, Any]) -> list[Instruction]:
     """For a row of the instruction table, likeliest first. Without addresses there is no order to go by."""
     if row["address"] is None or not is_wait(row):
         return []
-    known, site = program(study), row["site"]
-    near = known.slice(max(site - 1 - _REACH, 0), 2 * _REACH)  # sites count from 1
-    near = near.filter(pl.col("listing") == known["listing"][site - 1], pl.col("opcode").is_not_null())
-    limits, producers = _limits(row["instruction"]), _SCOREBOARDS.get(row["top_stall"], "")
-    if limits:
-        near = near.filter(pl.col("class").is_in(["memory", "lds", "wait", "branch", "other"]) | _SCALAR_MEMORY)
-    code = [Instruction(*fields) for fields in near.select(*_FIELDS, BRANCH_TARGET).rows()]
-    for path in _paths_back(code, site):
-        if limits:
-            found = [one for counter, limit in limits.items() for one in _outstanding(path, counter, limit)]
-        else:
-            found = _writers(path, row["instruction"], producers)
+    code = code_at(study, row["site"])
+    return [code.at[site] for site in producers(code, row["site"], row["top_stall"])]
+
+
+def producers(code: Code, site: int, reason: str | None) -> dict[int, Lead]:
+    """By site, the latest first. A wait in a loop may be for what was issued before the loop."""
+    text = code.at[site].text
+    for laps in (_LAPS, 0) if code.loop_at(site) else (0,):
+        found: dict[int, Lead] = {}
+        for counter, limit in _limits(text).items():
+            if pattern := wait_counters()[code.generation].get(counter):
+                found |= _outstanding(_with_leads(code.path_back(site, laps)), counter, re.compile(pattern), limit)
+        if reason in SCOREBOARDS:
+            found = _writers(_with_leads(code.path_back(site, laps)), text, SCOREBOARDS[reason])
         if found:
-            return list(dict.fromkeys(found))
-    return []
+            return dict(sorted(found.items(), key=lambda pair: pair[1].instructions))
+    return {}
 
 
+def leads(code: Code, site: int, wanted: Iterable[int]) -> dict[int, Lead]:
+    """Of those of the wanted sites that lie on the way to a wait."""
+    lacking, found = set(wanted), {}
+    for one, lead in _with_leads(code.path_back(site, 1)) if lacking else ():
+        if one.site in lacking:
+            lacking.remove(one.site)
+            found[one.site] = lead
+        if not lacking:
+            break
+    return found
+
+
+Steps = Iterable[tuple[Instruction, Lead]]
+
+
+def _with_leads(path: Iterable[Instruction]) -> Steps:
+    cycles = 0.0
+    for count, one in enumerate(path):
+        yield one, Lead(count, None if one.cycles is None else cycles)
+        cycles += one.cycles or 0
+
+
+@lru_cache(maxsize=2**10)
 def _limits(text: str) -> dict[str, int]:
     """How many operations of each counter may still be in flight after this instruction."""
     if not text.startswith("s_wait"):
@@ -66,47 +90,31 @@ def _limits(text: str) -> dict[str, int]:
         first, _, second = match[1].partition("_")
         value = int(match[2], 0)
         limits = {first: value >> 8, second: value & 0xFF} if second else {first: value}
-    return {name: limit for name, limit in limits.items() if name in wait_counters()}
+    return {name: limit for name, limit in limits.items() if any(name in one for one in wait_counters().values())}
 
 
-def _paths_back(code: Sequence[Instruction], site: int) -> Iterable[list[Instruction]]:
-    """The instructions that ran before, latest first: round the innermost loop if there is one, then straight up."""
-    before = [one for one in reversed(code) if one.site < site]
-    after = [one for one in code if one.site >= site]
-    for position, one in enumerate(after):
-        if (head := one.branch_target) is not None and head <= after[0].address:
-            yield [*(earlier for earlier in before if earlier.address >= head), *reversed(after[: position + 1])]
-            break
-    yield before
-
-
-def _outstanding(path: Iterable[Instruction], counter: str, limit: int) -> list[Instruction]:
+def _outstanding(path: Steps, counter: str, counted: re.Pattern[str], limit: int) -> dict[int, Lead]:
     """Operations finish in order, so the wait is for those before the latest `limit` that no other wait covered."""
-    counted = re.compile(wait_counters()[counter])
-    operations: list[Instruction] = []
-    in_flight = _REACH
-    for one in path:
+    operations: list[tuple[int, Lead]] = []
+    in_flight = REACH
+    for one, lead in path:
         if len(operations) >= in_flight:
             break
-        if counted.match(one.opcode):
-            operations.append(one)
-        elif (earlier := _limits(one.text).get(counter)) is not None:
-            in_flight = min(in_flight, len(operations) + earlier)
-    return operations[limit:]
+        if one.kind == "wait":
+            in_flight = min(in_flight, len(operations) + _limits(one.text).get(counter, REACH))
+        elif one.kind not in _NEVER_COUNTED and counted.match(one.text):
+            operations.append((one.site, lead))
+    return dict(reversed(operations[limit:]))
 
 
-def _writers(path: Iterable[Instruction], text: str, producers: str) -> list[Instruction]:
+def _writers(path: Steps, text: str, slow: str) -> dict[int, Lead]:
     """In SASS the consumer stalls, so look for the slow instructions that last wrote its registers."""
-    operands = text if re.search(r"\b(ST[GSL]?|REDG?)\b", text) else text.partition(",")[2]
-    wanted = {int(first) + step for first, pair in _REGISTER.findall(operands) for step in range(2 if pair else 1)}
-    found = []
-    for one in path:
+    wanted, found = operands_of(text).read, {}
+    for one, lead in path:
         if not wanted:
             break
-        if match := re.match(r"\s*(?:@\S+\s+)?(\S+)\s+(?:P\w+,\s*)?R(\d{1,3})\b", one.text):
-            width = 4 if re.search(r"\.(128|4)\b", match[1]) else 2 if re.search(r"\.(64|2|WIDE)\b", match[1]) else 1
-            written = set(range(int(match[2]), int(match[2]) + width))
-            if written & wanted and re.match(producers, one.opcode):
-                found.append(one)
-            wanted -= written
+        written = operands_of(one.text).written
+        if written & wanted and re.match(slow, one.opcode):
+            found[one.site] = lead
+        wanted -= written
     return found

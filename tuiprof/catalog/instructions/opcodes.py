@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from tuiprof.catalog.instructions.tables import classes
+from tuiprof.catalog.instructions.tables import classes, gfx9_rules, matrix_timings
+from tuiprof.model.device import lineage
 
 UNKNOWN_CLASS = "unknown"
 
@@ -48,6 +50,19 @@ def matrix_of(opcode: str) -> Matrix:
         accumulator = types.pop(0)
     inputs = "/".join(dict.fromkeys(name for name in types if name != "f32"))
     return Matrix("x".join(filter(None, match.groups())), inputs or precision, accumulator)
+
+
+def generation_of(archs: Collection[str], opcodes: Iterable[str]) -> str:
+    """gfx9, gfx10 (with gfx11) or gfx12. A thread trace names no architecture, and then the mnemonics must tell."""
+    later = [opcode for opcode in opcodes if re.search(gfx9_rules().foreign, opcode)]
+    if any(re.match(r"s_wait_\w+cnt", opcode) for opcode in later) or all(arch[:5] == "gfx12" for arch in archs):
+        return "gfx12"
+    return "gfx10" if later or all("rdna" in lineage(arch) for arch in archs) else "gfx9"
+
+
+def matrix_cycles(text: str, generation: str) -> int | None:
+    """For how long an instruction holds the matrix pipe, if that is known."""
+    return next((cycles for pattern, cycles in matrix_timings()[generation].items() if re.search(pattern, text)), None)
 
 
 @cache

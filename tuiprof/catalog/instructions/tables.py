@@ -70,8 +70,13 @@ def gfx9_rules() -> SampleRules:
 
 
 @cache
-def wait_counters() -> dict[str, str]:
-    return _read("waits", dict[str, str])
+def wait_counters() -> dict[str, dict[str, str]]:
+    return _read("waits", dict[str, dict[str, str]])
+
+
+@cache
+def matrix_timings() -> dict[str, dict[str, int]]:
+    return _read("matrix", dict[str, dict[str, int]])
 
 
 def _read(name: str, shape: type[Table]) -> Table:

@@ -9,6 +9,8 @@ from rich.console import RenderableType
 
 from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
+from tuiprof.analysis.samples import bottlenecks
+from tuiprof.analysis.samples.tally import SampleFilter
 from tuiprof.model.selection import Selection
 from tuiprof.queries.charts import Channels, Memory, Roofline
 from tuiprof.queries.findings import Findings, Occupancy, parse_figures
@@ -20,8 +22,15 @@ from tuiprof.report.occupancy import occupancy_detail
 from tuiprof.report.roofline import placed, roofline_chart
 from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.explanation import ExplanationView
+from tuiprof.tui.views.hotspots import HotspotsView
 
 _ROOM_TO_EXPLAIN = 9  # lines
+_IN_CODE = {
+    bottlenecks.LATENCY: HotspotsView("cause"),
+    bottlenecks.BARRIER: HotspotsView(within=SampleFilter(instruction_class="barrier")),
+    bottlenecks.LDS: HotspotsView("cause", SampleFilter(instruction_class="lds")),
+    bottlenecks.MATRIX: HotspotsView("opcode", SampleFilter(instruction_class="matrix")),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,8 @@ class FindingsView(_Interpretation):
 
     def open(self, context: Context, row: Row) -> Move:
         kernel = self.only(context, row)
+        if row["finding"] in _IN_CODE:
+            return Move(_IN_CODE[row["finding"]], kernel if row["kernel"] else None)
         if row["limiter"]:
             return Move(OccupancyView(), kernel)
         if row["metric"]:

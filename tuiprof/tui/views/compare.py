@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tuiprof.analysis.compare.causes import with_causes
 from tuiprof.analysis.compare.changes import changes
+from tuiprof.analysis.compare.code import CODE_GROUPINGS
 from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.analysis.compare.pairing import find_kernel, kernels_of
 from tuiprof.analysis.compare.sides import other_hardware
@@ -18,7 +19,7 @@ from tuiprof.analysis.kernels import useful_groupings
 from tuiprof.analysis.metrics.listing import offered
 from tuiprof.analysis.narrowing import without_group
 from tuiprof.model.units import plain
-from tuiprof.queries.compare import Changes, Compare
+from tuiprof.queries.compare import Changes, CodeChanges, Compare
 from tuiprof.queries.query import Result
 from tuiprof.report.columns import Row
 from tuiprof.report.compare import judgement, legend, pair_detail, resource_line, stall_line
@@ -76,6 +77,8 @@ class CompareView(View):
     def open(self, context: Context, row: Row) -> Move:
         if row["paired_by"] is None:
             return Move(message=f"This kernel was {row['verdict']}. If it was only renamed, m pairs it.")
+        if row["base_ns"] is None and self.comparison(context).code(row["short_name"]):
+            return Move(CodeView(self, row["short_name"]))
         return Move(PairView(self, row["short_name"]))
 
     def next_view(self, context: Context) -> View | None:
@@ -115,6 +118,17 @@ class PairView(View):
     parent: CompareView
     label: str
 
+    def idle_keys(self, context: Context) -> Collection[str]:
+        return () if self.next_view(context) else ("next_view",)
+
+    def next_view(self, context: Context) -> View | None:
+        found = self.parent.comparison(context) if context.baseline and self.parent.by == "kernel" else None
+        return (
+            CodeView(self.parent, self.label)
+            if found and self.label in found.pairs and found.code(self.label)
+            else None
+        )
+
     def title(self) -> str:
         return "what changed"
 
@@ -141,3 +155,30 @@ class PairView(View):
             *(Text(line, "muted") for line in legend(cursor.table.slice(cursor.index, 1))),
             Text(plain(f"{metric.section} · {metric.name}: {metric.description}" if metric else ""), "muted"),
         )
+
+
+@dataclass(frozen=True)
+class CodeView(View):
+    pane = "Compare"
+    loads_large_jobs = True
+    parent: CompareView
+    label: str
+    by: str = CODE_GROUPINGS[0]
+
+    def title(self) -> str:
+        return f"what moved, by {self.by}"
+
+    def query(self, context: Context) -> CodeChanges | None:
+        pair = self.parent.comparison(context).pairs.get(self.label) if context.baseline else None
+        return CodeChanges(self.parent.matches, self.by, self.label) if pair and pair.paired_by else None
+
+    def empty(self, context: Context, message: str) -> str:
+        return f"{message or f'{self.label} is not on both sides.'} 7 lists the pairs."
+
+    def marked(self, row: Row) -> str | None:
+        return "error" if row["verdict"] == "more" else None
+
+    def next_view(self, context: Context) -> View:
+        if self.by == CODE_GROUPINGS[-1] and context.study.dispatch_count:
+            return PairView(self.parent, self.label)
+        return replace(self, by=after(self.by, CODE_GROUPINGS))

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_group, without_group
-from tuiprof.analysis.samples.hotspots import GROUPINGS, instructions_of, useful_groupings
-from tuiprof.analysis.samples.instructions import site_at
+from tuiprof.analysis.samples.hotspots import GROUPINGS, has_waits, instructions_of, useful_groupings
 from tuiprof.analysis.samples.lines import source_lines, split_frame
+from tuiprof.analysis.samples.listing import branch_site
+from tuiprof.analysis.samples.registers import Use, readers, writers
 from tuiprof.analysis.samples.tally import ALL_SAMPLES, SampleFilter
 from tuiprof.analysis.samples.waits import awaited
 from tuiprof.model.errors import TuiprofError, suggestion
@@ -27,11 +28,13 @@ from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 @dataclass(frozen=True)
 class HotspotsView(View):
     pane = "Hotspots"
+    main_column = "instruction"
     by: str = "instruction"
     within: SampleFilter = ALL_SAMPLES
 
     def idle_keys(self, context: Context) -> Collection[str]:
-        return () if self.by == "kernel" else ("exclude", "baseline")
+        has_causes = self.by in _CAUSES and has_waits(context.study, context.selection)
+        return (*(() if self.by == "kernel" else ("exclude", "baseline")), *(() if has_causes else ("show_causes",)))
 
     def title(self) -> str:
         within = self.within
@@ -43,6 +46,10 @@ class HotspotsView(View):
     def query(self, context: Context) -> Hotspots:
         return Hotspots("" if self.by == "instruction" else self.by, **vars(self.within))
 
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        """Among causes, the one to which the most stall moved."""
+        return (table["blamed"].round(6).arg_max() or 0) if "blamed" in table else 0
+
     def marked(self, row: Row) -> str | None:
         return "warning" if row.get("class") == "unknown" else None
 
@@ -51,18 +58,22 @@ class HotspotsView(View):
             return None
         study, grouped = context.study, "instruction" not in row
         members = instructions_of(study, context.selection, self.by, self.within, row) if grouped else None
-        return hotspot_detail(study, self.by, row, members, width, height)
+        return hotspot_detail(study, context.selection, self.by, row, members, width, height)
 
     def open(self, context: Context, row: Row) -> Move | None:
         if self.by == "kernel":
             return Move(HotspotsView(within=self.within), self.only(context, row)) if row["kernel"] else None
+        if self.by == "loop" or row.get("folded"):
+            return Move(
+                AddressView(at=row["site"], fold=False) if "folded" in row else listing_at(context, row["site"])
+            )
+        if self.by == "cause-line" and row["source"]:
+            return Move(HotspotsView("cause", replace(self.within, line=row["source"])))
         if "instruction" in row:
             if self.by != "address" and row["address"] is not None:
-                return Move(AddressView(at=row["site"]))
-            if (target := row.get("branch_target")) is not None and (
-                site := site_at(context.study, row["site"], target)
-            ):
-                return Move(AddressView(at=site))
+                return Move(listing_at(context, row["site"]))
+            if row.get("branch_target") is not None and (site := branch_site(context.study, row["site"])):
+                return self._jump_to(context, site)
             return _to_source(context, row) or Move(message=_NO_SOURCE if row["source"] else "It has no source line.")
         if self.by in ("line", "call-site") and (move := _to_source(context, row)):
             return move
@@ -84,6 +95,14 @@ class HotspotsView(View):
         if self.by == "kernel" and row["kernel"]:
             return Move(selection=without_group(context.selection, row))
         return Move(message="Only kernels can be excluded. Press V and choose kernel.")
+
+    def _jump_to(self, context: Context, site: int) -> Move:
+        return Move(listing_at(context, site))
+
+    @action("C", "causes")
+    def show_causes(self, context: Context, cursor: Cursor) -> Move:
+        """Move each wait's stall to the memory instructions that it waits for."""
+        return Move(HotspotsView(_CAUSES.get(self.by, "cause"), self.within))
 
     @action("V", "menu")
     def choose_hotspots(self, context: Context, cursor: Cursor) -> Ask:
@@ -123,7 +142,29 @@ class ListingView(HotspotsView):
 
 @dataclass(frozen=True)
 class AddressView(ListingView):
+    detail_below = True
     by: str = "address"
+    fold: bool = True
+
+    def query(self, context: Context) -> Hotspots:
+        return replace(super().query(context), fold=self.fold)
+
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        """A site that is folded away is at the fold that holds it."""
+        if isinstance(self.at, int) and (nearest := table["site"].filter(table["site"] <= self.at).max()):
+            return table["site"].index_of(nearest) or 0
+        return super().first_row(context, table)
+
+    def related(self, context: Context, cursor: Cursor) -> Mapping[int, str]:
+        marks: dict[int, str] = {}
+        for mark, find in (("<", writers), (">", readers)):
+            for use in find(context.study, cursor.row) if cursor.row else ():
+                if (index := cursor.table["site"].index_of(use.instruction.site)) is not None:
+                    marks[index] = marks.get(index, "") + mark
+        return marks
+
+    def _jump_to(self, context: Context, site: int) -> Move:
+        return Move(listing_at(context, site) if self.fold else AddressView(at=site, fold=False))
 
     @action("w", "awaited")
     def go_to_awaited(self, context: Context, cursor: Cursor) -> Move:
@@ -131,9 +172,36 @@ class AddressView(ListingView):
         found = awaited(context.study, cursor.row) if cursor.row else []
         if not found:
             return Move(message="This instruction waits for nothing that could be found.")
-        return Move(AddressView(at=found[0].site))
+        return self._jump_to(context, found[0].site)
+
+    @action("less_than_sign", "writer")
+    def go_to_writer(self, context: Context, cursor: Cursor) -> Move:
+        """Jump to the nearest instruction that wrote a register which this one reads."""
+        return self._follow(context, writers(context.study, cursor.row) if cursor.row else [], "writer")
+
+    @action("greater_than_sign", "reader")
+    def go_to_reader(self, context: Context, cursor: Cursor) -> Move:
+        """Jump to the next instruction that reads a register which this one writes."""
+        return self._follow(context, readers(context.study, cursor.row) if cursor.row else [], "reader")
+
+    @action("F", "fold")
+    def fold_cold_code(self, context: Context, cursor: Cursor) -> Move:
+        """Show the cold code, or fold it again."""
+        return Move(replace(self, fold=not self.fold, at=cursor.row["site"] if cursor.row else None), deeper=False)
+
+    def _follow(self, context: Context, uses: Sequence[Use], role: str) -> Move:
+        if not uses:
+            return Move(message=f"No {role} was found. That needs registers, and the kernel's whole disassembly.")
+        return self._jump_to(context, uses[0].instruction.site)
 
 
+def listing_at(context: Context, site: int) -> AddressView:
+    """With cold code folded, unless that would hide the site."""
+    table = Hotspots("address", fold=True).table(context)
+    return AddressView(at=site, fold=site in table.filter(pl.col("folded").is_null())["site"])
+
+
+_CAUSES = {"instruction": "cause", "line": "cause-line"}
 _NARROWS = {"stall": ("stall_reason", "stall"), "opcode": ("opcode", "opcode"), "class": ("class", "instruction_class")}
 _NO_SOURCE = "Its source file was not found. Say where it is with --source-map OLD=NEW."
 

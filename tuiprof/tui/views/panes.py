@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.trace_folders import all_traces
 from tuiprof.tui.view import Context, View
 from tuiprof.tui.views.compare import CompareView
 from tuiprof.tui.views.dispatches import DispatchesView
@@ -11,6 +12,7 @@ from tuiprof.tui.views.kernels import KernelsView
 from tuiprof.tui.views.metrics import MetricsView
 from tuiprof.tui.views.timeline import TimelineView
 from tuiprof.tui.views.warnings import WarningsView
+from tuiprof.tui.views.waves import WavesView
 
 _FIRST_VIEWS: tuple[View, ...] = (
     KernelsView(),
@@ -22,6 +24,13 @@ _FIRST_VIEWS: tuple[View, ...] = (
     CompareView(),
 )
 PANES = {view.pane: view for view in _FIRST_VIEWS}
+
+
+def first_view(pane: str, context: Context) -> View:
+    """A thread trace without launches has no other timeline than that of its waves."""
+    if pane == "Timeline" and not context.study.dispatch_count and all_traces(context.study):
+        return WavesView()
+    return PANES[pane]
 
 
 def first_pane(context: Context) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
+from tuiprof.analysis.samples.traces import traces
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import caveats, no_timeline, unrecorded
 from tuiprof.analysis.time.gpu_time import gpu_times
@@ -21,6 +22,7 @@ from tuiprof.report.time import category_detail, gap_detail
 from tuiprof.report.timeline import timeline_chart
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.dispatches import DispatchesView
+from tuiprof.tui.views.waves import WavesView
 
 ZOOM = 2
 
@@ -109,7 +111,7 @@ class TimelineView(TimeView):
 
     @action("z", "focus")
     def zoom_to_event(self, context: Context, cursor: Cursor) -> Move | None:
-        """Zoom to the burst of work at the cursor, and then to its event."""
+        """Zoom to the burst of work or the wave at the cursor, and then to its event."""
         if not (row := cursor.row) or not (shown := self._shown(context)):
             return None
         burst = burst_around(context.study, context.selection, *shown, (row["start_ns"], row["end_ns"]))
@@ -213,7 +215,7 @@ class BreakdownView(TimeView):
 
     def next_view(self, context: Context) -> View:
         if no_timeline(context.study, context.selection):
-            return self.timeline
+            return _waves_or(context, self.timeline)
         if self.by == "category" and len(gpu_times(context.study, context.selection)) > 1:
             return replace(self, by="gpu")
         return GapsView(self.timeline)
@@ -245,4 +247,8 @@ class GapsView(TimeView):
         return Move(self.timeline.around(context, row))
 
     def next_view(self, context: Context) -> View:
-        return self.timeline
+        return _waves_or(context, self.timeline)
+
+
+def _waves_or(context: Context, timeline: TimelineView) -> View:
+    return WavesView(then=timeline) if traces(context.study, context.selection) else timeline

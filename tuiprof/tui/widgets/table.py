@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -35,6 +35,7 @@ class FrameTable(Widget):
         self.sheet = sheet
         self.cursor = self.top = self.skipped = 0
         self._drawn: dict[int, Text] = {}
+        self._related: Mapping[int, str] = {}
 
     @property
     def page(self) -> int:
@@ -49,7 +50,13 @@ class FrameTable(Widget):
             self.top = max(cursor - self.page // 2, 0)
         self.move_to(cursor)
 
+    def relate(self, marks: Mapping[int, str]) -> None:
+        if marks != self._related:
+            self._related = marks
+            self.refresh()
+
     def move_to(self, row: int) -> None:
+        self._related = {}
         self.cursor = max(0, min(row, self.sheet.shown.height - 1))
         self._reveal()
         self.post_message(self.Moved())
@@ -93,6 +100,8 @@ class FrameTable(Widget):
         if index not in self._drawn:
             self._draw_page()
         line = self._drawn[index]
+        if index in self._related:
+            line = Text.assemble(line[:1], (self._related[index].rjust(GUTTER - 1), "warning"), line[GUTTER:])
         if index == self.cursor:
             line = Text.assemble("›", line[1:])
             line.truncate(self.size.width, pad=True)

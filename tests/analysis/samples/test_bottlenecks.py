@@ -1,0 +1,60 @@
+import pytest
+
+from tests.sampled import SASS, at, gemm, sampled
+from tests.traced import CODE, LOAD, write_trace
+from tuiprof.analysis.findings.diagnosis import findings
+from tuiprof.model.selection import Selection
+
+MFMA = ("v_mfma_f32_32x32x8_f16 a[0:15], v1, v4, a[0:15]", "/b/k.hip:5", 32)
+
+
+def found(study):
+    return {row["finding"]: row for row in findings(study, Selection()).to_dicts()}
+
+
+def matrix_loop(count):
+    return [*CODE[:4], *[MFMA] * count, (f"s_cbranch_scc1 {2**16 - 4 - count}", "/b/k.hip:2", 4), CODE[-1]]
+
+
+def test_a_trace_names_the_exposed_load_and_then_the_barrier(tmp_path, rows):
+    load, barrier = rows("findings", write_trace(tmp_path))
+    assert (load["finding"], load["address"], load["source"]) == ("exposed-latency", LOAD, "/b/io.h:7")
+    assert "called from k.hip:3) in the loop at 0x104, issued 1 instruction (4 cycles) before" in load["evidence"]
+    assert load["max_speedup"] == pytest.approx(10496 / (10496 - 9000))
+    assert (load["saving_ns"], load["reason"]) == (None, "the profile has no kernel times")
+    assert (barrier["finding"], barrier["source"]) == ("barrier-imbalance", "/b/k.hip:6")
+
+
+def test_a_saturated_matrix_pipe_is_told_so_and_nothing_else(tmp_path, rows):
+    (only,) = rows("findings", write_trace(tmp_path, matrix_loop(100)))
+    assert only["finding"] == "matrix-saturated"
+    assert only["max_speedup"] == pytest.approx(36628 / 32000)
+
+
+def test_samples_of_a_timed_kernel_give_a_saving():
+    table = found(gemm())
+    assert list(table) == ["exposed-latency", "barrier-imbalance", "dominant-stall"]
+    assert (table["exposed-latency"]["max_speedup"], table["exposed-latency"]["saving_ns"]) == pytest.approx((2.5, 420))
+
+
+def test_lds_stalls_are_waits_for_lds_and_queues_at_it():
+    study = sampled(
+        at(0, "ds_read_b32 v1, v0", 200, "ARBITER_WIN_EX_STALL"),
+        at(4, "s_waitcnt lgkmcnt(0)", 300, "WAITCNT"),
+        at(8, "s_barrier", 29, "BARRIER_WAIT"),
+        at(12, "v_add_f32 v0, v1, v1", 471, "issued VALU"),
+    )
+    assert found(study)["lds-stalls"]["max_speedup"] == 2
+    assert "barrier-imbalance" not in found(study)
+
+
+def test_samples_cannot_price_a_queue_for_the_matrix_pipe():
+    study = sampled(at(0, MFMA[0], 600, "ARBITER_WIN_EX_STALL"), at(0, MFMA[0], 400, "issued MATRIX"))
+    finding = found(study)["matrix-saturated"]
+    assert finding["max_speedup"] is None and finding["reason"]
+
+
+def test_sass_and_samples_without_addresses_have_a_place():
+    assert "at LDG.E.64 at 0x0" in found(sampled(*SASS, arch="sm_90"))["exposed-latency"]["evidence"]
+    study = sampled(at(None, "s_waitcnt vmcnt(0)", 50, "WAITCNT", "/b/k.hip:3"), at(None, "v_nop", 50, "issued VALU"))
+    assert found(study)["exposed-latency"]["source"] == "/b/k.hip:3"
