@@ -65,10 +65,7 @@ def test_a_file_that_cannot_be_recognised_says_why(tmp_path, content, cause):
 
 def test_every_real_amd_profile_opens_or_is_explained(shared):
     for path in sorted((shared / "amd").iterdir()):
-        if path.name == "v3-pftrace":
-            with pytest.raises(TuiprofError, match="rocprofv3 --kernel-trace"):
-                load(path)
-        elif path.name == "failed-run-empty":
+        if path.name == "failed-run-empty":
             with pytest.raises(TuiprofError, match="no dispatches were recorded"):
                 load(path)
         else:

@@ -17,6 +17,7 @@ from tuiprof.model.errors import TuiprofError, suggestion
 
 OVERRIDE = "--spec"
 CORRECTED = "corrected"  # the source of a figure that replaces a recorded one
+SHARED_OUT = "this memory partition's share"  # the source of a figure that was recorded for the whole chip
 _MOST_CUS_ON_A_DIE = {"cdna3": 38, "cdna4": 32}
 # Clocks can be capped and boards differ, so only a gross difference from the model counts.
 GROSS_RATIO = 1.3
@@ -39,6 +40,8 @@ def complete(device: Device, overrides: Mapping[str, object]) -> Device:
     if _bandwidth_follows(device.specs, known) and all(key in specs for key in _MEMORY):
         bandwidth = math.prod(specs[key].value for key in _MEMORY) * _BYTES_PER_CHANNEL_CYCLE / 1000
         specs["hbm_bw"] = Spec(bandwidth, " × ".join(_MEMORY))
+    if not given.keys() & {"hbm_bw", "num_hbm_channels"}:
+        specs |= _share_of_memory(device, specs)
     families = set(lineage(device.arch))
     if "cdna" in families and "cu_per_gpu" in specs and "se_per_gpu" in specs:
         engines = specs["se_per_gpu"].value
@@ -47,6 +50,20 @@ def complete(device: Device, overrides: Mapping[str, object]) -> Device:
     if families & {"cdna3", "cdna4"} and "num_xcd" in specs:
         specs.setdefault("total_l2_chan", Spec(_L2_CHANNELS_PER_DIE * specs["num_xcd"].value, "16 × num_xcd"))
     return replace(device, specs=specs)
+
+
+def _share_of_memory(device: Device, specs: Mapping[str, Spec]) -> dict[str, Spec]:
+    """In NPS2 and NPS4 a compute partition reaches only its own memory. Some profilers still record all of it."""
+    mode = re.fullmatch(r"NPS([248])", device.memory_partition)
+    models = _candidates(device)[0] or _candidates(Device(arch=device.arch))[0]
+    if not mode or not models or device.partition == "SPX":
+        return {}
+    parts, wholes = int(mode[1]), {model.specs["hbm_bw"] for model in models.values()}
+    if "hbm_bw" not in specs:
+        return {"hbm_bw": Spec(min(wholes) / parts, f"known model in {mode[0]}")} if len(wholes) == 1 else {}
+    if specs["hbm_bw"].value < GROSS_RATIO * min(wholes) / parts:
+        return {}
+    return {key: Spec(specs[key].value / parts, SHARED_OUT) for key in ("hbm_bw", "num_hbm_channels") if key in specs}
 
 
 def contradicted_specs(device: Device, max_ratio: float = GROSS_RATIO) -> dict[str, float]:
@@ -169,7 +186,7 @@ def _fitted(model: _Model, device: Device) -> dict[str, float] | None:
         return None
     if not partitioned and (device.partition == "SPX" or device.spec("num_xcd") not in (None, used)):
         return None
-    # A partition's share of memory bandwidth depends on the memory mode and on its neighbours, so it is left out.
+    # A partition's share of memory bandwidth depends on the memory mode and not on its dies, so it is left out.
     return _only(model, _CLOCKS) | {k: v * used / dies for k, v in _only(model, _SPLIT_BY_PARTITION).items()}
 
 

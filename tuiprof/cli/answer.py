@@ -52,14 +52,14 @@ def print_result(result: Result, output: Output) -> None:
     chosen = arrange(rows, Arrangement(columns=output.fields))
     if output.file:
         would_overwrite(output.file, _studies(subject))
-        export(chosen, output.file, subject.study, subject.selection, query.export_name or query.command)
-        say(f"Wrote {counted(rows.height, 'row')} to {output.file}")
+        remark = export(chosen, output.file, subject.study, subject.selection, query.export_name or query.command)
+        say(f"Wrote {counted(rows.height, 'row')} to {output.file}", remark)
     elif output.format != OutputFormat.table:
         write(TEXT_FORMATS[output.format](chosen))
     elif rows.height and (result.empty is None or output.columns):
         _print_for_people(result, rows, output)
-    if rows.is_empty() and result.table.height and output.search:
-        say(f"Nothing matches: {output.search}.")
+    if rows.is_empty() and result.table.height:
+        say(f"Nothing matches: {output.search}." if output.search else f"Showing 0 of {result.table.height:,} rows.")
     say(result.empty or "")
     for note in result.notes:
         if note.kind != "legend" or output.in_usual_columns:

@@ -10,6 +10,7 @@ import typer
 
 from tuiprof.cli.options import Common, Paths, short_path, with_option_groups
 from tuiprof.cli.reports import answer
+from tuiprof.cli.terminal import write
 from tuiprof.environment.files import bundled, path_argument
 from tuiprof.model.errors import TuiprofError, os_errors
 
@@ -53,7 +54,7 @@ def demo(
     """Open the explorer on a bundled, synthetic profile."""
     samples = bundled("sample_traces")
     if path:
-        print(samples / sample)
+        write(f"{samples / sample}\n")
     else:
         baseline = samples / Sample.demo if sample == Sample.tuned else None
         _explore([samples / sample], common, baseline, theme, f"{sample} (synthetic)")
@@ -105,13 +106,14 @@ def launch_of(
 
 
 def _run(launch: "Launch") -> None:
-    from tuiprof.cli.terminal import OUR_BUG, OUR_BUG_MESSAGE, exit_at_once, say
+    from tuiprof.cli.terminal import OUR_BUG, OUR_BUG_MESSAGE, exit_at_once, full_screen, say
     from tuiprof.environment.threads import deferred_work_is_running
     from tuiprof.tui.app import TuiprofApp
     from tuiprof.tui.tasks import work_is_running
 
     app = TuiprofApp(launch)
-    failure: TuiprofError | None = app.run()
+    with full_screen():
+        failure: TuiprofError | None = app.run()
     if failure:
         raise failure
     status = OUR_BUG if app.return_code else 0

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
-import os
 import signal
 import sys
 import traceback
@@ -14,12 +14,22 @@ import typer
 from typer.core import TyperGroup
 
 from tuiprof.cli import cache, explore, reports
-from tuiprof.cli.terminal import BAD_INPUT, OUR_BUG, OUR_BUG_MESSAGE, end_progress, exit_at_once, say, show_progress
+from tuiprof.cli.terminal import (
+    BAD_INPUT,
+    OUR_BUG,
+    OUR_BUG_MESSAGE,
+    end_progress,
+    exit_at_once,
+    output_failure,
+    say,
+    show_progress,
+)
 from tuiprof.environment.threads import finish_deferred, limit_threads
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.progress import watched_by
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, a tenth of a command's time goes on collecting
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 
 
@@ -37,9 +47,9 @@ class _Commands(TyperGroup):
         except TuiprofError as error:
             say(f"tuiprof: {error}")
             raise typer.Exit(BAD_INPUT) from None
-        except BrokenPipeError:  # as in `| head`; without this, Python complains again when it flushes at exit
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit from None
+        except MemoryError:
+            say("tuiprof: Cannot go on: out of memory. Check `ulimit -v`, or open fewer runs or ranks at a time.")
+            raise typer.Exit(BAD_INPUT) from None
         finally:
             end_progress()
             finish_deferred()
@@ -49,7 +59,7 @@ def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"tuiprof {version('tuiprof')}")
+        print(f"tuiprof {version('tuiprof')}", flush=True)
         raise typer.Exit
 
 
@@ -81,13 +91,17 @@ def main() -> None:
     limit_threads()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # the last collection only delays the prompt
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda number, _: exit_at_once(128 + number))
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, lambda number, _: exit_at_once(128 + number))
     try:
         make_app(next(iter(sys.argv[1:]), None))(prog_name="tuiprof")
     except SystemExit:
         raise
-    except BaseException:  # a panic in Polars is no Exception
+    except BaseException as error:  # a panic in Polars is no Exception
+        if isinstance(error, OSError) and error.errno in _NO_SPACE:  # Typer prints the help by itself
+            say(f"tuiprof: {output_failure(error)}")
+            sys.exit(BAD_INPUT)
         traceback.print_exc()
         say(OUR_BUG_MESSAGE)
         sys.exit(OUR_BUG)

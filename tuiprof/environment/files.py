@@ -23,8 +23,18 @@ def bundled(folder: str) -> Path:
     return installed if installed.is_dir() else package.parent / folder
 
 
-def settings_folder() -> Path:
+def named_settings_folder() -> Path:
     return Path(os.environ.get("TUIPROF_CONFIG_DIR") or platformdirs.user_config_dir("tuiprof"))
+
+
+def settings_folder() -> Path:
+    """For reading. Where the home folder cannot be entered, as on some compute nodes, a place that holds nothing."""
+    folder = named_settings_folder()
+    try:
+        (folder / "settings.toml").exists()
+    except OSError:
+        return Path(os.devnull)
+    return folder
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import tomli
 
-from tuiprof.environment.files import atomically, settings_folder
+from tuiprof.environment.files import atomically, named_settings_folder, settings_folder
 from tuiprof.model.errors import TuiprofError, os_errors
 
 SETTINGS_VERSION = 1
@@ -59,7 +59,7 @@ def save_setting(keys: tuple[str, ...], value: object) -> None:
     """Sets one value, or removes it if None, and keeps the user's comments and layout."""
     import tomlkit
 
-    path = settings_path()
+    path = named_settings_folder() / settings_path().name
     load_settings()  # never rewrite a file that is broken or newer
     with os_errors("save settings to", path):
         document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import resource
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 MAX_THREADS = 16
+# Address space, most of it reserved and never used: for a thread's stacks and heaps, and for the libraries.
+_SPACE_FOR_A_THREAD, _SPACE_FOR_LIBRARIES = 512 * 2**20, 2**30
+_M_ARENA_MAX = -8
 
 _worker = ThreadPoolExecutor(1, "tuiprof-deferred")
 _submitted: deque[Future[object]] = deque()
@@ -19,12 +23,26 @@ _submitted: deque[Future[object]] = deque()
 def limit_threads() -> None:
     """Login nodes have hundreds of cores and strict limits.
 
-    Must run before Polars and NumPy are imported. TUIPROF_THREADS or POLARS_MAX_THREADS overrides it."""
+    Must run before Polars and NumPy are imported. TUIPROF_THREADS or POLARS_MAX_THREADS overrides it,
+    as far as the address space allows."""
     wanted = os.environ.get("TUIPROF_THREADS", "")
     if wanted.isdecimal() and int(wanted):
         os.environ["POLARS_MAX_THREADS"] = wanted
     os.environ.setdefault("POLARS_MAX_THREADS", str(allowed_threads()))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if (space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        _fit_address_space(space)
+
+
+def _fit_address_space(space: int) -> None:
+    """Under `ulimit -v`. glibc reserves 64 MiB for each of up to 8 arenas a core, and Arrow's allocator a GiB."""
+    import ctypes
+
+    with suppress(AttributeError):  # not glibc
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    most, wanted = max(1, (space - _SPACE_FOR_LIBRARIES) // _SPACE_FOR_A_THREAD), os.environ["POLARS_MAX_THREADS"]
+    os.environ["POLARS_MAX_THREADS"] = str(min(most, int(wanted)) if wanted.isdecimal() else most)
 
 
 def allowed_threads(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:

@@ -20,6 +20,7 @@ from tuiprof.ingest.passes import (
     join_execution,
     merge_passes,
     unmet_requests,
+    with_sound_times,
     with_unique_ids,
 )
 from tuiprof.ingest.plans import Member, RankPlan
@@ -29,10 +30,13 @@ from tuiprof.model.device import UNKNOWN_AMD, Device
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
 from tuiprof.model.timing import with_blanks_flagged, with_durations
+from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass, Recording
 from tuiprof.readers.formats import FORMATS
 
 AMBIGUOUS_GPU, HALVED_REGISTERS = "ambiguous-gpu", "halved-registers"
+MISJOINED_TIMES = "misjoined-times"
+_BARRIER = "<barrier packet>"  # rocprof lists the queue's waits among the kernels
 
 
 def read_rank(plan: RankPlan) -> ProfileData:
@@ -53,7 +57,8 @@ def read_rank(plan: RankPlan) -> ProfileData:
     if merged.dispatches.height:
         requested = {name: counters for one in recordings for name, counters in one.requested.items()}
         notes += unmet_requests(requested, merged.counters, rank_files.executions)
-        merged = _with_true_registers(merged, devices, notes)
+        if all(FORMATS[member.format].role != "export" for member in rank_files.recordings):  # those were corrected
+            merged = _with_true_registers(merged, devices, notes)
     elif plan.has_peers and all(sides[name].is_empty() for name in ("samples", "totals")):
         why = "could not be read" if any(one.rule == UNREADABLE for one in notes) else "recorded no dispatches"
         notes.append(Diagnostic(MISSING_RANK, "warning", f"Rank {rank} of {plan.run} {why}. The others are shown."))
@@ -94,17 +99,30 @@ def _merge(rank_files: RankFiles, notes: list[Diagnostic]) -> Pass:
                     notes += (*blank_columns(read), *filled_counters(read))
     if not executions:
         return Pass(schema.empty(schema.DISPATCHES).collect())
-    return add_side_passes(merge_passes([join_execution(parts) for parts in executions.values()], notes), sides, notes)
+    merged = merge_passes([join_execution(parts) for parts in executions.values()], notes)
+    for member, recording in rank_files.spare_times.items():
+        merged, changed = with_sound_times(merged, _normalised(recording.passes[0], member.execution))
+        if changed:
+            rank_files.use(member, recording, {})
+            what = f"the times of {counted(changed, 'dispatch')} are unusable or belong to other rows"
+            notes.append(Diagnostic(MISJOINED_TIMES, "info", f"In the merged table, {what}. {member.path} gives them."))
+    return add_side_passes(merged, sides, notes)
 
 
 def _normalised(read: Pass, execution: str) -> Pass:
-    columns = read.dispatches.to_dict()
+    columns = _without_barriers(read.dispatches).to_dict()
     fields = schema.conform(pl.DataFrame([columns[n] for n in columns if n in schema.DISPATCHES]), schema.DISPATCHES)
     fields = with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
     fields = fields.with_columns(pl.col("merged").fill_null(False)).rechunk()
     counters = (columns[name] for name in read.counters)
     values = [finite_values(one if one.dtype == pl.Float64 else one.cast(pl.Float64)) for one in counters]
     return Pass(fields.hstack(values), read.counters, read.name or execution)
+
+
+def _without_barriers(frame: pl.DataFrame) -> pl.DataFrame:
+    if "kernel" not in frame or not (is_barrier := frame["kernel"].cast(pl.String).eq_missing(_BARRIER)).any():
+        return frame
+    return frame.filter(~is_barrier)
 
 
 def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
@@ -137,7 +155,7 @@ def _stack(frames: Iterable[pl.DataFrame | None], columns: schema.Schema) -> pl.
     present = [schema.conform(frame, columns) for frame in frames if frame is not None]
     if not present:
         return _empty(tuple(columns.items()))
-    return _demangled(pl.concat(present)) if "kernel" in columns else pl.concat(present)
+    return _demangled(_without_barriers(pl.concat(present))) if "kernel" in columns else pl.concat(present)
 
 
 def devices_of(recordings: Iterable[Recording], used: Collection[int], notes: list[Diagnostic]) -> list[Device]:

@@ -116,7 +116,7 @@ def settled_stamps(paths: Iterable[Path], since_ns: int) -> dict[str, Stamp]:
 def fingerprint(plan: RankPlan) -> str | None:
     """None while its files have not settled."""
     paths = [member.path for member in plan.members]
-    logs = [log for path in paths if (log := path.with_name(f"{path.name}-wal")).exists()]  # SQLite's latest writes
+    logs = [log for path in paths for end in ("-wal", "-journal") if (log := Path(f"{path}{end}")).exists()]  # SQLite's
     stamps = settled_stamps((*paths, *logs), time.time_ns())
     return digest(plan, stamps) if stamps else None
 

@@ -6,10 +6,11 @@ import codecs
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tuiprof.ingest.changes import watching
 from tuiprof.ingest.names import WORKLOAD, WORKLOAD_FOLDERS, natural_key, parse_name
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import SourceFile
@@ -50,16 +51,22 @@ class Found:
     rank: str | None = None  # as recorded in the file
     guid: str | None = None
     fault: str = ""  # why a file that a profiler must have written was not recognised
+    marks: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 def identify(path: Path) -> Found:
+    with watching(path, []):
+        return _identify(path)
+
+
+def _identify(path: Path) -> Found:
     probe = Probe(path)
     if not probe.head.strip():
         raise TuiprofError("read", "it is empty", "Check that the profiler finished.", path)
     if probe.head.startswith(b"ustar", _TAR_MARK_AT):
         raise TuiprofError("read", "it is a tar archive", _UNPACK, path)
     if not probe.head.startswith(_PROGRAM) and (format := recognise(probe)):
-        return Found(path, format, format.rank(probe), format.guid(probe))
+        return Found(path, format, format.rank(probe), format.guid(probe), marks=format.marks(probe))
     raise _refusal(probe)
 
 

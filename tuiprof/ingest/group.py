@@ -150,8 +150,8 @@ def _rank_labels(processes: Sequence[FileLabels], default: str | None) -> list[s
 
 def _with_related_files(files: Sequence[LabelledFile]) -> list[LabelledFile]:
     """Brings together the files of one run whose names do not show it."""
-    relabelled = _renamed_tables(files) | _pages(files)
-    return [(relabelled.get(found.path, labels), found) for labels, found in files]
+    tables, pages = _renamed_tables(files), _pages(files)
+    return [pages.get(found.path) or (tables.get(found.path, labels), found) for labels, found in files]
 
 
 def _renamed_tables(files: Sequence[LabelledFile]) -> dict[Path, FileLabels]:
@@ -169,18 +169,32 @@ def _renamed_tables(files: Sequence[LabelledFile]) -> dict[Path, FileLabels]:
     return relabelled
 
 
-def _pages(files: Sequence[LabelledFile]) -> dict[Path, FileLabels]:
-    """The pages of one Nsight Compute report are named after what their names have in common."""
-    reports: dict[Hashable, list[LabelledFile]] = defaultdict(list)
-    for labels, found in files:
+def _pages(files: Sequence[LabelledFile]) -> dict[Path, LabelledFile]:
+    """The exports of one Nsight Compute report are named after what their names have in common."""
+    reports: dict[Hashable, list[tuple[dict[str, str], list[LabelledFile]]]] = defaultdict(list)
+    for labels, found in sorted(files, key=lambda file: -len(file[1].marks)):
         if found.format.role == "whole" and found.guid:
-            reports[found.path.parent, labels.rank, found.guid].append((labels, found))
-    relabelled: dict[Path, FileLabels] = {}
-    for pages in reports.values():
-        if len(pages) > 1:
-            prefix = os.path.commonprefix([labels.prefix for labels, _ in pages]).strip("_.- ")  # noqa: RUF071 (names)
-            relabelled |= {found.path: replace(pages[0][0], prefix=prefix) for _, found in pages}
+            alike = reports[found.path.parent, labels.rank, found.guid]
+            fitting = [
+                one for one in alike if all(one[0].get(name, mark) == mark for name, mark in found.marks.items())
+            ]
+            if not fitting:
+                alike.append(({}, []))
+            # Where several runs fit, as their pids are the same, the names have to tell.
+            marks, pages = max(
+                fitting, key=lambda one: len(_common_prefix([*one[1], (labels, found)])), default=alike[-1]
+            )
+            marks.update(found.marks)
+            pages.append((labels, found))
+    relabelled: dict[Path, LabelledFile] = {}
+    for number, (_, pages) in enumerate(report for alike in reports.values() for report in alike):
+        labels = replace(pages[0][0], prefix=_common_prefix(pages)) if len(pages) > 1 else pages[0][0]
+        relabelled |= {found.path: (labels, replace(found, guid=f"report {number}")) for _, found in pages}
     return relabelled
+
+
+def _common_prefix(files: Sequence[LabelledFile]) -> str:
+    return os.path.commonprefix([labels.prefix for labels, _ in files]).strip("_.- ")  # noqa: RUF071 (names)
 
 
 def members_of(group: Sequence[LabelledFile], target: Path | None) -> tuple[Member, ...]:
@@ -197,7 +211,7 @@ def _member(labels: FileLabels, found: Found, target: Path | None, group: Sequen
     if role == "whole":
         tier = found.format.precedence
     elif role == "summary":
-        tier = 4
+        tier = 4 + found.format.precedence
     elif role == "container":
         tier = 0 if found.path == target else 1 + found.format.precedence
     else:

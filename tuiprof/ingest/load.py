@@ -75,7 +75,9 @@ def load_profile(
 
 
 def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
-    """A file of several processes gives way to their own files, or they to it if some of them are absent."""
+    """For repeats that show only once the files are read.
+
+    A file of several processes gives way to their own files, or they to it if some of them are absent."""
     work = {rank: rank.summary.work_of_processes() for rank in ranks} if len(ranks) > 1 else {}
     singles = {own[0]: rank for rank, own in work.items() if len(own) == 1}
     reasons = {}
@@ -85,6 +87,10 @@ def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
             reasons[rank] = "it was merged from the ranks' own files, which are read instead"
         else:
             reasons |= dict.fromkeys(parts, f"{rank.plan.members[0].path.name} holds the same launches")
+    views: dict[int, Rank] = {}
+    for rank in sorted(ranks, key=lambda rank: -(rank.summary.sampled or (0, 0))[1]):
+        if rank.summary.sampled and (first := views.setdefault(rank.summary.sampled[0], rank)) is not rank:
+            reasons[rank] = f"it is another view of the samples in {first.plan.members[0].path.name}"
     aside = [
         SourceFile(file.path, file.format, False, why) for one, why in reasons.items() for file in one.summary.files
     ]

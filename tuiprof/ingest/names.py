@@ -15,7 +15,8 @@ WORKLOAD_FOLDERS = {format.folder for format in FORMATS.values() if format.folde
 _KINDS = "|".join(format.named for format in FORMATS.values() if format.named)
 _PASS_FILES = [re.compile(format.pass_file) for format in FORMATS.values() if format.pass_file]
 _EXTENSION = re.compile(
-    rf"(\.(\w+_)?stats|\.sysinfo)?\.(csv|tsv|txt|json|db|sqlite3?|rpd|parquet|yaml|gz)\b(?!.*({_KINDS})).*", re.I
+    rf"(\.(\w+_)?stats|\.sysinfo)?\.(csv|tsv|txt|json|db|sqlite3?|rpd|pftrace|parquet|yaml|gz)\b(?!.*({_KINDS})).*",
+    re.I,
 )
 _NUMBER_AFTER_EXTENSION = re.compile(r"\.(?:csv|json|db)(\.\d+)(\.gz)?$", re.I)
 _KIND = re.compile(rf"(?P<before>.*)(?<![a-z])(?:{_KINDS})(?![a-z])(?P<after>.*)", re.I)
@@ -77,7 +78,7 @@ def _prefix(stem: str, name: str) -> str:
     if not found["before"] and (repeat := _REPEAT.fullmatch(found["after"])):
         return f"run{repeat[1]}"
     prefix = (found["before"].rstrip("_.-") + found["after"]).strip("_.- ")
-    is_users_name = stem.lower().endswith("_results") and not re.search(r"\.(json|db)\b", name, re.I)
+    is_users_name = stem.lower().endswith("_results") and not re.search(r"\.(json|db|pftrace)\b", name, re.I)
     return stem if is_users_name and not prefix.isdecimal() else prefix
 
 

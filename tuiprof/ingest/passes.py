@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from tuiprof.expr.compile import column, divide
 from tuiprof.ingest.group import MISSING_PASS
+from tuiprof.ingest.matching import identified, rows_of
 from tuiprof.ingest.names import workload_pass
 from tuiprof.model import schema
 from tuiprof.model.profile import Counter, Diagnostic
@@ -26,14 +27,14 @@ _NAMED = 4
 
 
 def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
-    """Matches launches by kernel, shape and occurrence. The first pass names them, and the duration is the mean."""
+    """The first pass that has a launch names it, and the duration is the mean."""
     if len(passes) == 1:
         return passes[0]
-    alike = _alike(passes)
-    launches = pl.concat([_numbered(_fields(one), alike) for one in passes])
+    frames, key = identified(passes)
+    launches = pl.concat(frames)
     duration, times = pl.col("duration_ns"), pl.col("start_ns", "end_ns")
-    apart = (*alike, "duration_ns", "start_ns", "end_ns")
-    merged = launches.group_by(*alike, "occurrence", maintain_order=True).agg(
+    apart = (*key, "duration_ns", "start_ns", "end_ns")
+    merged = launches.group_by(key, maintain_order=True).agg(
         pl.col(name for name in schema.DISPATCHES if name not in apart).first(ignore_nulls=True),
         times.first(ignore_nulls=True),
         duration.mean(),
@@ -42,15 +43,32 @@ def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     merged = merged.with_columns(
         merged=True, pass_spread="spread", time_fault=pl.when(duration.is_null()).then("time_fault")
     )
-    return _with_counters(renumbered(merged), Pass(merged.clear()), passes, alike, notes)
+    merged = renumbered(merged)
+    if merged.height > frames[0].height:
+        merged = merged.sort("rank", "dispatch_id", nulls_last=True, maintain_order=True)
+    rows = [rows_of(merged, frame, key) for frame in frames]
+    return _with_counters(merged, Pass(merged.clear()), passes, rows, notes)
 
 
 def add_side_passes(main: Pass, sides: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     """Adds the counters of side files to a table that is already merged and alone supplies the times."""
     if not sides:
         return main
-    alike = _alike([main, *sides])
-    return _with_counters(_numbered(_fields(main), alike), main, sides, alike, notes)
+    (launches, *frames), key = identified([main, *sides])
+    return _with_counters(launches, main, sides, [rows_of(launches, frame, key) for frame in frames], notes)
+
+
+def with_sound_times(main: Pass, timed: Pass) -> tuple[Pass, int]:
+    """The table with the times of `timed`, and how many changed, if its own were pasted into the wrong rows."""
+    (launches, other), key = identified([main, timed])
+    names = ("start_ns", "end_ns", "duration_ns", "time_fault")
+    times = other.select(pl.col(names).gather(rows_of(launches, other, key)))
+    changed = launches.filter(pl.any_horizontal(pl.col(name).ne_missing(times[name]) for name in names[:2]))
+    # Times that merely differ are the mean of the passes, which is as good.
+    misplaced = any(changed[name].is_in(other[name].drop_nulls().implode()).any() for name in names[:2])
+    if times["duration_ns"].has_nulls() or not (misplaced or changed["duration_ns"].has_nulls()):
+        return main, 0
+    return Pass(main.dispatches.with_columns(times), main.counters, main.name), changed.height
 
 
 def join_execution(parts: Sequence[Pass]) -> Pass:
@@ -68,31 +86,15 @@ def join_execution(parts: Sequence[Pass]) -> Pass:
     return joined
 
 
-def _fields(one: Pass) -> pl.DataFrame:
-    return pl.DataFrame([one.dispatches[name] for name in schema.DISPATCHES])
-
-
-def _alike(passes: Sequence[Pass]) -> list[str]:
-    """The parts of the launch shape that every pass records."""
-    known = [name for name in schema.LAUNCH_SHAPE if all(one.dispatches[name].count() for one in passes)]
-    return ["rank", "kernel", *known]
-
-
-def _numbered(launches: pl.DataFrame, alike: Sequence[str]) -> pl.DataFrame:
-    return launches.with_columns(occurrence=pl.int_range(pl.len()).over(alike, order_by="dispatch_id"))
-
-
 def _with_counters(
-    launches: pl.DataFrame, main: Pass, passes: Sequence[Pass], alike: Sequence[str], notes: list[Diagnostic]
+    launches: pl.DataFrame, main: Pass, passes: Sequence[Pass], matches: Sequence[pl.Series], notes: list[Diagnostic]
 ) -> Pass:
-    match = [*alike, "occurrence"]
     counters: dict[str, Counter] = dict(main.counters)
     columns = [main.dispatches[name] for name in counters]
     differing, gaps = [], list[str]()
-    for number, one in enumerate(passes):
-        theirs = _numbered(_fields(one), alike).select(match).with_row_index("row")
-        rows = launches.select(match).join(theirs, match, "left", nulls_equal=True, maintain_order="left")["row"]
-        in_order = rows.equals(theirs["row"])
+    for number, (one, rows) in enumerate(zip(passes, matches, strict=True)):
+        theirs = one.dispatches
+        in_order = rows.equals(pl.int_range(theirs.height, dtype=pl.UInt32, eager=True))
         added = []
         for name, counter in one.counters.items():
             pass_name = counter.pass_name or one.name or f"pass_{number}"
@@ -112,7 +114,7 @@ def _with_counters(
 def _mismatch(total: int, differing: list[str], counters: list[str]) -> Diagnostic:
     more = f"; and {len(differing) - _PASSES_NAMED} more" if len(differing) > _PASSES_NAMED else ""
     message = (
-        f"The passes did not launch the same kernels. Of {counted(total, 'dispatch')}, "
+        f"The passes do not list the same launches. Of {counted(total, 'dispatch')}, "
         f"{'; '.join(differing[:_PASSES_NAMED])}{more}. "
         "Every dispatch is kept, without the counters of passes that lack it."
     )
@@ -124,7 +126,7 @@ def with_unique_ids(read: Pass, path: Path, notes: list[Diagnostic]) -> Pass:
     dispatches = read.dispatches
     if _count_repeats(dispatches) == 0:
         return read
-    launch = pl.struct("rank", "dispatch_id", "kernel", "gpu", "start_ns", "end_ns")
+    launch = pl.struct(*schema.DISPATCH_KEY, "kernel", "gpu", "start_ns", "end_ns")
     dispatches = dispatches.filter(launch.is_first_distinct() | pl.col("start_ns").is_null())
     if again := read.dispatches.height - dispatches.height:
         message = f"{path} lists {counted(again, 'dispatch')} again, with the same id and times. Each counts once."
@@ -139,14 +141,16 @@ def renumbered(dispatches: pl.DataFrame) -> pl.DataFrame:
     """A dispatch whose id is taken is numbered after the last."""
     id = pl.col("dispatch_id")
     taken = ~id.is_first_distinct() & id.is_not_null()
-    return dispatches.with_columns(pl.when(taken).then(id.max() + taken.cum_sum()).otherwise(id).over("rank"))
+    return dispatches.with_columns(
+        pl.when(taken).then(id.max() + taken.cum_sum()).otherwise(id).over(schema.PROCESS_KEY)
+    )
 
 
 def _count_repeats(dispatches: pl.DataFrame) -> int:
     ids = dispatches["dispatch_id"]
     if ids.n_unique() == len(ids):
         return 0
-    keys = pl.DataFrame([dispatches["rank"], ids]).drop_nulls("dispatch_id")
+    keys = pl.DataFrame([dispatches["run"], dispatches["rank"], ids]).drop_nulls("dispatch_id")
     return keys.height - keys.n_unique()
 
 

@@ -52,6 +52,7 @@ class RankSummary(Struct, frozen=True):
     devices: tuple[Device, ...]
     diagnostics: tuple[Diagnostic, ...]
     files: tuple[SourceFile, ...]
+    sampled: tuple[int, int] | None = None  # for a source page: a hash of its samples, and how many have a line
 
     def columns(self, frame: str) -> list[str]:
         counters = self.counters if frame == "dispatches" else ()
@@ -85,7 +86,17 @@ def summarise(profile: ProfileData) -> RankSummary:
         profile.devices,
         profile.diagnostics,
         profile.files,
+        _sampled(profile.samples),
     )
+
+
+def _sampled(samples: pl.LazyFrame) -> tuple[int, int] | None:
+    """Views of one report name and order things differently, but agree on the samples at every address."""
+    taken = samples.filter(pl.col("method") == "warp-sampling", pl.col("samples") > 0)
+    counts = taken.group_by("address").agg(pl.sum("samples"), pl.count("source")).collect()
+    if counts.is_empty():
+        return None
+    return hash(tuple(counts.drop("source").sort("address").rows())), int(counts["source"].sum())
 
 
 def merged_totals(summaries: Iterable[RankSummary]) -> pl.LazyFrame:

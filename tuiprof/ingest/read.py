@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from tuiprof.ingest.changes import watching
 from tuiprof.ingest.plans import Content, Member
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Diagnostic, SourceFile
@@ -22,6 +24,7 @@ from tuiprof.readers.table import TRUNCATED
 class RankFiles:
     recordings: dict[Member, Recording] = field(default_factory=dict)
     sides: dict[Member, Recording] = field(default_factory=dict)  # they add level counters to a merged table
+    spare_times: dict[Member, Recording] = field(default_factory=dict)  # in case those of a merged table are wrong
     files: dict[Member, SourceFile] = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     executions: set[str] = field(default_factory=set)  # those of which some file was readable
@@ -75,10 +78,17 @@ def _read(member: Member, rank_files: RankFiles) -> Recording | None:
         raise TuiprofError("read", member.fault, "Copy or record it again.", member.path)
     source = member.brings and rank_files.source_of("counters" if member.brings == "levels" else member.brings, member)
     if not source:
-        return FORMATS[member.format].read(Probe(member.path))
+        with watching(member.path, rank_files.diagnostics):
+            return FORMATS[member.format].read(Probe(member.path))
+    if member.brings == "times" and not source.execution:
+        with suppress(TuiprofError), watching(member.path, []):
+            if _holds(spare := FORMATS[member.format].read(Probe(member.path)), "times"):
+                rank_files.spare_times[member] = spare
     known = {name for one in rank_files.recordings[source].passes for name in one.counters}
     read_levels = FORMATS[member.format].read_levels
-    if member.brings == "levels" and read_levels and (levels := read_levels(Probe(member.path), known)):
+    with watching(member.path, rank_files.diagnostics):
+        levels = read_levels(Probe(member.path), known) if member.brings == "levels" and read_levels else None
+    if levels:
         rank_files.use(member, levels, rank_files.sides)
     else:
         rank_files.skip(member, f"it adds nothing to {source.path.name}")
@@ -123,7 +133,8 @@ def _contents(recording: Recording) -> str:
         "device description": len(recording.devices),
         "requested counter": sum(map(len, recording.requested.values())),
     }
-    return ", ".join(counted(amount, noun) for noun, amount in amounts.items() if amount) or "no records of its own"
+    held = ", ".join(counted(amount, noun) for noun, amount in amounts.items() if amount) or "no records of its own"
+    return f"{held}; it leaves out {'; '.join(recording.left_out)}" if recording.left_out else held
 
 
 def _instructions(samples: pl.DataFrame) -> int:

@@ -97,3 +97,4 @@ class ExportMetadata(Struct, frozen=True, kw_only=True):
     devices: tuple[Device, ...] = ()
     counters: tuple[Counter, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
+    left_out: tuple[str, ...] = ()  # what the profile had for findings and warnings, and the table has not

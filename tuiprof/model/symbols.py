@@ -14,6 +14,8 @@ UNNAMED = "(unnamed kernel)"
 _ROOM_FOR_HINTS = 8
 _DESCRIPTOR_SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
 _BRACKET = re.compile(r"[<>(){}\[\]]")
+_CLOSERS = dict(zip("<({[", ">)}]", strict=True))
+_UNCLOSED = 4  # how far back a closing bracket looks for its own
 _QUALIFIER = re.compile(r"\b\w+::")
 _WORD = re.compile(r"(?:\b\w+::)*([\w#]+)")
 
@@ -32,15 +34,19 @@ def split_signature(name: str) -> tuple[str, str, str]:
     """The qualified function name without its return type, its template arguments and its parameters."""
     name = name.replace("(anonymous namespace)::", "")
     groups: list[tuple[int, int]] = []
-    depth = opened = 0
+    awaited: list[str] = []
+    opened = 0
     for bracket in _BRACKET.finditer(name):
-        if bracket[0] in "<({[":
-            opened, depth = (opened if depth else bracket.start()), depth + 1
-        elif depth:
-            depth -= 1
-            if not depth:
+        if bracket[0] in _CLOSERS:
+            opened = opened if awaited else bracket.start()
+            awaited.append(_CLOSERS[bracket[0]])
+        # Nsight Compute drops the opening bracket of some lambdas, and < and > are also operators.
+        elif bracket[0] in awaited[-1 if bracket[0] == ">" else -_UNCLOSED :]:
+            while awaited.pop() != bracket[0]:
+                pass
+            if not awaited:
                 groups.append((opened, bracket.end()))
-    if depth:  # some profilers cut long names off
+    if awaited:  # some profilers cut long names off
         groups.append((opened, len(name) + 1))
     end, inner = len(name.removesuffix(" const")), {"(": "", "<": ""}
     for opener in inner:

@@ -10,6 +10,8 @@ import polars as pl
 
 from tuiprof.analysis.info import info
 from tuiprof.analysis.kernels import dispatches, kernels
+from tuiprof.analysis.metrics.clamps import clamp_mark, clamped
+from tuiprof.analysis.metrics.values import metric_formulas
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.caveats import EXCLUDE_HINT, doubtful_time_note
 from tuiprof.analysis.time.ranges import how_to_collect_markers, markers
@@ -45,6 +47,12 @@ class _WithMetrics(Query):
         known = {*study.catalog.metrics, *study.profile.counters}
         asked = [id for text in self.metrics for id in ([text] if text in known else items(text))]
         return replace(self, metrics=tuple(dict.fromkeys([*asked, *(name for name in wanted if name in known)])))
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        for id, lowest in clamped(
+            subject.study, subject.selection, metric_formulas(subject.study, self.metrics)
+        ).items():
+            yield Note(f"{id} has a {clamp_mark(lowest)}.")
 
     def empty(self, subject: Subject) -> str:
         if subject.selection and (subject.study.whole.dispatch_count or subject.study.short_names):
@@ -83,6 +91,7 @@ class Kernels(_WithMetrics):
             yield Note(f"Times leave out {calls - timed:,} of {calls:,} calls, which have no usable duration.")
         if note := doubtful_time_note(study, subject.selection):
             yield Note(note, hint=EXCLUDE_HINT)
+        yield from super().notes(subject, table)
         if self.by == "range" and round(table["pct"].sum()) > 100:
             yield Note("A dispatch counts in every range around it, so shares overlap.", "summary")
         if self.by == "range" and markers(study).is_empty():

@@ -42,6 +42,7 @@ class Recording:
     diagnostics: tuple[Diagnostic, ...] = ()
     gpu_numberings: tuple[tuple[int | None, ...], ...] = ()  # other ways in which dispatches may number `devices`
     requested: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by pass, the counters that it asked for
+    left_out: tuple[str, ...] = ()  # of the profile that an export was made from
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Format:
     read: Callable[[Probe], Recording]
     rank: Callable[[Probe], str | None] = lambda probe: None  # the rank that the file records, found cheaply
     guid: Callable[[Probe], str | None] = lambda probe: None  # of the recording, which conversions keep
+    # A few measurements from the file's start. Files that differ in one are different recordings, whatever their guid.
+    marks: Callable[[Probe], Mapping[str, str]] = lambda probe: {}
     note: str = ""  # why a by-product, or an export beside raw data, is not read
     precedence: int = 0  # where files of one role hold the same run, the lowest is read
     named: str = ""  # a pattern for the word by which the profiler names such a file, as in 1234_kernel_trace.csv

@@ -118,6 +118,10 @@ def opened(probe: Probe) -> Iterator[Database]:
                 if (log := probe.path.with_name(f"{probe.path.name}-wal")).is_file() and log.stat().st_size:
                     advice = "Once the profiler has ended, run `PRAGMA wal_checkpoint` on it with sqlite3."
                     database.report(TRUNCATED, f"its latest records are still in {log.name}, unread. {advice}")
+                if (journal := probe.path.with_name(f"{probe.path.name}-journal")).is_file():
+                    advice = "Wait for the profiler to end or, if it was killed, record again."
+                    unfinished = f"{journal.name} shows that it was not written to the end, so records may be missing"
+                    database.report(TRUNCATED, f"{unfinished}. {advice}")
                 yield database
         except (sqlite3.Error, UnicodeDecodeError) as error:
             cause = f"it is cut off ({error})" if is_cut else str(error)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import msgspec
 import polars as pl
 
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.profile import EXPORT_VERSION, METADATA_KEY, ExportMetadata
+from tuiprof.model.profile import EXPORT_VERSION, METADATA_KEY, Diagnostic, ExportMetadata
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.probe import Probe
 
@@ -21,15 +23,20 @@ class _Version(msgspec.Struct):
 def _read(probe: Probe) -> Recording:
     try:
         metadata = _metadata(probe)
-        table = pl.read_parquet(probe.path, glob=False, hive_partitioning=False)
+        with probe.open() as file:  # Polars would map it, and crash if it were shortened meanwhile
+            table = pl.read_parquet(file.read())
     except (pl.exceptions.PolarsError, msgspec.DecodeError, OSError) as error:
         raise TuiprofError("read", str(error), "Copy or export it again.", probe.path) from error
+    notes = metadata.diagnostics
+    if lost := next((part for part in metadata.left_out if "counter" in part), None):
+        message = f"{probe.path} leaves out {lost}, so the findings and warnings that need them are absent."
+        notes += (Diagnostic("partial-export", "info", message),)
+    about = Recording(devices=metadata.devices, diagnostics=notes, left_out=metadata.left_out)
     if metadata.view == "dispatches" and {"dispatch_id", "kernel"} <= set(table.columns):
         counters = {counter.name: counter for counter in metadata.counters if counter.name in table.columns}
-        dispatches = schema.conform(table, schema.DISPATCHES, tuple(counters))
-        return Recording((Pass(dispatches, counters),), devices=metadata.devices, diagnostics=metadata.diagnostics)
+        return replace(about, passes=(Pass(schema.conform(table, schema.DISPATCHES, tuple(counters)), counters),))
     if metadata.view == "kernels" and {"kernel", "calls", "total_ns"} <= set(table.columns):
-        return Recording(totals=schema.conform(table, schema.TOTALS), devices=metadata.devices)
+        return replace(about, totals=schema.conform(table, schema.TOTALS))
     cause = f"it holds a finished {metadata.view} table, for pandas, Polars or pyarrow, and no dispatches"
     raise TuiprofError("explore", cause, _EXPORT_AGAIN, probe.path)
 

@@ -90,7 +90,8 @@ class Probe:
     @cached_property
     def lines(self) -> list[str]:
         """The first lines of a text table; none for JSON and binary files."""
-        if b"\0" in self.head[:_TEXT_BYTES] or self.head.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{":
+        first_line = self.head[:_TEXT_BYTES].lstrip().partition(b"\n")[0]
+        if b"\0" in first_line or self.head.removeprefix(codecs.BOM_UTF8).lstrip()[:1] == b"{":
             return []
         in_head = len(self.head) < HEAD_BYTES or self.head.count(b"\n") > MAX_PREAMBLE_LINES
         with io.BytesIO(self.head) if in_head else self.open(salvage=True) as file:

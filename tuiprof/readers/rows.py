@@ -21,9 +21,11 @@ COLUMNS_PER_BLOCK = 500  # each column costs the same in every block, so wider t
 MAX_BLOCKS_JOINED = 2
 MAX_LINES_IN_ROW = 50
 _ROWS_COMPARED = 20
+_MOST_LINES = 2**20  # in a block: memory goes by lines, however short they are
 _PIECE = 2**17  # bytes that stay in the processor's cache
 _TOTAL_ROW = re.compile(rb'(?im)^[" ,;\t]*(grand )?totals?:?"? *[,;\t|].*\n[\s",;|]*\Z')
 _TOTAL_ROW_BYTES = 2**14  # the end of a block that is searched for it
+_NUMBER = re.compile(r"[-+]?\d[\d.,eE+-]*")
 _WORD = re.compile(r"[^\W\d].*")
 
 
@@ -33,9 +35,11 @@ class Rows:
     header: Header
     line: int = 0  # of the first row in the current block; the reader of the blocks moves it on
     cut_off: bool = False
-    unterminated: bool = False  # the last row has no line end, but looks whole
+    unterminated: bool = False  # the last row ends in a number and has no line end, but looks whole
+    ends_short: bool = False  # and its last cell is shorter than all those above it
     has_total: bool = False  # a spreadsheet's last row, which sums up the others
     ragged: list[tuple[int, int]] = field(default_factory=list)  # lines, and the number of cells in each
+    zeroed: list[int] = field(default_factory=list)  # lines in which zero bytes replace any number of rows
     foreign: list[int] = field(default_factory=list)  # lines at which a table with other columns starts
     in_foreign_table: bool = False
 
@@ -48,7 +52,7 @@ class Rows:
             while block := self._block(file, size):
                 if not block.endswith(b"\n"):
                     block = self._without_cut_row(block, isinstance(file.raw, Unpacked) and file.raw.cut_off)
-                yield self._without_total(block)
+                yield from _in_pieces(self._without_total(block))
             self.cut_off |= isinstance(file.raw, Unpacked) and file.raw.cut_off
 
     def cells(self, line: str) -> list[str]:
@@ -65,7 +69,9 @@ class Rows:
         text, mark = pl.col("text"), re.escape(self.header.separator)
         cell = f'(?:"[^"]*"(?:[^"{mark}]*"[^"]*")*|[^"{mark}]*)'
         width = text.str.replace_all('"[^"]*"', "").str.count_matches(self.header.separator, literal=True) + 1
-        table = table.filter(text.str.contains(rf'[^\s"{mark}]')).with_columns(
+        zeroed = text.str.contains("\0", literal=True)
+        self.zeroed += table.filter(zeroed)["line"].to_list()
+        table = table.filter(~zeroed, text.str.contains(rf'[^\s"{mark}]')).with_columns(
             sound=text.str.contains(f"^{cell}(?:{mark}{cell})*$") & (width == len(self.header.names)),
             wordy=~text.str.contains(rf'(?:^|{mark})["\s]*[-+]?\d'),
         )
@@ -128,7 +134,9 @@ class Rows:
         if known_cut or not whole or "\0" in last:
             self.cut_off = True
             return block[: block.rfind(b"\n") + 1]
-        self.unterminated = not block.endswith((b'"', b"\r"))
+        cell = self.cells(last)[-1].strip()
+        self.unterminated = not block.endswith((b'"', b"\r")) and _NUMBER.fullmatch(cell) is not None
+        self.ends_short = len(ends) > 1 and len(cell) < min(map(len, ends))
         return block + b"\n"
 
     def _own_rows(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -164,6 +172,17 @@ class Rows:
                 yield line, written.getvalue()
             else:
                 self.ragged.append((line, len(self.cells(text))))
+
+
+def _in_pieces(block: bytes) -> Iterator[bytes]:
+    if len(block) <= _MOST_LINES or block.count(b"\n") <= _MOST_LINES:
+        yield block
+        return
+    start = 0
+    while start < len(block):
+        end = block.find(b"\n", start + _MOST_LINES // 4) + 1 or len(block)
+        yield block[start:end]
+        start = end
 
 
 def picked(block: bytes, count: int, rows: np.ndarray) -> bytes | None:

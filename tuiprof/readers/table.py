@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -26,7 +26,7 @@ from tuiprof.readers.probe import Header, Probe, column_key
 from tuiprof.readers.rows import Rows, picked
 from tuiprof.readers.streaming import Reduce, ahead, streamed
 
-BAD_CELL, TRUNCATED = "bad-cell", "truncated-file"
+BAD_CELL, TRUNCATED, DAMAGED = "bad-cell", "truncated-file", "damaged-file"
 _AS_WRITTEN = "Use the file as the profiler wrote it."
 _PLACES_NAMED = 5
 _CELLS_SAMPLED = 5000
@@ -65,7 +65,7 @@ class Table:
 
     @cached_property
     def first_rows(self) -> list[list[str]]:
-        lines = (line for line in self.probe.lines[self.header.line :] if line.count('"') % 2 == 0)
+        lines = (line for line in self.probe.lines[self.header.line :] if line.count('"') % 2 == 0 and "\0" not in line)
         rows = map(Rows(self.probe, self.header).cells, lines)
         return [row for row in rows if any(cell.strip() for cell in row)]
 
@@ -87,16 +87,18 @@ class Table:
     def blocks_with_more(self, columns: Columns) -> Iterator[tuple[pl.DataFrame, More]]:
         """Each frame comes with a function that reads further columns, of only some of its rows."""
         self._check_width()
-        rows, bad_cells, count, read = Rows(self.probe, self.header), list[pl.DataFrame](), 0, dict(columns)
+        rows, bad_cells, count = Rows(self.probe, self.header), list[pl.DataFrame](), 0
 
         def more(block: bytes, lines: pl.Series, chosen: np.ndarray, further: Columns) -> pl.DataFrame:
-            read.update(further)
             if (few := picked(block, len(lines), chosen)) is None:
                 return self._salvaged(block, lines, further, bad_cells)[chosen]
             return self._salvaged(few, lines[chosen], further, bad_cells)
 
         def parsed(block: bytes) -> tuple[pl.DataFrame, bytes, pl.Series]:
-            if not rows.in_foreign_table and (frame := self._typed(block, columns)) is not None:
+            if not block.lstrip():
+                rows.line += block.count(b"\n")
+                return _empty(columns), b"", pl.Series(dtype=pl.UInt32)
+            if not rows.in_foreign_table and b"\0" not in block and (frame := self._typed(block, columns)) is not None:
                 rows.line += frame.height
                 return frame, block, pl.int_range(rows.line - frame.height, rows.line, dtype=pl.UInt32, eager=True)
             block, lines = rows.sift(block)
@@ -109,7 +111,7 @@ class Table:
                 yield frame, partial(more, block, lines)
         if not count:
             yield _empty(columns), lambda _, further: _empty(further)
-        self._report(rows, count, bad_cells, read)
+        self._report(rows, count, bad_cells)
 
     def parse(self, name: str, dtype: Type) -> pl.Expr:
         """A text column as `dtype`, null where it is not one."""
@@ -194,12 +196,16 @@ class Table:
             parsed.append(values)
         return pl.DataFrame(parsed)
 
-    def _report(self, rows: Rows, count: int, bad_cells: list[pl.DataFrame], columns: Columns) -> None:
+    def _report(self, rows: Rows, count: int, bad_cells: list[pl.DataFrame]) -> None:
         width = len(self.header.names)
         if rows.cut_off:
             self._note(TRUNCATED, f"is cut off after {counted(count, 'complete row')}, and what followed is lost")
-        elif rows.unterminated and any(p == width - 1 and dtype.is_numeric() for p, dtype in columns.values()):
-            self._note(TRUNCATED, "has no final line end, so if it was cut there, its last number lacks digits", "info")
+        elif rows.unterminated:
+            open_end = (
+                "has no final line end, so if it was cut there, its last number lacks digits and later rows are lost"
+            )
+            self._note(TRUNCATED, open_end, "warning" if rows.ends_short else "info")
+        self.diagnostics += zero_bytes(self.probe, rows.zeroed)
         if rows.has_total:
             self._note(BAD_CELL, "ends in a row of totals, left out", "info")
         if rows.ragged:
@@ -216,6 +222,14 @@ class Table:
 
     def _note(self, rule: str, predicate: str, severity: Severity = "warning") -> None:
         self.diagnostics.append(Diagnostic(rule, severity, f"{self.probe.path} {predicate}."))
+
+
+def zero_bytes(probe: Probe, lines: Sequence[int]) -> list[Diagnostic]:
+    places = ", ".join(map(str, lines[:_PLACES_NAMED]))
+    message = (
+        f"{probe.path} has zero bytes in line {places}, as a crash leaves them. The rows that stood there are lost."
+    )
+    return [Diagnostic(DAMAGED, "warning", message)] if lines else []
 
 
 def _empty(columns: Columns) -> pl.DataFrame:

@@ -13,8 +13,9 @@ from tuiprof.environment.files import atomically
 from tuiprof.expr.compile import column
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import METADATA_KEY, ExportMetadata
+from tuiprof.model.schema import DISPATCHES
 from tuiprof.model.selection import Selection
-from tuiprof.model.units import CONTROL_CHARACTERS, plain
+from tuiprof.model.units import CONTROL_CHARACTERS, counted, plain
 
 _MARKDOWN_SPECIALS = r"([\\`*_\[\]<>|&~])"
 
@@ -84,7 +85,8 @@ def would_overwrite(path: Path, studies: Iterable[Study]) -> bool:
     return True
 
 
-def export(table: pl.DataFrame, path: Path, study: Study, selection: Selection, view: str) -> None:
+def export(table: pl.DataFrame, path: Path, study: Study, selection: Selection, view: str) -> str:
+    """Returns what to know about a file that tuiprof can open again, if anything."""
     would_overwrite(path, [study])
     format = SUFFIXES[path.suffix.lower()]
     with os_errors("write", path, _WRITABLE), atomically(path) as scratch:
@@ -92,6 +94,10 @@ def export(table: pl.DataFrame, path: Path, study: Study, selection: Selection, 
             _write_parquet(table, scratch, _metadata(table, study, selection, view))
         else:
             scratch.write_text(TEXT_FORMATS[format](table), "utf-8")
+    lacking = _left_out(table, study, view) if format == "parquet" else ()
+    return f"It leaves out {'; '.join(lacking)}. Keep the profile for findings and warnings that need them." * bool(
+        lacking
+    )
 
 
 def export_text(text: str, path: Path, studies: Iterable[Study]) -> None:
@@ -109,7 +115,25 @@ def _metadata(table: pl.DataFrame, study: Study, selection: Selection, view: str
         devices=study.devices_in_use,
         counters=tuple(counter for name, counter in study.profile.counters.items() if name in present),
         diagnostics=study.profile.diagnostics,
+        left_out=_left_out(table, study, view),
     )
+
+
+def _left_out(table: pl.DataFrame, study: Study, view: str) -> tuple[str, ...]:
+    if view not in ("dispatches", "kernels"):
+        return ()
+    profile = study.profile
+    counters = len(set(profile.counters) - set(table.columns))
+    samples, advice = (frame.select(pl.len()).collect().item() for frame in (profile.samples, profile.advice))
+    parts = (
+        view == "kernels" and study.dispatch_count and "the single dispatches",
+        view == "dispatches" and not set(DISPATCHES) <= set(table.columns) and "some fields of the dispatches",
+        counters and counted(counters, "counter") + " (--counters keeps them)" * (view == "dispatches"),
+        profile.events_in_words(),
+        samples and "the samples",
+        advice and "the profiler's advice",
+    )
+    return tuple(part for part in parts if part)
 
 
 def _write_parquet(table: pl.DataFrame, path: Path, metadata: ExportMetadata) -> None:

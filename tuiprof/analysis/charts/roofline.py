@@ -12,6 +12,10 @@ from tuiprof.analysis.findings.trust import included_doubts, without_suspects
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings.listing import marked_metrics
+from tuiprof.analysis.warnings.rules.roofs import exceeded_roofs
+from tuiprof.catalog.resources import LEVELS as LEVELS
+from tuiprof.catalog.resources import PRECISIONS as PRECISIONS
+from tuiprof.catalog.resources import Resource as Resource
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, Node, blocked_reason, blockers
 from tuiprof.model.errors import require_choice
@@ -22,55 +26,10 @@ MEASURED, THEORETICAL = "measured", "theoretical"
 
 
 @dataclass(frozen=True)
-class Resource:
-    """A pipe that does operations, or a level of memory that moves bytes."""
-
-    name: str
-    amount: str  # a formula
-    measured: str  # its column in roofline.csv
-    metric: str  # whose doubts are its own, and whose peak is the theoretical roof unless `roof` has a value
-    roof: str = ""  # a quantity
-
-
-@dataclass(frozen=True)
 class Roof:
     name: str
     value: float  # GB/s or GFLOP/s
     source: str
-
-
-_FLOATS = {
-    "fp64": (
-        Resource("vector fp64", "valu_f64_flop", "FP64Flops", "valu_flops", "vector_f64_roof"),
-        Resource("matrix fp64", "mfma_f64_flop", "MFMAF64Flops", "mfma_f64_flops", "matrix_f64_roof"),
-    ),
-    "fp32": (
-        Resource("vector fp32", "valu_f32_flop", "FP32Flops", "valu_flops", "vector_f32_roof"),
-        Resource("matrix fp32", "mfma_f32_flop", "MFMAF32Flops", "mfma_f32_flops", "matrix_f32_roof"),
-    ),
-    "fp16": (
-        Resource("vector fp16", "valu_f16_flop", "FP16Flops", "valu_flops", "vector_f16_roof"),
-        Resource("matrix fp16", "mfma_f16_flop", "MFMAF16Flops", "mfma_f16_flops", "matrix_f16_roof"),
-    ),
-    "bf16": (Resource("matrix bf16", "mfma_bf16_flop", "MFMABF16Flops", "mfma_bf16_flops", "matrix_bf16_roof"),),
-    "fp8": (Resource("matrix fp8", "mfma_f8_flop", "MFMAF8Flops", "mfma_f8_flops", "matrix_f8_roof"),),
-    "fp4": (Resource("matrix fp6/fp4", "mfma_f6f4_flop", "MFMAF6F4Flops", "mfma_f6f4_flops"),),
-}
-PRECISIONS: dict[str, tuple[Resource, ...]] = {
-    "float": tuple(pipe for pipes in _FLOATS.values() for pipe in pipes),
-    **_FLOATS,
-    "int8": (Resource("matrix int8", "mfma_i8_iop", "MFMAI8Ops", "mfma_i8_iops", "matrix_i8_roof"),),
-    # The benchmark counts a multiply-add as two operations and the counter as one, so its roof does not apply.
-    "int": (Resource("vector int", "valu_iop", "", "valu_iops"),),
-}
-LEVELS = {
-    "hbm": Resource(
-        "HBM", "beyond_l2_bytes_read + beyond_l2_bytes_written", "HBMBw", "fabric_read_bandwidth", "hbm_roof"
-    ),
-    "l2": Resource("L2", "into_l1_bytes + out_of_l1_bytes", "L2Bw", "l2_bandwidth", "l2_roof"),
-    "l1": Resource("L1", "l1_lookup_bytes", "L1Bw", "l1_bandwidth", "l1_roof"),
-    "lds": Resource("LDS", "lds_full_width_bytes", "LDSBw", "lds_bandwidth", "l1_roof"),
-}
 
 
 POINTS = {"kernel": ("kernel",), "dispatch": (*DISPATCH_KEY, "kernel")}
@@ -128,7 +87,14 @@ def roofline_caveat(study: Study, selection: Selection, precision: str, level: s
     lacking = [name for name, reason in reasons.items() if reason not in (None, NOT_ON_ARCHITECTURE)]
     partial = f"Not counted: {', '.join(lacking)}. " if lacking and counted_resources(study, pipes) else ""
     metrics = [resource.metric for resource in (*pipes, LEVELS[level])]
+    shown = [resource.name for resource in (*pipes, LEVELS[level])]
+    if doubted := [name for name in shown if name in _doubted_roofs(study)]:
+        partial += f"The measured {' and '.join(doubted)} roof is in doubt, since a kernel runs above it. "
     return (partial + included_doubts(study, selection, metrics)).strip()
+
+
+def _doubted_roofs(study: Study) -> list[str]:
+    return exceeded_roofs(study)["resource"].to_list()
 
 
 def _roofline(study: Study, selection: Selection, precision: str, level: str, keys: Sequence[str]) -> pl.DataFrame:
@@ -171,6 +137,7 @@ def _roofline(study: Study, selection: Selection, precision: str, level: str, ke
         pl.lit(level).alias("level"), "operations", "bytes", "intensity", "gflops", "roof_gflops",
         (100 * divide(pl.col("gflops"), pl.col("roof_gflops"))).alias("pct_of_roof"), "under", "pipe", "peak_gflops",
         "compute_roof", "peak_gb_per_s", "memory_roof", reason.alias("reason"),
+        pl.col("under").is_in(_doubted_roofs(study)).fill_null(False).alias("roof_in_doubt"),
     ).sort("total_ns", descending=True, nulls_last=True, maintain_order=True)  # fmt: skip
 
 

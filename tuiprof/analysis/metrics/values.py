@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from tuiprof.analysis.evaluate import needed, summarise
+from tuiprof.analysis.metrics.clamps import clamp_mark, clamped
 from tuiprof.analysis.metrics.listing import find_metric, offered
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
@@ -22,7 +23,7 @@ from tuiprof.model.selection import Selection
 FIELDS = (
     "id", "section", "name", "unit", "value", "mean", "min", "max",
     "peak", "pct_of_peak", "valid", "excluded", "reason", "above_peak", "block", "suspect", "collected",
-    "multiplexed",
+    "multiplexed", "unclamped_min",
 )  # fmt: skip
 # What a count is divided by. Per kernel, it stands as it is.
 DIVISORS = {"kernel": "", "wave": "waves_run", "cycle": "cycles_run", "second": "seconds_run"}
@@ -33,7 +34,9 @@ _AT_ONCE = 200  # selecting copies the columns of this many metrics
 
 
 def metrics(study: Study, selection: Selection, per: str = "kernel", counters: bool = False) -> pl.DataFrame:
-    """`suspect` is the rule that puts a value in doubt. With `counters`, every raw counter and nothing else.
+    """`suspect` is the rule that puts a value in doubt, or says that a negative count was taken as 0.
+
+    `unclamped_min` is the lowest such count. With `counters`, every raw counter and nothing else.
 
     A `multiplexed` value rests on counters that only some launches read, and that the others borrowed from them."""
 
@@ -52,7 +55,9 @@ def measure(study: Study, selection: Selection, listed: Sequence[Metric], per: s
     peaks = {metric.id: peak for metric in listed if (peak := peak_of(study, metric, per))}
     dispatches = selected(study, selection, needed([*formulas.values(), *peaks.values()]))
     heights = dict(summarise(dispatches, peaks, reasons=False).select("id", "value").rows())
-    marks = {**_doubted_counters(study, selection), **marked_metrics(study, selection)}
+    negative = clamped(study, selection, formulas)
+    marks = {id: clamp_mark(lowest) for id, lowest in negative.items()}
+    marks |= {**_doubted_counters(study, selection), **marked_metrics(study, selection)}
     described = pl.DataFrame(
         [(m.block, m.section, m.name, unit_of(m, per), marks.get(m.id), heights.get(m.id)) for m in listed],
         {**dict.fromkeys(("block", "section", "name", "unit", "suspect"), pl.String), "peak": pl.Float64},
@@ -65,6 +70,7 @@ def measure(study: Study, selection: Selection, listed: Sequence[Metric], per: s
     table = summarise(dispatches, formulas).hstack(described)
     return table.with_columns(
         pct_of_peak=share,
+        unclamped_min=pl.Series([negative.get(id) for id in formulas], dtype=pl.Float64),
         multiplexed=value.is_not_null() & borrowing,
         above_peak=(share > 100 + 1e-6).fill_null(False),
         suspect=pl.when(value.is_not_null()).then("suspect"),

@@ -29,14 +29,17 @@ SUMMARY = {
 THROUGHOUT = 10
 # A pooled metric is marked once the dispatches in doubt have this share of the selection's time.
 MARKING_SHARE = 0.2
+_NAMES_AND_NUMBERS = r"'[^']*'|\S*[/\d]\S*|\S+\.\w+|s\b"
 _DISPATCH_FIELDS = ("dispatch_id", "kernel", "row")
 
 
 def warnings(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
-    """Worst first. A fault of a whole process or profile has one row, with no `dispatch_id`."""
+    """Worst first. A fault of a whole process or profile has one row, with no `dispatch_id`.
+
+    So has one that many files share, unless its rule is asked for."""
     require_rules(study, rules, "list warnings")
     found = study.remember(("listed warnings", selection), lambda: _listed(study, selection))
-    return found.filter(pl.col("rule").is_in(rules)) if rules else found
+    return found.filter(pl.col("rule").is_in(rules)) if rules else _once_for_all_files(found)
 
 
 def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = ()) -> pl.DataFrame:
@@ -125,6 +128,20 @@ def _once_for_all_processes(study: Study, overall: pl.DataFrame) -> pl.DataFrame
                 row |= {"rank": None, "message": f"Ranks {listed(labels, 8)}: " * some + row["message"]}
             rows.append(row)
     return pl.DataFrame(rows, overall.schema)
+
+
+def _once_for_all_files(found: pl.DataFrame) -> pl.DataFrame:
+    overall = pl.col("dispatch_id").is_null()
+    if found["dispatch_id"].null_count() < THROUGHOUT:
+        return found
+    wording = pl.when(overall).then("message").str.replace_all(_NAMES_AND_NUMBERS, "")
+    alike = ("rule", "severity", "wording")
+    found = found.with_columns(wording=wording).with_columns(repeats=pl.len().over(alike))
+    many = overall & (pl.col("repeats") >= THROUGHOUT)
+    message = pl.format("{} alike, which --rule {} lists. The first: {}", whole(pl.col("repeats")), "rule", "message")
+    shared = [pl.when(~many | (pl.col(key).n_unique().over(alike) == 1)).then(key) for key in PROCESS_KEY]
+    found = found.with_columns(*shared, message=pl.when(many).then(message).otherwise("message"))
+    return found.filter(~many | pl.struct(alike).is_first_distinct()).select(FIELDS)
 
 
 def _tally(rule: str, count: int, total: int) -> str:

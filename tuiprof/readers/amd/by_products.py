@@ -7,9 +7,12 @@ from collections.abc import Callable
 
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.database import SQLITE
-from tuiprof.readers.probe import Probe
+from tuiprof.readers.probe import Probe, column_key
 
 _ANALYSIS = re.compile(r"pmc_kernel_top\.|pmc_dispatch_info\.|\d+\.\d+_[\w ()&-]+\.csv", re.IGNORECASE)
+_DISPATCH_LIST = {*map(column_key, ("", "Unnamed: 0", "Index", "Dispatch_ID", "Kernel_Name", "GPU_ID", "Node", "PID"))}
+_FIGURES = ("Avg", "Peak")
+_RAW_TABLE = re.compile(r"pmc_perf|timestamps|SQ_|results")  # a profiler can leave these without times or counters
 _OWN_NOTES = re.compile(r"profiling_config\.yaml|log\.txt|\d+_source_map\.json|.*_config\.json")
 _ROCPROF_TABLE = re.compile(rb'CREATE TABLE (KERN|HIP|HSA|COPY|OPS) \("')
 _ROCPROF_JSON = re.compile(rb'\s*(,\{"args"|\{\s*"traceEvents":\s*\[\{\})')
@@ -23,7 +26,10 @@ def by_product(name: str, recognise: Callable[[Probe], object], note: str, named
 
 def _is_analysis(probe: Probe) -> bool:
     """The numbered tables have names that a user might also give to raw data."""
-    name = probe.path.name
+    name, listing = probe.path.name, probe.header("Kernel_Name", "GPU_ID")
+    only_names_launches = listing and listing.key_set <= _DISPATCH_LIST and not _RAW_TABLE.match(name)
+    if only_names_launches or probe.header("Kernel_Name", "Count", "Pct") or probe.header("Metric", "Unit", _FIGURES):
+        return True
     return bool(_ANALYSIS.match(name)) and not (name[0].isdigit() and probe.header(("Index", "Dispatch_ID", "Domain")))
 
 

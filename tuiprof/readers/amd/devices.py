@@ -56,6 +56,7 @@ def _read_sysinfo(probe: Probe) -> Recording:
         "arch": (pl.String, *_SYSINFO[0]),
         "model": (pl.String, "gpu_model", "name"),
         "partition": (pl.String, "compute_partition"),
+        "memory_partition": (pl.String, "memory_partition"),
         "chip_id": (pl.Int64, "gpu_chip_id", "chip_id"),
         **{key: (pl.Float64, key, _OTHER_SYSINFO_NAMES.get(key, key)) for key in SPECS},
     }
@@ -65,6 +66,7 @@ def _read_sysinfo(probe: Probe) -> Recording:
             model=(row.get("model") or "").strip().upper(),
             chip_id=row.get("chip_id"),
             partition=(row.get("partition") or "").strip().upper(),
+            memory_partition=(row.get("memory_partition") or "").strip().upper(),
             specs=_specs({key: row.get(key) for key in SPECS}, "sysinfo.csv"),
         )
         for row in table.read(table.locate(aliases)).head(1).to_dicts()

@@ -49,13 +49,17 @@ def _read_copies(probe: Probe) -> Recording:
     table = Table.find(probe, *_COPIES)
     copies = _rows(table, name="Direction", origin="Source_Agent_Id", destination="Destination_Agent_Id")
     if {"origin", "destination"} <= set(copies.columns):
-        direction = pl.col("name").str.to_uppercase()
-        gpu = pl.coalesce(
-            pl.when(direction.str.contains("TO_DEVICE")).then(agent_number("destination")),
-            pl.when(direction.str.contains("DEVICE_TO")).then(agent_number("origin")),
-        )
-        copies = copies.with_columns(gpu=gpu)
+        copies = copies.with_columns(gpu=copy_gpu())
     return _recording(table, copies.with_columns(category=pl.lit("copy")))
+
+
+def copy_gpu() -> pl.Expr:
+    """From the direction in `name`, and the agents in `origin` and `destination`."""
+    direction = pl.col("name").str.to_uppercase()
+    return pl.coalesce(
+        pl.when(direction.str.contains("TO_DEVICE")).then(agent_number("destination")),
+        pl.when(direction.str.contains("DEVICE_TO")).then(agent_number("origin")),
+    )
 
 
 def _read_operations(probe: Probe) -> Recording:

@@ -111,6 +111,10 @@ def _passes(tables: Tables, dispatches: pl.DataFrame) -> tuple[Pass, ...]:
     # Streamed counters share the table, but belong to moments and not to dispatches.
     whole = "WHERE sample_id IS NULL" if "sample_id" in tables.columns("pmc_event") else ""
     readings = pl.concat([sdk_tables.summed_readings(batch) for batch in tables.batches("pmc_event", _READING, whole)])
+    # So do the sizes and addresses of the driver's events, such as page migrations.
+    for table in ("region", "sample") if readings.height else ():
+        owners = tables.frame(table, numbers(launch="event_id")).join(dispatches, "launch", "anti")
+        readings = readings.join(owners, "launch", "anti", maintain_order="left")
     if not readings.height:
         return ()
     lists = sdk_tables.listed_readings(sdk_tables.summed_readings(readings), tables.texts("info_pmc", "name"))
@@ -137,9 +141,14 @@ def _calls(tables: Tables) -> pl.DataFrame:
     instants = tables.frame("sample", _INSTANT, f"{tables.with_event} {track} WHERE E.extdata LIKE '%message%'")
     domain = looked_up("domain", tables.strings, pl.String)
     is_marker = domain.str.contains("(?i)marker|roctx") | pl.col("message").is_not_null()
-    return pl.concat([regions, instants], how="diagonal").with_columns(
-        name=pl.coalesce("message", looked_up("name", tables.strings, pl.String), domain),
-        category=pl.when(is_marker).then(pl.lit("marker")).otherwise(pl.lit("api")),
+    of_driver = domain.str.contains("(?i)kfd").fill_null(False)  # page faults and the like are no calls of the host
+    return (
+        pl.concat([regions, instants], how="diagonal")
+        .filter(~of_driver)
+        .with_columns(
+            name=pl.coalesce("message", looked_up("name", tables.strings, pl.String), domain),
+            category=pl.when(is_marker).then(pl.lit("marker")).otherwise(pl.lit("api")),
+        )
     )
 
 

@@ -50,7 +50,12 @@ def _read(probe: Probe) -> Recording:
 
 FORMATS = (
     Format(
-        "kernel summary", "summary", _is_of_kernels, _read, named="kernel_stats|domain_(trace|stats)|kernels_summary"
+        "kernel summary",
+        "summary",
+        _is_of_kernels,
+        _read,
+        named="kernel_stats|domain_(trace|stats)|kernels_summary",
+        precedence=1,
     ),
     by_product("other summary", lambda probe: probe.header(*_SIGNATURE), "it sums up calls or copies, not kernels"),
 )

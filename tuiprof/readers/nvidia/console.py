@@ -14,7 +14,7 @@ import polars as pl
 from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
-from tuiprof.readers.table import TRUNCATED, Table
+from tuiprof.readers.table import TRUNCATED, Table, zero_bytes
 
 PROGRAM_OUTPUT, PROFILER_MESSAGE = "program-output", "profiler-message"
 TEXT = pl.col("text")
@@ -84,7 +84,7 @@ def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "", ends_a
     reach = Table(probe, header).position(short_rows_reach) if short_rows_reach else None
     least, cells, mark = width if reach is None else reach + 1, pl.col("cells"), re.escape(separator)
     is_last = pl.col("line") == pl.len()
-    is_message = TEXT.str.contains(r'^"?==') | ~TEXT.str.contains(r"\S")
+    is_message = TEXT.str.contains(r'^"?==|\x00') | ~TEXT.str.contains(r"\S")
     starts_row = TEXT.str.contains(rf'^"?[\d.]+"?{mark}') | (is_last & TEXT.str.contains(r'^["\d.]+$'))
     # A line that could be the remains of a row stays, and is reported as such.
     is_row = starts_row | (2 * cells > least) | ((TEXT.str.count_matches('"') % 2 == 1) & TEXT.str.ends_with('"'))
@@ -127,10 +127,10 @@ def open_end(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:
 
 
 def complaints(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:
-    """The profiler's own warnings and errors."""
+    """The profiler's own warnings and errors, and the lines that were overwritten."""
     said = lines.filter(TEXT.str.contains(_COMPLAINT)).unique("text", keep="first", maintain_order=True)
     quoted = said.select("line", TEXT.str.strip_chars('",; \t').str.head(300)).head(_MESSAGES_QUOTED)
     return [
         Diagnostic(PROFILER_MESSAGE, "warning", f"{probe.path}, line {line}: the profiler reported '{text}'.")
         for line, text in quoted.rows()
-    ]
+    ] + zero_bytes(probe, lines.filter(TEXT.str.contains("\0", literal=True))["line"].to_list())

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 from msgspec.structs import replace
 
-from tuiprof.model.profile import Counter
+from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.nvidia.console import find_header, printed_table
 from tuiprof.readers.nvidia.ncu_launches import (
@@ -16,6 +18,7 @@ from tuiprof.readers.nvidia.ncu_launches import (
     normal_unit,
     ranked,
     report_id,
+    report_marks,
     with_values,
 )
 from tuiprof.readers.nvidia.ncu_names import describe
@@ -24,7 +27,7 @@ from tuiprof.readers.probe import Probe
 CREDIT = "NVIDIA Nsight Compute"
 
 _WANTED = ("Kernel Name", "ID", "Metric Name", "Metric Unit", "Metric Value")
-_TEXT_COLUMNS = {
+TEXT_COLUMNS = {
     "section": "Section Name", "group": "Body Item Label", "shown": "Metric Name", "unit": "Metric Unit",
     "text": "Metric Value", "rule": "Rule Name", "kind": "Rule Type", "said": "Rule Description",
     "speedup": "Estimated Speedup", "reach": "Estimated Speedup Type",
@@ -34,10 +37,15 @@ _LABEL = ("section", "group", "shown")
 
 def _read(probe: Probe) -> Recording:
     table = printed_table(probe, *_WANTED, short_rows_reach="Metric Value")
-    rows = table.read(table.locate(LAUNCH_COLUMNS | {ours: (pl.String, name) for ours, name in _TEXT_COLUMNS.items()}))
+    rows = table.read(table.locate(LAUNCH_COLUMNS | {ours: (pl.String, name) for ours, name in TEXT_COLUMNS.items()}))
+    return details(probe, rows, table.header.separator, table.diagnostics)
+
+
+def details(probe: Probe, rows: pl.DataFrame, separator: str, noted: Sequence[Diagnostic]) -> Recording:
+    """`rows` have any of the `LAUNCH_COLUMNS` and `TEXT_COLUMNS`."""
     rows = ranked(rows.drop_nulls("dispatch_id")).with_columns(
         (pl.col(name).str.strip_chars().fill_null("") if name in rows else pl.lit("")).alias(name)
-        for name in _TEXT_COLUMNS
+        for name in TEXT_COLUMNS
     )
     key = ("rank", "dispatch_id")
     model = pl.col("text").filter(pl.col("shown") == MODEL).first().alias("model")
@@ -45,13 +53,13 @@ def _read(probe: Probe) -> Recording:
     launches = rows.group_by(key, maintain_order=True).agg(fields, model)
     cells = rows.filter(pl.col("shown") != "").select(*key, *_LABEL, "unit", "text")
     cells = cells.join(launches.select(key).with_row_index("launch"), key, nulls_equal=True, maintain_order="left")
-    counters, cells = _metrics(with_values(cells, table.header.separator))
+    counters, cells = _metrics(with_values(cells, separator))
     read, diagnostics = launch_pass(probe.path, launches, counters, cells)
     return Recording(
         (read,),
-        advice=_advice(rows, table.header.separator),
+        advice=_advice(rows, separator),
         devices=devices_of(read.dispatches),
-        diagnostics=(*table.diagnostics, *diagnostics),
+        diagnostics=(*noted, *diagnostics),
     )
 
 
@@ -101,5 +109,6 @@ FORMAT = Format(
     lambda probe: bool(find_header(probe, *_WANTED)),
     _read,
     guid=report_id,
+    marks=report_marks,
     precedence=1,  # it has fewer digits than the raw page
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -30,6 +30,7 @@ _CYCLES = ("gpc__cycles_elapsed.max", "Elapsed Cycles")
 MODEL = "device__attribute_display_name"
 
 _BLANKS = ("", "-", "n/a", "(!) n/a", "nan", "-nan", "inf", "no data")
+_NO_TOTAL = r"; |^(?:n/a\s*)?\{[\d,]+\}$"  # a list of instances, or only their number
 _CELLS_SAMPLED, _PLACES_NAMED = 5000, 5
 
 _TIMES = {"n": 1.0, "u": 1e3, "µ": 1e3, "m": 1e6, "": 1e9}
@@ -61,18 +62,38 @@ def launch_pass(
 
 
 def report_id(probe: Probe) -> str | None:
-    """The same on every page of one report. Pids repeat in containers, so the first launch's cycles are part of it."""
+    """The same on every page of one report. Pids repeat in containers, so `report_marks` have to agree too."""
+    rows = _first_launch(probe)
+    return f"{rows[0].get('processid')} {rows[0].get('kernelname')}" if rows else None
+
+
+def report_marks(probe: Probe) -> dict[str, str]:
+    """What was measured in the first launch, as printed."""
+    rows = _first_launch(probe)
+    if rows and "metricname" not in rows[0]:
+        return as_marks(("raw", name, cell) for name, cell in rows[0].items() if "__" in name)
+    place = ("sectionname", "bodyitemlabel", "metricunit")
+    return as_marks(
+        (" ".join(row.get(key, "") for key in place), row.get("metricname", ""), row.get("metricvalue", ""))
+        for row in rows
+    )
+
+
+def as_marks(cells: Iterable[tuple[str, str, str]]) -> dict[str, str]:
+    """From where a metric stands, its name and its value. Pages round differently, so they share only the cycles."""
+    marks: dict[str, str] = {}
+    for place, name, value in cells:
+        marks.setdefault("cycles" if name in _CYCLES else f"{place} {name}", re.sub(r"\D", "", value).rstrip("0"))
+    return marks
+
+
+def _first_launch(probe: Probe) -> list[dict[str, str]]:
     if not (header := probe.header("Process ID", "Kernel Name")):
-        return None
-    table = Table(probe, header)
-    pid, kernel, label = map(table.position, ("Process ID", "Kernel Name", "Metric Name"))
-    value = table.position(_CYCLES[0], "Metric Value")
-    for row in table.first_rows:
-        cells = dict[int | None, str](enumerate(row))
-        is_cycles = label is None or cells.get(label) in _CYCLES
-        if is_cycles and (digits := re.sub(r"\D", "", cells.get(value, "")).rstrip("0")):
-            return f"{cells.get(pid)} {cells.get(kernel)} {digits}"
-    return None
+        return []
+    names = [name if "__" in name else key for name, key in zip(header.names, header.keys, strict=True)]
+    rows = [dict(zip(names, row, strict=False)) for row in Table(probe, header).first_rows]
+    rows = [row for row in rows if row.get("processid")]
+    return [row for row in rows if row.get("id") == rows[0].get("id")]
 
 
 def ranked(launches: pl.DataFrame) -> pl.DataFrame:
@@ -126,7 +147,7 @@ def _bad_cells(
 ) -> list[Diagnostic]:
     text = pl.col("text").str.strip_chars()
     bad = cells.filter(pl.col("value").is_null(), pl.col("metric").is_in(list(numeric)))
-    bad = bad.filter(~text.str.to_lowercase().is_in(_BLANKS), ~text.str.contains("; "))  # old versions print lists
+    bad = bad.filter(~text.str.to_lowercase().is_in(_BLANKS), ~text.str.contains(_NO_TOTAL))
     places = "; ".join(
         f"ID {launches['dispatch_id'][launch]}, {numeric[metric].label} is '{cell[:40]}'"
         for launch, metric, cell in bad.select("launch", "metric", "text").head(_PLACES_NAMED).rows()

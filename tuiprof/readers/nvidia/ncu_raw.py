@@ -22,6 +22,7 @@ from tuiprof.readers.nvidia.ncu_launches import (
     normal_unit,
     ranked,
     report_id,
+    report_marks,
     with_values,
 )
 from tuiprof.readers.nvidia.ncu_names import describe, shown_first
@@ -86,4 +87,4 @@ def _is_metric(name: str) -> bool:
     return "__" in name or ("_" in name and "/" not in name and column_key(name) not in _LEADING)
 
 
-FORMAT = Format("Nsight Compute raw page", "whole", _recognise, _read, guid=report_id)
+FORMAT = Format("Nsight Compute raw page", "whole", _recognise, _read, guid=report_id, marks=report_marks)

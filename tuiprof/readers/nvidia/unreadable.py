@@ -36,6 +36,10 @@ def _is_named(probe: Probe, *suffixes: str) -> bool:
     return probe.path.suffix.lower() in suffixes
 
 
+def _has_failed(probe: Probe) -> bool:
+    return b"==ERROR==" in probe.head or b"== Error:" in probe.head
+
+
 def _read_log(probe: Probe) -> Recording:
     said = " ".join(one.message.partition(": the ")[2] for one in complaints(probe, read_lines(probe))[:1])
     cause = f"it holds a profiler's messages but no table that tuiprof reads{said and '; the '}{said}"
@@ -59,15 +63,6 @@ REPORTS = (
         "Nsight Systems' reports are in a closed format",
         lambda path: f"Export it with `nsys export --type sqlite --output {_word(path, '.sqlite')} {_word(path)}`.",
     ),
-    _refusal(
-        "Perfetto trace",
-        lambda probe: _is_named(probe, ".pftrace", ".perfetto-trace"),
-        "Perfetto traces are made for viewing, and are not read",
-        lambda path: (
-            "Open the .db file that it was converted from, or record again with "
-            "`rocprofv3 --kernel-trace --memory-copy-trace --output-format csv -- ./app`."
-        ),
-    ),
 )
 OTHER_TABLES = (
     _refusal(
@@ -88,5 +83,8 @@ OTHER_TABLES = (
         "nvprof's metrics and events have no times, and are not read",
         lambda path: "Profile with `nvprof --csv --print-gpu-trace --log-file trace.csv`, without --metrics.",
     ),
-    Format("NVIDIA profiler's log", "whole", has_banner, _read_log),
+    Format(
+        "NVIDIA profiler's log of a failure", "whole", lambda probe: has_banner(probe) and _has_failed(probe), _read_log
+    ),
+    Format("NVIDIA profiler's log", "export", has_banner, _read_log, note="it holds only the profiler's messages"),
 )

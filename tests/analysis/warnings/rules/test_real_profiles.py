@@ -11,7 +11,8 @@ def test_the_wrong_die_count_is_reported_once(shared, rows, name):
     (device,) = (row for row in found if row["rule"] == "device-spec")
     assert device["dispatch_id"] is None
     assert "Corrected num_xcd 1 → 8" in device["message"]
-    assert len(found) < 10
+    assert sum(row["severity"] != "info" for row in found) < 10
+    assert [row["severity"] for row in found if row["rule"] == "clock-mismatch"] == ["info"]
 
 
 def test_too_many_cycles_are_found(shared, rows):

@@ -6,13 +6,17 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, flag
+from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, flag, overall
 from tuiprof.analysis.warnings.wording import rough, time, whole
 from tuiprof.expr.compile import divide
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.units import counted
 
 # Radeons boost far past the top clock that they report. This also stands in for a clock that is not known.
 _FASTEST_GHZ = 3.5
 _SLOWEST_TOP_GHZ = 1.5
+# Under some profilers the set-up of every launch takes up to this long. Many such launches in one process show it.
+_LONGEST_SET_UP_CYCLES, _MANY = 500_000, 10
 
 
 def _zero_cycles(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
@@ -43,7 +47,16 @@ def _clock_mismatch(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         rough(divide(cycles, duration)),
         pl.format("; the top clock is {} GHz", rough(top_ghz)).fill_null(""),
     )
-    yield flag(dispatches, too_many | too_few, "warning", message, [CYCLES])
+    slight = too_many & (cycles - duration * fastest_ghz < _LONGEST_SET_UP_CYCLES)
+    usual = slight.sum().over(PROCESS_KEY) >= _MANY
+    dispatches = dispatches.with_columns(set_up=(slight & usual).fill_null(False))
+    yield flag(dispatches, (too_many | too_few) & ~pl.col("set_up"), "warning", message, [CYCLES])
+    seen.distrust(dispatches.filter("set_up").with_columns(doubts=pl.lit([CYCLES])))  # or passes would seem to differ
+    for run, rank, count in dispatches.filter("set_up").group_by(PROCESS_KEY, maintain_order=True).len().rows():
+        text = (
+            f"The cycles of {counted(count, 'short dispatch')} include the profiler's set-up, so utilisations read low"
+        )
+        yield overall(run, rank, "info", text)
 
 
 ZERO_ACTIVE_CYCLES = Rule(

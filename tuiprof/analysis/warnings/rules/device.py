@@ -9,8 +9,17 @@ import polars as pl
 
 from tuiprof.analysis.warnings.affected import metrics_lacking
 from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, overall
+from tuiprof.analysis.warnings.rules.roofs import roof_warnings
 from tuiprof.analysis.warnings.wording import listed
-from tuiprof.catalog.devices import CORRECTED, GROSS_RATIO, OVERRIDE, contradicted_specs, known_specs, most_cus_on_a_die
+from tuiprof.catalog.devices import (
+    CORRECTED,
+    GROSS_RATIO,
+    OVERRIDE,
+    SHARED_OUT,
+    contradicted_specs,
+    known_specs,
+    most_cus_on_a_die,
+)
 from tuiprof.expr.compile import divide
 from tuiprof.model.device import SPECS, UNKNOWN_AMD, Device, lineage
 from tuiprof.model.units import counted, number
@@ -30,6 +39,17 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
             yield from _corrections(device, recorded)
             yield from _contradicted(device, rates[index], limits)
             yield from _missing(seen, device, recorded)
+            yield from _partitioned(device)
+    yield from roof_warnings(study)
+
+
+def _partitioned(device: Device) -> Iterator[pl.DataFrame]:
+    if (bandwidth := device.specs.get("hbm_bw")) and bandwidth.source == SHARED_OUT:
+        message = (
+            f"The profile gives the memory of the whole chip, but in {device.memory_partition} a partition has only "
+            f"its own. Peaks use {bandwidth.value:,.1f} GB/s; --spec hbm_bw=N overrules this"
+        )
+        yield overall(device.run, device.rank, "warning", message)
 
 
 def _cycle_rates(seen: Inspection) -> dict[int, float | None]:
@@ -114,7 +134,7 @@ DEVICE_SPEC = Rule(
     _find,
     "has a doubtful device figure",
     "have a doubtful device figure",
-    cause="The profiler did not know this GPU, or failed to query it, when it wrote the description.",
+    cause="The profiler did not know this GPU, or failed to query it,. Or the benchmark of a roof fell short.",
     advice="Pass the --spec options in the message; there is no need to profile again. "
     "`rocminfo` on the compute node lists the true figures.",
     thresholds={"max_ratio": GROSS_RATIO},

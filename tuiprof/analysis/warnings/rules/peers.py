@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, flag
 from tuiprof.analysis.warnings.wording import rough, time, whole
 from tuiprof.expr.compile import column, divide
@@ -19,6 +20,8 @@ _INSTRUCTIONS = (
     "smsp__inst_executed.sum",
 )  # fmt: skip
 _MAD_TO_DEVIATION = 1.4826
+_STEP = "^ProfilerStep#"
+_MOST_IN_A_ROUND = 4
 
 
 def _with_peers(seen: Inspection, names: list[str]) -> pl.DataFrame:
@@ -60,6 +63,8 @@ def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         & (duration - median >= pl.max_horizontal(limits["min_excess_ns"], limits["deviations"] * pl.col("deviation")))
         & (duration >= 2 * pl.col("usual"))
     )
+    dispatches = dispatches.with_columns(far=far)
+    far = pl.col("far") & ~pl.col("peers").is_in(_with_recurring_outliers(seen, dispatches).implode())
     first = pl.col("dispatch_id") == pl.col("first")
     slower = pl.format("took {}, {} times the {}", time(duration), rough(divide(duration, median)), time(median))
     warm_up = (duration >= limits["ratio"] * pl.max_horizontal(median, "usual")) & (
@@ -70,6 +75,26 @@ def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     )
     message = pl.format("{} that is usual in {} launches of this shape", slower, whole(pl.col("launches")))
     yield flag(dispatches, ~first & far & (pl.col("launches") >= limits["min_launches"]), "warning", message)
+
+
+def _with_recurring_outliers(seen: Inspection, dispatches: pl.DataFrame) -> pl.Series:
+    """The groups of peers in which the slow launches come in every step, or at a fixed beat. Those have more to do."""
+    turn, launches = pl.col("turn"), pl.col("launches").first()
+    slow = dispatches.with_columns(turn=pl.col("dispatch_id").rank("ordinal").over("peers").cast(pl.Int64))
+    slow, beats = slow.filter("far").sort("turn"), []
+    for count in range(1, _MOST_IN_A_ROUND + 1):
+        period, rounds = turn.diff(count).drop_nulls(), pl.len() // count
+        throughout = (
+            pl.when(rounds > 2).then(launches < period.max() * (rounds + 2)).otherwise(launches == 2 * period.max())
+        )
+        beats.append((period.n_unique() == 1) & (period.max() > count) & (rounds > 1) & throughout)
+    found = slow.group_by("peers").agg(recurs=pl.any_horizontal(beats)).filter("recurs")["peers"]
+    if slow.is_empty() or not markers(seen.study)["range"].str.contains(_STEP).any():
+        return found
+    stepped = dispatches.join(range_members(seen.study).filter(pl.col("range").str.contains(_STEP)), "row")
+    steps = stepped.group_by("peers", "range").agg(pl.col("far").any())
+    every = steps.group_by("peers").agg(recurs=pl.col("far").all() & (pl.len() > 1))
+    return pl.concat([found, every.filter("recurs")["peers"]])
 
 
 def _unstable(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
