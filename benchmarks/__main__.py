@@ -6,14 +6,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, explorer
+from benchmarks import commands, explorer, traces
 from benchmarks.bench import Bench
 
 CASES = {
     case.__name__: case
     for case in (
         commands.wide, commands.long, commands.samples, commands.json, commands.imports,
-        explorer.first_screen, explorer.moving, explorer.selecting, commands.jobs,
+        explorer.first_screen, explorer.moving, explorer.selecting, traces.waves, traces.instructions, commands.jobs,
     )
 }  # fmt: skip
 

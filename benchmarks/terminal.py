@@ -61,5 +61,9 @@ class Terminal:
         fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
         return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
 
+    def peak_mb(self) -> float:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 10**6
+
     def _read(self, timeout: float) -> bytes:
         return os.read(self._master, 1 << 16) if select.select([self._master], [], [], timeout)[0] else b""
