@@ -53,6 +53,13 @@ class Terminal:
             drawn += more
         return time.perf_counter() - self._since
 
+    def until_quiet(self, quiet_seconds: float = 1) -> float:
+        """Seconds from the last key until the last thing is drawn."""
+        last = self._since
+        while self._read(quiet_seconds):
+            last = time.perf_counter()
+        return last - self._since
+
     def settle(self, quiet_seconds: float = 0.5) -> int:
         """Waits until nothing more is drawn, and gives the number of bytes that were."""
         return sum(map(len, iter(lambda: self._read(quiet_seconds), b"")))

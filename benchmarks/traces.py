@@ -17,7 +17,7 @@ from benchmarks.process import Cost, alternate
 from benchmarks.terminal import DOWN, Terminal
 
 WAVES, INSTRUCTIONS = 4000, 100_000
-_ITERATIONS = 52  # which makes 4,000 waves 100 MB
+_ITERATIONS = 55  # which makes 4,000 waves 100 MB
 _LOAD_EACH = "import json, sys, pathlib\nfor p in pathlib.Path(sys.argv[1]).rglob('*.json'): json.load(open(p))"
 # Text, type and state.
 _BODY = (
@@ -107,14 +107,16 @@ def waves(bench: Bench) -> Iterator[Result]:
 
 def instructions(bench: Bench) -> Iterator[Result]:
     with Terminal(bench.command(bench.input(sampled_code, INSTRUCTIONS)), bench.environment) as terminal:
-        terminal.until(f"1/{inputs.KERNELS}")
-        terminal.until("s_barrier|s_waitcnt|global_load")
+        terminal.until("Stalls")
+        terminal.settle()
         moves, details = [], []
-        for row in range(2, inputs.KERNELS + 1):
+        for row in range(2, 12):
             moves.append(terminal.press(DOWN).until(f"{row}/{inputs.KERNELS}"))
-            details.append(terminal.until("Stalls"))
-            terminal.settle(0.2)
-    for work, delays, target in (("Moving in Kernels", moves, 50), ("Its details", details, 0)):
+            details.append(max(terminal.until_quiet(), moves[-1]))
+        for row in range(12, inputs.KERNELS + 1):  # as if the key were held, so that details are being computed
+            moves.append(terminal.press(DOWN).until(f"{row}/{inputs.KERNELS}"))
+            terminal.settle(0.05)
+    for work, delays, target in (("Moving in Kernels", moves, 50), ("A kernel's details", details, 0)):
         slow = 1000 * statistics.quantiles(delays, n=20)[-1]
         measured = f"median {1000 * statistics.median(delays):.0f} ms, 95% within {slow:.0f} ms"
         wanted = f"95% within {target} ms" * bool(target)

@@ -100,7 +100,7 @@ def loop(study: Study, selection: Selection, row: Row) -> Section | None:
 
 
 def _loop_facts(row: Row) -> list[str]:
-    first = [f"{units.percent(row['pct'])} of all"]
+    first = [units.percent(row["pct"])]
     if row["iterations_per_wave"] is not None:
         first.append(f"{units.number(row['iterations_per_wave'])} iterations a wave")
     if row["cycles_per_iteration"] is not None:

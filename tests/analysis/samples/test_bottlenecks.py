@@ -1,5 +1,6 @@
 import pytest
 
+from tests.builders import make_study
 from tests.sampled import SASS, at, gemm, sampled
 from tests.traced import CODE, LOAD, write_trace
 from tuiprof.analysis.findings.diagnosis import findings
@@ -58,3 +59,9 @@ def test_sass_and_samples_without_addresses_have_a_place():
     assert "at LDG.E.64 at 0x0" in found(sampled(*SASS, arch="sm_90"))["exposed-latency"]["evidence"]
     study = sampled(at(None, "s_waitcnt vmcnt(0)", 50, "WAITCNT", "/b/k.hip:3"), at(None, "v_nop", 50, "issued VALU"))
     assert found(study)["exposed-latency"]["source"] == "/b/k.hip:3"
+
+
+def test_a_finding_from_the_launch_alone_does_not_hide_those_from_instructions():
+    launches = {"kernel": ["gemm"], "start_ns": [100], "end_ns": [80_000], "scratch_bytes": [96], "vgprs": [128]}
+    study = make_study(launches, "gfx942", samples=gemm().profile.samples.collect())
+    assert {"register-spills", "exposed-latency"} <= found(study).keys()

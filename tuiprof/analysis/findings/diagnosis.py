@@ -85,7 +85,9 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
     others = pl.concat([conform(stalls, FOUND), conform(_profilers_advice(study, selection), FOUND)])
     # Counters know the loads on the whole GPU, so what instructions suggest must not contradict them.
     in_code = bottlenecks(study, without_suspects(study, selection)).with_columns(credit=pl.lit(OURS))
-    in_code = in_code.join(ours.filter(pl.col("finding") != "first-launch"), "kernel", "anti", maintain_order="left")
+    in_code = in_code.join(
+        kernel_readings(study, selection).drop_nulls("bound"), "kernel", "anti", maintain_order="left"
+    )
     found = pl.concat([ours, in_code, others.join(told_so, "kernel", "anti", maintain_order="left")], how="diagonal")
     groups = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
     times = groups.agg(total_ns=known_sum("duration_ns")).with_row_index("appears")

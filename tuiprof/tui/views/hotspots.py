@@ -48,7 +48,10 @@ class HotspotsView(View):
 
     def first_row(self, context: Context, table: pl.DataFrame) -> int:
         """Among causes, the one to which the most stall moved."""
-        return (table["blamed"].round(6).arg_max() or 0) if "blamed" in table else 0
+        if "blamed" not in table:
+            return 0
+        order = pl.arg_sort_by(-pl.col("blamed").round(6), "ahead_instructions", nulls_last=True, maintain_order=True)
+        return int(table.select(order.first()).item())
 
     def marked(self, row: Row) -> str | None:
         return "warning" if row.get("class") == "unknown" else None
