@@ -109,6 +109,15 @@ def test_blank_times_in_a_table_fail_the_check(tmp_path, run, rows):
     assert run("check", path).exit_code == 1
 
 
+@pytest.mark.parametrize(("first_end", "flagged"), [(2 * 10**8, [0]), (1000, [])])
+def test_a_start_of_zero_is_believed_only_on_a_clock_that_could_start_there(tmp_path, rows, first_end, flagged):
+    times = [(0, first_end), *((first_end + id * 10**9, first_end + id * 10**9 + 1000) for id in range(1, 5))]
+    path = write_csv(
+        tmp_path / "a.csv", [launch(id, Start_Timestamp=a, End_Timestamp=b) for id, (a, b) in enumerate(times)]
+    )
+    assert [row["dispatch_id"] for row in rows("dispatches", path) if row["suspect"]] == flagged
+
+
 def test_a_leftover_journal_is_reported_and_is_seen_by_the_cache(tmp_path, rows):
     write_rocpd(path := tmp_path / "100_results.db", kernel_dispatch=[dispatch_row(1)])
     assert rows("warnings", path) == []

@@ -19,6 +19,7 @@ STRAY_SPREADS = 1000
 STRAY_SHARE = 0.05
 # Simulators and edited traces count from their first kernel. Then the other starts follow soon after 0.
 _NEAR_ZERO_NS, _FAR_FROM_ZERO_NS = 10**8, 10**10
+_LONGER = 10  # than any other launch
 
 
 def with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
@@ -28,9 +29,10 @@ def with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
     distance = (start.cast(pl.Float64) - start.median()).abs()
     far = distance > pl.max_horizontal(STRAY_FLOOR_NS, STRAY_SPREADS * distance.median())
     stray = (far & (far.sum() <= pl.max_horizontal(1, STRAY_SHARE * pl.len()))).over(PROCESS_KEY)
+    never_timed = _starts_at_false_zero() if (dispatches["start_ns"] == 0).any() else pl.lit(False)
     fault = pl.coalesce(
         "time_fault",
-        pl.when(_starts_at_false_zero()).then(pl.lit(NEVER_TIMED)),
+        pl.when(never_timed).then(pl.lit(NEVER_TIMED)),
         pl.when(duration == 0).then(pl.lit(ZERO)),
         pl.when(duration < 0).then(pl.lit(NEGATIVE)),
         pl.when(stray).then(pl.lit(STRAY)),
@@ -51,4 +53,6 @@ def _starts_at_false_zero() -> pl.Expr:
     start, end = pl.col("start_ns"), pl.col("end_ns")
     first = start.filter(start > 0).min()
     apart = first > (end.max() - first).clip(_NEAR_ZERO_NS, _FAR_FROM_ZERO_NS)
+    # Where a clock starts with the program, the false duration is what tells.
+    apart |= (end > _NEAR_ZERO_NS) & (end > _LONGER * (end - start).filter(start > 0).max())
     return (start == 0) & (apart.over(PROCESS_KEY) | (end == 0) | (end > _FAR_FROM_ZERO_NS))

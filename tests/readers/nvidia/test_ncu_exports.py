@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 
 from tests.readers.reading import PLACES, cut, load, load_or_refuse, rules, values
+from tuiprof.model.errors import TuiprofError
 from tuiprof.model.symbols import short_names
+from tuiprof.readers.nvidia.console import ANY_LINES
 
 BANNER = "==PROF== Connected to process 77 (/bin/app)\n"
 REPORT = """[77] app@127.0.0.1
@@ -89,6 +91,11 @@ def test_a_count_of_instances_and_a_console_log_are_no_faults(tmp_path):
     assert not load(tmp_path).diagnostics
     (tmp_path / "b.log").write_text(BANNER + "==ERROR== ERR_NVGPUCTRPERM\n")
     assert rules(load(tmp_path)) == ["unreadable-file"]
+
+
+def test_a_flood_of_blank_lines_is_refused(tmp_path):
+    with pytest.raises(TuiprofError, match="most are empty"):
+        load(tmp_path / "a.csv", page((SPEED, "Duration", "us", "4")) + "\n" * ANY_LINES)
 
 
 def test_a_name_with_brackets_that_were_never_opened_is_still_shortened():

@@ -25,6 +25,10 @@ def _overruns(study: Study) -> pl.DataFrame:
     kernels = kernels.filter(~pl.col("merged"), pl.col("duration_ns").is_not_null())
     copies = study.profile.events.filter(pl.col("category") == "copy", start > 0, end > start).select(shared)
     work = pl.concat([kernels, copies], how="diagonal").drop_nulls(["queue", *_TIMES])
+    # Most streams are listed in order and never overlap, and then there is nothing to sort.
+    turns = work.select(start, end, stream=pl.struct(_STREAM).hash()).group_by("stream")
+    tangled = turns.agg(tangled=(end - start.shift(-1) > _SLACK_NS).any()).filter("tangled").collect()["stream"]
+    work = work.filter(pl.struct(_STREAM).hash().is_in(tangled.implode())) if len(tangled) else work.clear()
     ordered = work.sort(start, end, descending=[False, True]).collect()
     # The branches of one graph run side by side, and may be recorded on the stream that launched it.
     launch = pl.col("correlation_id")

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import polars as pl
 
+from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.units import counted
 from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
@@ -23,6 +24,8 @@ NEXT_NVPROF_TABLE = r"^\W?=+(?:\d+==)? (?:Profiling result|API calls|NVTX result
 _BANNER = re.compile(rb"^\W{0,4}(==(PROF|WARNING|ERROR)==|==\d+== (NVPROF|Profiling))", re.MULTILINE)
 _COMPLAINT = r"^\W?(?:==(?:WARNING|ERROR)==|=+(?:\d+==)? (?:Warning|Error):)"
 _MESSAGES_QUOTED = 3
+# Memory goes by lines, however short they are. Beyond so many, they must have so many bytes on average.
+ANY_LINES, _SHORT_LINE = 10**6, 16
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,9 @@ def read_lines(probe: Probe) -> pl.DataFrame:
     """`line` and `text`. The last is what follows the final line end, and so is empty unless the file lacks one."""
     with probe.open(salvage=True) as file:
         text = pl.Series("text", [file.read().decode("utf-8-sig", "replace")])
+    if (count := text.str.count_matches("\n", literal=True)[0]) > max(ANY_LINES, text.str.len_bytes()[0] / _SHORT_LINE):
+        cause = f"it has {count:,} lines, and most are empty or nearly so"
+        raise TuiprofError("read", cause, "Remove those lines, or have the profiler write to --log-file.", probe.path)
     return text.str.split("\n").explode().str.strip_chars_end("\r").to_frame().with_row_index("line", 1)
 
 

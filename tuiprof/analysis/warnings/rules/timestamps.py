@@ -37,7 +37,9 @@ def _out_of_turn(dispatches: pl.DataFrame, stray_ns: float) -> Iterator[pl.DataF
     """A pause moves every later start. One that is far from both its neighbours in the queue was misrecorded."""
     start = pl.col("start_ns").cast(pl.Float64)
     before, after = start.shift(1), start.shift(-1)
-    if not dispatches["correlation_id"].has_nulls():  # some formats list kernels by start, not as they were launched
+    launch = pl.col("correlation_id")
+    # Some formats list kernels by start, and not as they were launched.
+    if dispatches.select(launch.is_not_null().all() & ((launch < launch.shift()) & SAME_PROCESS).any()).item():
         dispatches = dispatches.sort(*PROCESS_KEY, "correlation_id", maintain_order=True)
     if not dispatches.select(((before - start > stray_ns) & SAME_PROCESS).any()).item():
         return
