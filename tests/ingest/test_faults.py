@@ -118,6 +118,13 @@ def test_a_start_of_zero_is_believed_only_on_a_clock_that_could_start_there(tmp_
     assert [row["dispatch_id"] for row in rows("dispatches", path) if row["suspect"]] == flagged
 
 
+def test_a_time_that_only_one_pass_lacks_is_noted(tmp_path):
+    write_csv(tmp_path / "pmc_perf_0.csv", [launch(1, A=1), launch(2, A=1, End_Timestamp="")])
+    write_csv(tmp_path / "pmc_perf_1.csv", [launch(1, B=1), launch(2, duration=7, B=1)])
+    profile = load(tmp_path)
+    assert (values(profile.dispatches, "duration_ns"), rules(profile)) == ([(1000,), (7,)], ["bad-timestamps"])
+
+
 def test_a_leftover_journal_is_reported_and_is_seen_by_the_cache(tmp_path, rows):
     write_rocpd(path := tmp_path / "100_results.db", kernel_dispatch=[dispatch_row(1)])
     assert rows("warnings", path) == []

@@ -15,6 +15,7 @@ from tuiprof.ingest.matching import identified, rows_of
 from tuiprof.ingest.names import workload_pass
 from tuiprof.model import schema
 from tuiprof.model.profile import Counter, Diagnostic
+from tuiprof.model.timing import with_blanks_flagged
 from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass
 from tuiprof.readers.table import BAD_CELL
@@ -31,18 +32,24 @@ def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     if len(passes) == 1:
         return passes[0]
     frames, key = identified(passes)
-    launches = pl.concat(frames)
+    launches = pl.concat(map(with_blanks_flagged, frames))
     duration, times = pl.col("duration_ns"), pl.col("start_ns", "end_ns")
     apart = (*key, "duration_ns", "start_ns", "end_ns")
     merged = launches.group_by(key, maintain_order=True).agg(
         pl.col(name for name in schema.DISPATCHES if name not in apart).first(ignore_nulls=True),
         times.first(ignore_nulls=True),
         duration.mean(),
+        partly_timed=pl.col("time_fault").is_not_null().any() & duration.is_not_null().any(),
         spread=pl.when(duration.count() > 1).then(divide(duration.max(), duration.min())),
     )
     merged = merged.with_columns(
         merged=True, pass_spread="spread", time_fault=pl.when(duration.is_null()).then("time_fault")
     )
+    if partly := int(merged["partly_timed"].sum()):
+        message = (
+            f"Some passes have blank or unusable times for {counted(partly, 'dispatch')}. The others give the duration."
+        )
+        notes.append(Diagnostic("bad-timestamps", "info", message))
     merged = renumbered(merged)
     if merged.height > frames[0].height:
         merged = merged.sort("rank", "dispatch_id", nulls_last=True, maintain_order=True)
