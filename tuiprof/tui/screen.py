@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -31,7 +32,8 @@ from tuiprof.tui.widgets.lines import Lines, Panel, render_lines
 from tuiprof.tui.widgets.prompt import Prompt, Question
 from tuiprof.tui.widgets.table import FrameTable
 
-_DETAIL_DELAY_SECONDS = 0.04  # lets a held key run on without computing the rows that it passes
+# Lets a held key run on without computing the rows that it passes. Slow details wait longer, since they slow the keys.
+_LEAST_DELAY_SECONDS, _MOST_DELAY_SECONDS = 0.04, 0.2
 
 
 class SheetScreen(Screen[None]):
@@ -156,16 +158,17 @@ class SheetScreen(Screen[None]):
     async def _draw_details(self) -> None:
         while self._detail_is_stale:
             self._detail_is_stale = False
-            sheet, cursor = self.sheet, self.cursor
+            sheet, cursor, started = self.sheet, self.cursor, time.monotonic()
             lines = await Background().run(partial(self._detail, sheet, cursor))
             if sheet is self.sheet:
                 self.panel.show(lines, keep_place=not self.table.display)
             if sheet.view.overrides("related"):
                 marks = await Background().run(partial(sheet.view.related, sheet.context, cursor))
                 self.table.relate(marks if sheet is self.sheet and cursor.index == self.table.cursor else {})
+            delay = min(max(time.monotonic() - started, _LEAST_DELAY_SECONDS), _MOST_DELAY_SECONDS)
             while self._detail_is_stale and self.table.cursor != cursor.index:
                 cursor = self.cursor
-                await asyncio.sleep(_DETAIL_DELAY_SECONDS)
+                await asyncio.sleep(delay)
 
     def _detail(self, sheet: Sheet, cursor: Cursor) -> list[Strip]:
         width, height = self._plan.detail_size
