@@ -6,7 +6,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, explorer, traces
+from benchmarks import commands, explorer, timelines, traces
 from benchmarks.bench import Bench
 
 CASES = {
@@ -14,6 +14,7 @@ CASES = {
     for case in (
         commands.wide, commands.long, commands.samples, commands.json, commands.imports,
         explorer.first_screen, explorer.moving, explorer.selecting, traces.waves, traces.instructions, commands.jobs,
+        timelines.ranges, timelines.streams, timelines.pytorch,
     )
 }  # fmt: skip
 

@@ -16,24 +16,24 @@ from benchmarks.process import alternate, measure
 DISPATCHES = 17_845
 
 _POLARS = "import sys, pathlib, polars as pl; path = pathlib.Path(sys.argv[1]); "
-_READ_ALL = _POLARS + "frames = [pl.read_csv(file) for file in path.glob('*.csv')]"
+READ_ALL = _POLARS + "frames = [pl.read_csv(file) for file in path.glob('*.csv')]"
 _SCAN = _POLARS + "pl.scan_csv(path).group_by('Counter_Name').agg(pl.sum('Counter_Value')).collect()"
 _GROUP = (
     _POLARS + "pl.scan_csv(path, infer_schema=False).group_by('Instruction', 'Instruction_Comment').len().collect()"
 )
-_LOAD_JSON = "import json, sys; json.load(open(sys.argv[1]))"
-_JSON = ("--format", "json")
+LOAD_JSON = "import json, sys; json.load(open(sys.argv[1]))"
+JSON = ("--format", "json")
 
 
 def wide(bench: Bench) -> Iterator[Result]:
     small, large = (bench.input(inputs.wide_workload, count) for count in (DISPATCHES, 10 * DISPATCHES))
-    words = ("metrics", small, *_JSON)
+    words = ("metrics", small, *JSON)
     floor, first, again, tenfold = alternate(
         bench.repeats,
-        python(_READ_ALL, small),
+        python(READ_ALL, small),
         bench.first_open(*words),
         bench.again(*words),
-        bench.first_open("metrics", large, *_JSON),
+        bench.first_open("metrics", large, *JSON),
     )
     yield against("All metrics, first open", first, floor, 1.5, peak_mb=600)
     yield against("All metrics, opened again", again, floor, 0.8)
@@ -49,7 +49,7 @@ def wide(bench: Bench) -> Iterator[Result]:
 
 def long(bench: Bench) -> Iterator[Result]:
     path = bench.input(inputs.long_workload, DISPATCHES)
-    ours = bench.first_open("metrics", path, *_JSON)
+    ours = bench.first_open("metrics", path, *JSON)
     floor, first = alternate(bench.repeats, python(_SCAN, path / "pmc_perf.csv"), ours)
     yield against("Long form, first open", first, floor, 2.5)
 
@@ -57,7 +57,7 @@ def long(bench: Bench) -> Iterator[Result]:
 def samples(bench: Bench) -> Iterator[Result]:
     for millions in (2, 20):
         path = bench.input(inputs.pc_samples, millions * 10**6)
-        words = ("hotspots", path, *_JSON)
+        words = ("hotspots", path, *JSON)
         bare = python(_GROUP, path / "app_pc_sampling_stochastic.csv")
         floor, first, again = alternate(bench.repeats, bare, bench.first_open(*words), bench.again(*words))
         yield against(f"Hotspots from {millions} million samples", first, floor, 2, heap_mb=1000)
@@ -66,7 +66,7 @@ def samples(bench: Bench) -> Iterator[Result]:
 
 def json(bench: Bench) -> Iterator[Result]:
     path = bench.input(inputs.results_json, 500) / "app_results.json"
-    floor, first = alternate(bench.repeats, python(_LOAD_JSON, path), bench.first_open("kernels", path, *_JSON))
+    floor, first = alternate(bench.repeats, python(LOAD_JSON, path), bench.first_open("kernels", path, *JSON))
     yield against("500 MB of JSON, against json.load", first, floor, 1, heap_mb=1000)
 
 
@@ -82,7 +82,7 @@ def imports(bench: Bench) -> Iterator[Result]:
 def jobs(bench: Bench) -> Iterator[Result]:
     """Ten times the ranks, and then ten times the detail of each."""
     for ranks, dispatches in ((64, 5000), (640, 5000), (64, 50_000)):
-        words = ("ranks", bench.input(inputs.job, ranks, dispatches), *_JSON)
+        words = ("ranks", bench.input(inputs.job, ranks, dispatches), *JSON)
         first, again = alternate(1, bench.first_open(*words), bench.again(*words))
         measured = f"{first.seconds:.1f} s, {first.heap_mb:,.0f} MB of heap; again {again.seconds:.1f} s"
         yield Result(f"{ranks} ranks of {dispatches:,} dispatches", f"{measured}, {again.heap_mb:,.0f} MB")

@@ -15,7 +15,7 @@ def content(file):
 def test_they_are_up_to_date(tmp_path):
     write_all(tmp_path)
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
-    assert len(files) == 48
+    assert len(files) == 64
     assert [file for file in files if content(file) != content(SAMPLES / file.relative_to(tmp_path))] == []
 
 

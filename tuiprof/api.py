@@ -21,8 +21,9 @@ from tuiprof.queries.hotspots import Hotspots
 from tuiprof.queries.kernels import Dispatches, Info, Kernels, Ranks
 from tuiprof.queries.metrics import Catalogue, Explanation, Metrics
 from tuiprof.queries.opening import open_profile
+from tuiprof.queries.operators import Collectives, Operators
 from tuiprof.queries.query import Baseline, Query, Subject, run
-from tuiprof.queries.time import Breakdown, Gaps, Timeline, parse_window
+from tuiprof.queries.time import Breakdown, Gaps, Steps, Timeline, parse_window
 from tuiprof.queries.warnings import Check, Warnings
 from tuiprof.queries.waves import Waves
 
@@ -168,12 +169,24 @@ class Profile:
         return self._table(speed if baseline else Check(fail_on), select, baseline)
 
     def breakdown(self, *, by: str = "category", **select: Unpack[Select]) -> pl.DataFrame:
-        """GPU time by category, or by gpu and category."""
+        """GPU time by category, or by rank or gpu and category."""
         return self._table(Breakdown(by), select)
 
-    def gaps(self, **select: Unpack[Select]) -> pl.DataFrame:
-        """The times when a GPU was idle, longest first."""
-        return self._table(Gaps(), select)
+    def steps(self, **select: Unpack[Select]) -> pl.DataFrame:
+        """Where each step's wall time went, on each rank. `range` names the step."""
+        return self._table(Steps(), select)
+
+    def operators(self, *, by: str = "shape", **select: Unpack[Select]) -> pl.DataFrame:
+        """GPU time and achieved rates by shape, operator, module or line."""
+        return self._table(Operators(by), select)
+
+    def collectives(self, **select: Unpack[Select]) -> pl.DataFrame:
+        """Collectives by name and size, with their bus bandwidth and waiting time."""
+        return self._table(Collectives(), select)
+
+    def gaps(self, *, by: str = "gap", cause: str | None = None, **select: Unpack[Select]) -> pl.DataFrame:
+        """The times when a GPU was idle, longest first, by gap or by cause."""
+        return self._table(Gaps(by, cause), select)
 
     def timeline(
         self, *, process: str | None = None, between: str | None = None, host: bool = False, **select: Unpack[Select]

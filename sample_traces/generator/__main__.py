@@ -19,7 +19,7 @@ from sample_traces.generator.samples import SOURCE, samples
 STEPS, RANKS, SLOW_RANK = 12, 16, 11
 WITHOUT_CYCLES, REVERSED_TIMES, OUTLIER = (15, 33, 57), 46, 61
 _BOOT = 5 * 10**14
-_LAUNCH_NS, _CHECKPOINT_NS = 9000, 5_500_000
+_LAUNCH_NS, _CHECKPOINT_NS, _HALO_NS = 9000, 5_500_000, 450_000
 _ALL_REDUCE = replace(AXPY, name="ncclDevKernel_Generic(ncclDevComm*, channelMasks, ncclWork*)", micros=140, waves=128)
 
 
@@ -78,12 +78,16 @@ def write_solver(folder: Path, step: Sequence[Kernel], run: Run) -> None:
 
 
 def write_job(folder: Path) -> None:
-    """One rank has more particles, and the others wait for it in the collective that ends each step."""
+    """One rank has more particles, and the others wait for it in the collective that ends each step.
+
+    Each step begins on the host, while the GPU idles."""
     chance = random.Random(3)
     traces: list[list[Row]] = [[] for _ in range(RANKS)]
+    markers: list[list[Row]] = [[] for _ in range(RANKS)]
     now = _BOOT
-    for _ in range(STEPS):
-        ends = []
+    for step in range(STEPS):
+        ends, begun = [], now
+        now += _HALO_NS
         for rank, trace in enumerate(traces):
             end = now
             for kernel in STEP:
@@ -95,7 +99,11 @@ def write_job(folder: Path) -> None:
         now = max(ends) + round(1000 * _ALL_REDUCE.micros)
         for trace, start in zip(traces, ends, strict=True):
             trace.append(rocprofv3.trace_row(_ALL_REDUCE, len(trace) + 1, start, now))
+        for ranges in markers:
+            for name, end in ((f"step {step}", now), ("pack halo", begun + _HALO_NS)):
+                ranges.append(rocprofv3.call_row("MARKER_CORE_RANGE_API", name, 1001 + len(ranges), begun, end))
     for rank, trace in enumerate(traces):
+        rocprofv3.write(folder / str(rank) / "solver_marker_api_trace.csv.gz", markers[rank])
         rocprofv3.write(folder / str(rank) / "solver_kernel_trace.csv.gz", trace)
         rocprofv3.write(folder / str(rank) / "solver_agent_info.csv", [rocprofv3.MI300X])
 

@@ -143,7 +143,7 @@ def test_two_nsight_compute_files(rows, shared):
         (-2, "same"),
     ]
     table = rows("compare", *files, "--metrics")
-    assert "memory_pct" in [row["id"] for row in table[:10]]
+    assert [(row["kind"], row["id"]) for row in table[:1]] == [("load", "l1_busy_ns")]
     assert "long scoreboard" in [row["name"] for row in table if row["kind"] == "stall"]
 
 

@@ -12,6 +12,7 @@ import tuiprof
 from tests.builders import launch, write_workload
 from tests.loaded import write_loaded
 from tests.traced import write_trace
+from tests.training import MS, write_job
 from tests.tui.driver import explore
 from tuiprof.cli import reports
 from tuiprof.cli.options import Selecting
@@ -20,6 +21,7 @@ from tuiprof.ingest import load
 from tuiprof.queries.query import Query
 from tuiprof.tui.view import Move
 from tuiprof.tui.views import charts, compare, dispatches, explanation, hotspots, kernels, metrics, timeline, warnings
+from tuiprof.tui.views.operators import CollectivesView, OperatorsView
 from tuiprof.tui.views.waves import BarriersView, WavesView
 
 pytestmark = pytest.mark.filterwarnings("ignore::tuiprof.TuiprofWarning")
@@ -51,15 +53,19 @@ REPORTS = {
     "Warnings": Report("warnings", {"by": "rule"}, warnings.WarningsView(), in_job=False),
     "Check": Report("check", {"fail_on": "never"}, in_job=False),
     "Breakdown": Report("breakdown", {"by": "gpu"}, timeline.BreakdownView("gpu")),
-    "Gaps": Report("gaps", {}, timeline.GapsView()),
+    "Steps": Report("steps", {}, timeline.StepsView()),
+    "Operators": Report("operators", {}, OperatorsView(), in_job=False),
+    "Collectives": Report("collectives", {}, CollectivesView()),
+    "Gaps": Report("gaps", {"by": "cause"}, timeline.CausesView()),
     "Timeline": Report("timeline", {"host": True}, timeline.TimelineView(host=True)),
 }
-WRITERS = {"Channels": write_loaded, "Waves": write_trace}
+WRITERS = {"Channels": write_loaded, "Waves": write_trace, "Operators": write_job, "Collectives": write_job}
 WITH_BASELINE = {
     "Metrics": REPORTS["Metrics"],
     "Compare": Report("compare", {}, compare.CompareView()),
     "Changes": Report("compare", {"pair": "transpose"}, None),
     "CodeChanges": Report("compare", {"by": "class"}),
+    "StepChanges": Report("compare", {"by": "step"}, compare.StepChangesView(compare.CompareView())),
     "SpeedCheck": Report("check", {"fail_on": "never", "max_slowdown": 1000}),
 }
 
@@ -132,6 +138,8 @@ async def test_with_a_baseline(name, rows, tmp_path):
     if name == "CodeChanges":
         before, after = write_trace(tmp_path / "a"), write_trace(tmp_path / "b", iterations=5)
         view = compare.CodeView(compare.CompareView(), "gemm", "class")
+    if name == "StepChanges":
+        before, after = write_job(tmp_path / "a"), write_job(tmp_path / "b", loader=9 * MS)
     base, new = tuiprof.open(before), tuiprof.open(after)
     if command == "compare":
         expected, table = rows(command, before, after, *flags(options)), base.compare(new, **options)

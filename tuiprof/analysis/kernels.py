@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.time.ranks import has_several_ranks, imbalances, rank_totals
 from tuiprof.analysis.warnings.listing import warning_counts
 from tuiprof.expr.compile import divide, known_sum
+from tuiprof.expr.tree import Node
 from tuiprof.model.errors import require_choice
 from tuiprof.model.schema import DISPATCHES, LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
@@ -39,21 +40,18 @@ def kernels(
     A dispatch counts towards every range around it, so the shares of nested ranges add up to more than 100."""
     require_choice(by, GROUPINGS, "grouping", "group kernels")
     keys, formulas = GROUPINGS[by], metric_formulas(study, metrics)
-    dispatches = warning_counts(study, _members(study, selection, keys, ["duration_ns"]))
-    duration = pl.col("duration_ns")
-    table = dispatches.group_by(keys, maintain_order=True).agg(
-        calls=pl.len().cast(pl.Int64),
-        timed=duration.count().cast(pl.Int64),
-        total_ns=duration.sum(),
-        median_ns=duration.median(),
-        min_ns=duration.min(),
-        max_ns=duration.max(),
-        warnings=pl.col("warnings").sum(),
-        suspect=pl.col("suspect").sum().cast(pl.Int64),
+    dispatches = warning_counts(
+        study,
+        selected(
+            study, selection, ["row", "duration_ns", *needed(formulas.values()), *(() if by == "range" else keys)]
+        ),
     )
-    if formulas:
-        values = pool(_members(study, selection, keys, needed(formulas.values())), formulas, keys)
-        table = table.hstack(values.drop(keys).get_columns())
+    if by == "range":
+        parts = (_figures(members, keys, formulas) for members in _in_ranges(study, dispatches))
+        table = pl.concat(parts).sort("row", "range")
+    else:
+        table = _figures(dispatches, keys, formulas)
+    table = table.drop("row")
     table = _with_summaries(study, selection, table, keys)
     total = pl.when(pl.col("timed") > 0).then("total_ns")
     whole = pl.lit(rank_totals(study, selection)["total_ns"].sum()) if by == "range" else total.sum()
@@ -89,12 +87,29 @@ def useful_groupings(study: Study) -> list[str]:
     return study.remember("useful groupings", compute)
 
 
-def _members(study: Study, selection: Selection, keys: Sequence[str], columns: Iterable[str]) -> pl.DataFrame:
-    """A row for each dispatch and each group that it belongs to."""
-    if "range" not in keys:
-        return selected(study, selection, ["row", *keys, *columns])
-    dispatches = selected(study, selection, ["row", *columns])
-    return dispatches.join(range_members(study), "row", "left", maintain_order="left_right")
+def _figures(dispatches: pl.DataFrame, keys: Sequence[str], formulas: Mapping[str, Node]) -> pl.DataFrame:
+    duration = pl.col("duration_ns")
+    table = dispatches.group_by(keys, maintain_order=True).agg(
+        pl.min("row"),
+        calls=pl.len().cast(pl.Int64),
+        timed=duration.count().cast(pl.Int64),
+        total_ns=duration.sum(),
+        median_ns=duration.median(),
+        min_ns=duration.min(),
+        max_ns=duration.max(),
+        warnings=pl.col("warnings").sum(),
+        suspect=pl.col("suspect").sum().cast(pl.Int64),
+    )
+    return table.hstack(pool(dispatches, formulas, keys).drop(keys).get_columns()) if formulas else table
+
+
+def _in_ranges(study: Study, dispatches: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The dispatches, once for each range around them, a few ranges at a time."""
+    places = pl.repeat(None, study.dispatch_count, dtype=pl.UInt32, eager=True)
+    places = places.scatter(dispatches["row"], pl.int_range(dispatches.height, dtype=pl.UInt32, eager=True))
+    for members in range_members(study):
+        found = members.select("range", place=places.gather(members["row"])).drop_nulls("place")
+        yield dispatches[found["place"]].with_columns(found["range"])
 
 
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

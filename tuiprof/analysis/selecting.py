@@ -8,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import origins
 from tuiprof.analysis.time.ranges import rows_in_ranges
 from tuiprof.analysis.warnings.detection import suspect_rows
 from tuiprof.expr.compile import to_polars
@@ -86,7 +87,7 @@ def _conditions(study: Study, selection: Selection) -> list[pl.Expr]:
         s.ranks and pl.col("rank").is_in(s.ranks),
         s.gpus and pl.col("gpu").is_in(s.gpus),
         s.ranges and _launched_in(study, s.ranges),
-        s.windows and overlaps(s.windows),
+        (s.windows or s.offsets) and windows_of(study, s),
         s.kernels and _kernel_contains(study, s.kernels),
         s.exact_kernels and _kernel_is(study, s.exact_kernels),
         s.dispatches and _id_within(s.dispatches),
@@ -126,5 +127,14 @@ def _id_within(spans: Sequence[Span]) -> pl.Expr:
     return pl.any_horizontal(id.is_in(singles.implode()), *(id.is_between(*s) for s in spans if s[0] != s[1]))
 
 
-def overlaps(windows: Sequence[Span]) -> pl.Expr:
-    return pl.any_horizontal((pl.col("start_ns") <= end) & (pl.col("end_ns") >= start) for start, end in windows)
+def windows_of(study: Study, selection: Selection) -> pl.Expr:
+    """Whether a row with a process and times reaches into a selected window. Without windows, all do."""
+    start, end = pl.col("start_ns"), pl.col("end_ns")
+    inside = [(start <= last) & (end >= first) for first, last in selection.windows]
+    if selection.offsets:
+        firsts = {f"{run}\n{rank}": first for (run, rank), first in origins(study).items()}
+        origin = pl.concat_str("run", "rank", separator="\n").replace_strict(
+            firsts, default=None, return_dtype=pl.Int64
+        )
+        inside += [(start - origin <= last) & (end - origin >= first) for first, last in selection.offsets]
+    return pl.any_horizontal(inside) if inside else pl.lit(True)

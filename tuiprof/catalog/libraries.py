@@ -7,7 +7,7 @@ import polars as pl
 RUNTIME, TUNED, LIBRARY, OWN = "runtime", "tuned", "library", "own"
 _PATTERNS = {
     # Nothing about these is the caller's to change.
-    RUNTIME: r"^__amd_rocclr_|[nr]ccl(Dev)?Kernel|mscclKernel",
+    RUNTIME: r"^__amd_rocclr_",
     # The caller chooses only the problem's size.
     TUNED: r"^(Custom_)?Cijk_|^(maxwell|pascal|volta|turing|ampere|hopper)_\w*(gemm|cudnn)|sm\d+_xmma|^nvjet_|^igemm_"
     r"|cutlass_\d+_|cutlass3x_|(?i:cublas|cudnn|rocblas|miopen)|^(void )?gemv\w*<",

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 from rich.console import RenderableType
+from rich.text import Text
 
 from tuiprof.analysis.arrange import Arrangement, arrange
 from tuiprof.analysis.study import Study
@@ -17,7 +18,7 @@ from tuiprof.cli.options import Common, OpenOptions, Output, OutputFormat, parse
 from tuiprof.cli.terminal import end_progress, say, write
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import Selection, items
-from tuiprof.model.units import counted
+from tuiprof.model.units import counted, plain
 from tuiprof.queries.opening import open_profile
 from tuiprof.queries.query import Baseline, Query, Result, Subject, run
 from tuiprof.report.columns import column, text_table
@@ -50,6 +51,7 @@ def print_result(result: Result, output: Output) -> None:
     query, subject = result.query, result.subject
     rows = arrange(result.table, Arrangement(output.search, output.sort, output.reverse, top=output.top))
     chosen = arrange(rows, Arrangement(columns=output.fields))
+    notes = result.notes
     if output.file:
         would_overwrite(output.file, _studies(subject))
         remark = export(chosen, output.file, subject.study, subject.selection, query.export_name or query.command)
@@ -57,11 +59,14 @@ def print_result(result: Result, output: Output) -> None:
     elif output.format != OutputFormat.table:
         write(TEXT_FORMATS[output.format](chosen))
     elif rows.height and (result.empty is None or output.columns):
+        if not output.fields and (headlines := [note.text for note in notes if note.kind == "headline"]):
+            show(Text(plain(" ".join(headlines)) + "\n", "heading"))
+            notes = tuple(note for note in notes if note.kind != "headline")
         _print_for_people(result, rows, output)
     if rows.is_empty() and result.table.height:
         say(f"Nothing matches: {output.search}." if output.search else f"Showing 0 of {result.table.height:,} rows.")
     say(result.empty or "")
-    for note in result.notes:
+    for note in notes:
         if note.kind != "legend" or output.in_usual_columns:
             say(f"{note.text} {note.hint}".strip())
 

@@ -269,7 +269,7 @@ def check(
     min_share: Annotated[float | None, _percent_option("Skip kernels with less of the time.", 1)] = None,
     match: Matches = None,
 ) -> None:
-    """Exit with 1 if measurements are faulty, or if kernels are slower than in a baseline."""
+    """Exit with 1 if measurements are faulty, or if steps or kernels are slower than in a baseline."""
     limits: dict[str, Any] = {"max_slowdown": max_slowdown, "min_share": min_share}
     limits = {name: limit for name, limit in limits.items() if limit is not None}
     if baseline is None and (limits or match):
@@ -293,7 +293,7 @@ def check(
 
 @report("breakdown out/ --exclude-range warmup --by gpu")
 def breakdown(
-    paths: Paths, common: Common, by: Annotated[str, typer.Option(help="Group by category or gpu.")] = "category"
+    paths: Paths, common: Common, by: Annotated[str, typer.Option(help="Group by category, rank or gpu.")] = "category"
 ) -> None:
     """Split GPU time into kernels, copies, communication and idling."""
     from tuiprof.queries.time import Breakdown
@@ -301,12 +301,45 @@ def breakdown(
     answer(Breakdown(by), paths, common)
 
 
-@report("gaps out/ --top 10")
-def gaps(paths: Paths, common: Common) -> None:
-    """List the times when a GPU was idle, with the host call that ran during each."""
+@report("steps traces/ --rank 0")
+def steps(paths: Paths, common: Common) -> None:
+    """Split each step's wall time into compute, communication, copies and idling. --range names the step."""
+    from tuiprof.queries.time import Steps
+
+    answer(Steps(), paths, common)
+
+
+@report("operators traces/ --by module")
+def operators(
+    paths: Paths,
+    common: Common,
+    by: Annotated[str, typer.Option(help="Group by shape, operator, module or line.")] = "shape",
+) -> None:
+    """Rank PyTorch's operators by GPU time, with the TFLOP/s that they reach."""
+    from tuiprof.queries.operators import Operators
+
+    answer(Operators(by), paths, common)
+
+
+@report("collectives traces/")
+def collectives(paths: Paths, common: Common) -> None:
+    """List collectives by size, with their bus bandwidth and the time spent waiting for other ranks."""
+    from tuiprof.queries.operators import Collectives
+
+    answer(Collectives(), paths, common)
+
+
+@report("gaps out/ --by cause")
+def gaps(
+    paths: Paths,
+    common: Common,
+    by: Annotated[str, typer.Option(help="A row for each gap, or for each cause.")] = "gap",
+    cause: Annotated[str | None, typer.Option(metavar="NAME", help="Only the gaps with this cause.")] = None,
+) -> None:
+    """Show when a GPU was idle, and what the host was doing."""
     from tuiprof.queries.time import Gaps
 
-    answer(Gaps(), paths, common)
+    answer(Gaps(by, cause), paths, common)
 
 
 @report("timeline out/ --range decode --chart")
@@ -341,7 +374,7 @@ def compare(
     common: Common,
     match: Matches = None,
     by: Annotated[
-        str, typer.Option(help="Pair by kernel or operator; or show what moved by loop, line, class or stall.")
+        str, typer.Option(help="Pair by kernel or operator; or show what moved by step, loop, line, class or stall.")
     ] = "kernel",
     metrics: Annotated[bool, typer.Option("--metrics", help="Show what changed within one pair.")] = False,
     pair: Annotated[

@@ -24,6 +24,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     columns: dict[str, list[str]] = {}  # view to the fields that it shows
     ignore: tuple[str, ...] = ()  # rules
     thresholds: dict[str, dict[str, float]] = {}  # rule to threshold to value
+    communication: tuple[str, ...] = ()  # more patterns for the names of communication kernels
     source_map: dict[str, str] = {}  # where sources were built to where they are now
 
 

@@ -129,9 +129,10 @@ def digest(*facts: object) -> str:
 def _reader_version() -> str:
     """From the code itself, so that nobody has to remember to raise a number."""
     package, code = Path(__file__).parents[1], hashlib.sha256(pl.__version__.encode())
-    for layer in ("ingest", "readers", "expr", "environment", "model"):
+    for layer in ("ingest", "readers", "expr", "environment", "model", "analysis/time", "analysis/operators"):
         for module in sorted((package / layer).rglob("*.py")):
             code.update(module.read_bytes())
+    code.update((package / "catalog/kernel_kinds.toml").read_bytes())  # summaries hold steps
     return code.hexdigest()
 
 

@@ -21,7 +21,7 @@ from tuiprof.environment.cache_folder import SURVEY, make_private, usable_cache
 from tuiprof.environment.files import name_as_text
 from tuiprof.environment.threads import defer
 from tuiprof.ingest.cache import Stamp, digest, read_record, settled_stamps, stamp, write_record
-from tuiprof.ingest.plans import RankPlan, gathered, merged_totals
+from tuiprof.ingest.plans import RankPlan, StepsOf, gathered, merged_totals
 from tuiprof.ingest.schedule import MANY_RANKS, Rank, ingest_ranks
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
@@ -46,9 +46,15 @@ MANY_DISPATCHES = 250_000
 
 
 def load_profile(
-    paths: Sequence[Path], use_cache: bool = True, scheduler: str | None = None, detail: bool = False
+    paths: Sequence[Path],
+    use_cache: bool = True,
+    scheduler: str | None = None,
+    detail: bool = False,
+    steps_of: StepsOf | None = None,
 ) -> ProfileData:
-    """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries."""
+    """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries.
+
+    `steps_of` measures a rank's steps for its summary."""
     cache = usable_cache() if use_cache else None
     if scheduler and not cache:
         raise TuiprofError("use --scheduler", "workers hand their results over in the cache", "Turn the cache on.")
@@ -61,7 +67,9 @@ def load_profile(
         plans += _labelled_apart(_unseen(found.plans, seen) if len(paths) > 1 else found.plans, plans, path)
         skipped += found.skipped
         failures += found.failures
-    ranks, repeated = _without_repeats(ingest_ranks(plans, cache, scheduler))
+    ranks, repeated = _without_repeats(
+        ingest_ranks(plans, cache, scheduler, steps_of if len(plans) > MANY_RANKS else None)
+    )
     profile = combine(ranks)
     profile = replace(
         profile,
@@ -216,7 +224,12 @@ def as_job(profile: ProfileData, ranks: Sequence[Rank]) -> ProfileData:
     if len(ranks) <= MANY_RANKS or dispatches <= MANY_DISPATCHES:
         return profile
     totals = merged_totals(rank.summary for rank in ranks)
-    return replace(profile, job=LargeJob(dispatches, totals, partial(_detail, profile, ranks)))
+    steps = None
+    if all(rank.summary.steps is not None for rank in ranks):
+        steps = pl.DataFrame(
+            [row for rank in ranks for row in rank.summary.steps or ()], dict(schema.STEPS), orient="row"
+        )
+    return replace(profile, job=LargeJob(dispatches, totals, partial(_detail, profile, ranks), steps))
 
 
 def _detail(whole: ProfileData, ranks: Sequence[Rank], processes: set[tuple[str | None, str | None]]) -> ProfileData:

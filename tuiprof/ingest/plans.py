@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -53,6 +53,7 @@ class RankSummary(Struct, frozen=True):
     diagnostics: tuple[Diagnostic, ...]
     files: tuple[SourceFile, ...]
     sampled: tuple[int, int] | None = None  # for a source page: a hash of its samples, and how many have a line
+    steps: list[tuple[Any, ...]] | None = None  # rows of `schema.STEPS`, for a rank of a job that may be large
 
     def columns(self, frame: str) -> list[str]:
         counters = self.counters if frame == "dispatches" else ()
@@ -67,7 +68,10 @@ class RankSummary(Struct, frozen=True):
         return [*map(frozenset, work.values())]
 
 
-def summarise(profile: ProfileData) -> RankSummary:
+StepsOf = Callable[[ProfileData], list[tuple[Any, ...]]]
+
+
+def summarise(profile: ProfileData, steps_of: StepsOf | None = None) -> RankSummary:
     duration = pl.col("duration_ns")
     launches = profile.dispatches.group_by(*schema.PROCESS_KEY, "gpu", "kernel", maintain_order=True).agg(
         calls=pl.len(),
@@ -87,6 +91,7 @@ def summarise(profile: ProfileData) -> RankSummary:
         profile.diagnostics,
         profile.files,
         _sampled(profile.samples),
+        steps_of(profile) if steps_of else None,
     )
 
 

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from tuiprof.environment.cache_folder import size_limit, trim
 from tuiprof.environment.threads import defer
 from tuiprof.ingest.cache import Entry, fingerprint
-from tuiprof.ingest.plans import RankPlan, RankSummary, summarise
+from tuiprof.ingest.plans import RankPlan, RankSummary, StepsOf, summarise
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Counter, ProfileData
 from tuiprof.model.progress import checkpoint
@@ -71,10 +71,10 @@ class Rank:
         return profile
 
 
-def ingest_rank(plan: RankPlan, entry: Entry | None) -> RankSummary:
+def ingest_rank(plan: RankPlan, entry: Entry | None, steps_of: StepsOf | None = None) -> RankSummary:
     """Writes a rank's Parquet and returns its summary."""
     profile = read_rank(plan)
-    summary = summarise(profile)
+    summary = summarise(profile, steps_of)
     if entry and entry.folder.name == fingerprint(plan):  # a worker may have other code, or see other files
         _store(entry, profile, summary)
     return summary
@@ -86,7 +86,9 @@ def read_rank(plan: RankPlan) -> ProfileData:
     return assemble.read_rank(plan)
 
 
-def ingest_ranks(plans: Sequence[RankPlan], cache: Path | None, scheduler: str | None) -> list[Rank]:
+def ingest_ranks(
+    plans: Sequence[RankPlan], cache: Path | None, scheduler: str | None, steps_of: StepsOf | None = None
+) -> list[Rank]:
     keys = {plan: fingerprint(plan) for plan in plans}
     entries = {plan: Entry(cache / key) if key and cache else None for plan, key in keys.items()}
     ranks: dict[RankPlan, Rank] = {}
@@ -105,13 +107,15 @@ def ingest_ranks(plans: Sequence[RankPlan], cache: Path | None, scheduler: str |
     missing = [plan for plan in plans if plan not in ranks]
     if missing and (scheduler or _outgrows_memory(plans)):
         run = partial(run_on_cluster, scheduler) if scheduler else _run_here
-        with closing(run(ingest_rank, missing, [entries[plan] for plan in missing])) as summaries:
+        with closing(
+            run(partial(ingest_rank, steps_of=steps_of), missing, [entries[plan] for plan in missing])
+        ) as summaries:
             for plan, summary in zip(missing, summaries, strict=True):
                 add(plan, summary)
     else:
         for plan in missing:
             profile = read_rank(plan)
-            add(plan, summary := summarise(profile), profile)
+            add(plan, summary := summarise(profile, steps_of), profile)
             defer(partial(_store, entries[plan], profile, summary))
     if missing and cache:
         defer(partial(trim, size_limit()))

@@ -54,6 +54,7 @@ class Device(Struct, frozen=True, kw_only=True):
     chip_id: int | None = None
     partition: str = ""  # compute partition mode, such as SPX
     memory_partition: str = ""  # such as NPS2
+    world_size: int | None = None  # the ranks of its job, where the file says
     specs: dict[str, Spec] = {}
     roofs: dict[str, float] = {}  # measured ceilings in GB/s or GFLOP/s, by their name in roofline.csv
 

@@ -65,6 +65,7 @@ class LargeJob:
     dispatches: int
     totals: pl.LazyFrame  # `schema.TOTALS` of every rank
     detail: Callable[[set[tuple[str | None, str | None]]], ProfileData]  # the profile of some pairs of run and rank
+    steps: pl.DataFrame | None = None  # `schema.STEPS`, if every rank's summary has them
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,7 @@ SAMPLES: Schema = {
 EVENTS: Schema = {
     "run": pl.String,
     "rank": pl.String,
-    "category": pl.String,  # copy (fills too), api, marker or operator
+    "category": pl.String,  # copy (fills too), api, marker, operator or frame (of Python)
     "name": pl.String,
     "gpu": pl.Int64,
     "queue": pl.Int64,
@@ -77,6 +77,18 @@ EVENTS: Schema = {
     "end_ns": pl.Int64,
     "correlation_id": pl.Int64,
     "bytes": pl.Int64,
+    "arguments": pl.String,  # see `model.arguments`
+    "sequence": pl.Int64,  # an operator of the backward pass shares it with its forward one
+}
+GRAPH_LAUNCH = r"^(?:hip|cuda|cu)GraphLaunch"  # the name of a call
+
+# One row for each rank and step. `collectives` are those in which the ranks meet.
+STEPS: Schema = {
+    **dict.fromkeys(("run", "rank", "range"), pl.String),
+    **dict.fromkeys(("step", "start_ns", "end_ns", "wall_ns", "dispatches"), pl.Int64),
+    "kernel_ns": pl.Float64,
+    **dict.fromkeys(("compute_ns", "exposed_communication_ns", "exposed_copy_ns", "idle_ns", "collectives"), pl.Int64),
+    "collective_ns": pl.Float64,
 }
 
 # Kernel times from a summary that lists no dispatches.

@@ -14,6 +14,9 @@ from tuiprof.model.units import duration
 Span = tuple[int, int]
 ANY_RANGE = "*"
 KERNEL_NAMES = ("kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")  # fields of Selection
+KERNEL_FILTERS = (*KERNEL_NAMES, "dispatches", "where")  # those that choose kernels, not processes or times
+_OFFSETS = re.compile(r"\s*(\d{1,15}(?:\.\d{0,9})?)\s*([nuµm]?s)?\s*-\s*(\d{1,15}(?:\.\d{0,9})?)\s*([nuµm]?s)\s*")
+_NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9}
 
 
 def _option(flag: str, label: str) -> Any:
@@ -29,6 +32,7 @@ class Selection:
     gpus: tuple[int, ...] = _option("--gpu", "GPU {}")
     ranges: tuple[str, ...] = _option("--range", "in {}")
     windows: tuple[Span, ...] = _option("--window", "{} window")
+    offsets: tuple[Span, ...] = _option("--window", "{} window")  # more windows, since each process's start
     kernels: tuple[str, ...] = _option("--kernel", "*{}*")
     exact_kernels: tuple[str, ...] = _option("--kernel-is", "{}")
     dispatches: tuple[Span, ...] = _option("--dispatch", "dispatch {}")
@@ -42,6 +46,10 @@ class Selection:
 
     def __bool__(self) -> bool:
         return self != Selection()
+
+    @property
+    def picks_kernels(self) -> bool:
+        return bool(self.only(*KERNEL_FILTERS))
 
     def __add__(self, other: Selection) -> Selection:
         both = self._combined(other, lambda a, b: tuple(dict.fromkeys((*a, *b))), operator.or_)
@@ -67,7 +75,7 @@ class Selection:
         return [*words, "--exclude-suspect"] if self.exclude_suspect else words
 
     def describe(self) -> str:
-        length = duration(sum(end - start for start, end in self.windows))
+        length = duration(sum(end - start for start, end in (*self.windows, *self.offsets)))
         parts = [one["label"].format(length if one["flag"] == "--window" else text) for one, text in self._parts()]
         return " · ".join([*parts, "not suspect"] if self.exclude_suspect else parts)
 
@@ -77,6 +85,8 @@ class Selection:
             values = getattr(self, option.name)
             if not option.metadata or not values:
                 continue
+            if option.name == "offsets":
+                values = [f"{start}ns-{end}ns" for start, end in values]
             texts = [format_spans(values)] if isinstance(values[0], tuple) else map(str, values)
             parts += [(option.metadata, text) for text in texts]
         return parts
@@ -85,10 +95,12 @@ class Selection:
 def parse_selection(options: Mapping[str, object]) -> Selection:
     """From the options' names, as in `exclude_kernel`, to one value or several. None is the same as no option."""
     known = {one.metadata["flag"][2:].replace("-", "_"): one.name for one in fields(Selection) if one.metadata}
+    known["window"] = "windows"
     if unknown := options.keys() - {*known, "exclude_suspect"}:
         raise TypeError(f"unexpected keyword argument '{min(unknown)}'")
     given = {name: texts(value) for name, value in options.items() if name in known and value is not None}
     parsed = {known[name]: _PARSERS.get(name.removeprefix("exclude_"), tuple)(given[name]) for name in given}
+    parsed["offsets"] = _offsets(given.get("window", ()))
     selection = Selection(**parsed, exclude_suspect=bool(options.get("exclude_suspect")))
     no_alternative = any(not given[name] for name in given if name != "where" and not name.startswith("exclude"))
     return replace(selection, where=(*selection.where, "false")) if no_alternative else selection
@@ -116,8 +128,30 @@ def _spans(given: Sequence[str]) -> tuple[Span, ...]:
     return tuple(span for text in given for span in parse_spans(text))
 
 
+def _windows(given: Sequence[str]) -> tuple[Span, ...]:
+    return _spans([text for text in given if "s" not in text])
+
+
+def _offsets(given: Sequence[str]) -> tuple[Span, ...]:
+    """Reads windows that have a unit, as in `100ms-1.5s` or `1,200.5-1,300 ms`."""
+    spans = []
+    for text in (text for text in given if "s" in text):
+        for part in re.split(r"(?<=s)\s*,", text):
+            match = _OFFSETS.fullmatch(re.sub(r",(?=\d{3}\b)", "", part))
+            ends = (
+                (round(float(match[at]) * _NANOSECONDS[match[at + 1] or match[4]]) for at in (1, 3))
+                if match
+                else (0, 0)
+            )
+            start, end = ends
+            if not start < end < 2**62:
+                raise TuiprofError("use --window", f"'{part}' is not a stretch of time", "Write it like 100ms-200ms.")
+            spans.append((start, end))
+    return tuple(spans)
+
+
 _PARSERS: dict[str, Callable[[Sequence[str]], Any]] = {
-    "rank": items, "rule": items, "gpu": _gpus, "dispatch": _spans, "window": _spans,
+    "rank": items, "rule": items, "gpu": _gpus, "dispatch": _spans, "window": _windows,
 }  # fmt: skip
 
 

@@ -56,6 +56,11 @@ def quantity(value: float | None, unit: str) -> str:
     return scale(value) if scale else f"{number(value)} {unit}".rstrip()
 
 
+def shapes(recorded: str | None) -> str:
+    """From "[[32,64],[],[64]]" to "32×64, 64"."""
+    return ", ".join(one.replace(",", "×") for one in re.findall(r"\[([\d,]+)\]", recorded or ""))
+
+
 def counted(count: int, noun: str) -> str:
     plural = "" if count == 1 else "es" if noun.endswith(("ch", "ss")) else "s"
     return f"{count:,} {noun}{plural}"

@@ -14,7 +14,8 @@ from tuiprof.analysis.compare.causes import with_causes
 from tuiprof.analysis.compare.changes import METRIC, changes
 from tuiprof.analysis.compare.code import CODE_GROUPINGS, MOVES, PER_CALL, PER_WAVE, SHARE, moves
 from tuiprof.analysis.compare.comparison import GROUPINGS, NOT_KERNEL_TIME, Comparison, compare, slowdowns
-from tuiprof.analysis.compare.sides import Side, other_hardware
+from tuiprof.analysis.compare.sides import Side, hardware_caveat, other_hardware
+from tuiprof.analysis.compare.wall_time import STEP, span_change, step_changes
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.warnings.listing import check, warnings
 from tuiprof.model.errors import TuiprofError, require_choice, suggestion
@@ -33,6 +34,7 @@ from tuiprof.report.compare import (
     pairing,
     summary,
 )
+from tuiprof.report.steps import step_change_columns, step_change_summary, time_change
 
 _METRICS_SHOWN = 20
 _UNITS = {
@@ -49,11 +51,21 @@ class Compare(Query):
     matches: tuple[tuple[str, str], ...] = option((), "--match", "=".join)
     by: str = "kernel"
 
-    def comparison(self, subject: Subject) -> Comparison:
+    def sides(self, subject: Subject) -> tuple[Side, Side]:
         subject = with_data(subject, self)
         if not (base := subject.baseline):
             raise TuiprofError("compare", "there is no baseline", "Give a second profile, or a part of this one.")
-        return compare(Side(base.study, base.selection), Side(subject.study, subject.selection), self.matches, self.by)
+        return Side(base.study, base.selection), Side(subject.study, subject.selection)
+
+    def comparison(self, subject: Subject) -> Comparison:
+        return compare(*self.sides(subject), self.matches, self.by)
+
+    def wall_time(self, subject: Subject) -> str:
+        """The verdict on the step or, failing that, the change in elapsed time."""
+        if (steps := step_changes(*self.sides(subject))) is not None:
+            return step_change_summary(steps)
+        span = span_change(*self.sides(subject))
+        return f"Elapsed {time_change(*span)}, from the first GPU event to the last." if span else ""
 
     def table(self, subject: Subject) -> pl.DataFrame:
         return with_causes(self.comparison(subject))
@@ -62,6 +74,7 @@ class Compare(Query):
         return comparison_columns(table)
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield Note(self.wall_time(subject), "headline")
         yield Note(summary(table), "summary")
         yield from (Note("", "legend", hint=line) for line in causes(table))
         yield Note("", hint=guesses(table))
@@ -147,6 +160,27 @@ class CodeChanges(Compare):
 
 
 @dataclass(frozen=True)
+class StepChanges(Compare):
+    """The mean step's wall time, and then its parts."""
+
+    export_name = "compare steps"
+    needs_dispatches = False
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        if (table := step_changes(*self.sides(subject))) is None:
+            advice = "Both need a trace with steps and without counters. --range NAME makes any range the step."
+            raise TuiprofError("compare by step", "a side has no steps, or the selection picks kernels", advice)
+        return table
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return step_change_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield Note(step_change_summary(table), "headline")
+        yield Note(hardware_caveat(*self.sides(subject)))
+
+
+@dataclass(frozen=True)
 class SpeedCheck(Compare):
     command = "check"
     baseline_flag = "--baseline"
@@ -158,10 +192,13 @@ class SpeedCheck(Compare):
     def table(self, subject: Subject) -> pl.DataFrame:
         if not all(0 <= limit < math.inf for limit in (self.max_slowdown, self.min_share)):
             raise TuiprofError("check for slowdowns", "a limit is not a percentage", "Give a number that is 0 or more.")
-        return slowdowns(self.comparison(subject), self.max_slowdown, self.min_share)
+        return slowdowns(
+            self.comparison(subject), step_changes(*self.sides(subject)), self.max_slowdown, self.min_share
+        )
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         overall, *caveats = self.gate(subject, table).remarks()
+        yield Note(self.wall_time(subject), "headline")
         yield from (Note(overall, "summary"), *map(Note, caveats))
 
     def is_blank(self, table: pl.DataFrame) -> bool:
@@ -197,7 +234,9 @@ def _label(comparison: Comparison, wanted: str | None) -> str:
 
 def comparing(matches: tuple[tuple[str, str], ...], by: str, metrics: bool, pair: str | None) -> Compare:
     """The query that the options of `compare` ask for."""
-    require_choice(by, (*GROUPINGS, *CODE_GROUPINGS), "grouping", "compare")
+    require_choice(by, (*GROUPINGS, STEP, *CODE_GROUPINGS), "grouping", "compare")
+    if by == STEP:
+        return StepChanges(by=by)
     if by not in CODE_GROUPINGS:
         return Changes(matches, by, pair=pair) if metrics or pair else Compare(matches, by)
     if metrics:

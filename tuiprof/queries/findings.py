@@ -10,6 +10,7 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.findings.diagnosis import completing_command, findings, findings_left_out
+from tuiprof.analysis.findings.whole_run import HOST_BOUND, LAUNCH_BOUND
 from tuiprof.analysis.occupancy import WhatIf, occupancy, static_lds_caveat
 from tuiprof.model.errors import TuiprofError
 from tuiprof.queries.query import Note, Query, Result, Subject
@@ -31,6 +32,8 @@ class Findings(Query):
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield Note(findings_left_out(subject.study, subject.selection))
+        if table["finding"][0] in (HOST_BOUND, LAUNCH_BOUND) and table["kernel"].count():
+            yield Note("While the GPU waits for the host, a faster kernel may save nothing.")
         if table["limiter"].is_in(["vgprs", "sgprs", "lds"]).any():
             yield Note(static_lds_caveat(subject.study))
         if completing := completing_command(subject.study, subject.selection):

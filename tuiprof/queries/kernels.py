@@ -14,10 +14,11 @@ from tuiprof.analysis.metrics.clamps import clamp_mark, clamped
 from tuiprof.analysis.metrics.values import metric_formulas
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.caveats import EXCLUDE_HINT, doubtful_time_note
-from tuiprof.analysis.time.ranges import how_to_collect_markers, markers
+from tuiprof.analysis.time.ranges import how_to_collect_markers, launched_by_other_threads, markers
 from tuiprof.analysis.time.ranks import absence_notes, ranks
 from tuiprof.model.selection import items
-from tuiprof.queries.query import Note, Query, Subject, option
+from tuiprof.queries.query import Note, Query, Subject, option, other_threads_note
+from tuiprof.queries.time import step_note
 from tuiprof.report.columns import Column
 from tuiprof.report.info import info_columns
 from tuiprof.report.kernels import kernel_columns
@@ -84,6 +85,10 @@ class Kernels(_WithMetrics):
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         study = subject.study
+        if self.by == "kernel":
+            yield Note(step_note(study, subject.selection), "headline")
+        if self.by == "range":
+            yield Note(other_threads_note(launched_by_other_threads(study, markers(study))), "summary")
         if self.by == "kernel" and (job := job_note(study, subject.selection)):
             yield Note(f"{job}.", "summary", "`tuiprof ranks` lists the ranks.")
         calls, timed = table.select("calls", "timed").sum().row(0)
@@ -126,4 +131,5 @@ class Ranks(Query):
         return rank_columns(table)
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterable[Note]:
-        return (Note(f"{note}.") for note in absence_notes(subject.study.whole.profile))
+        yield Note(step_note(subject.study, subject.selection), "headline")
+        yield from (Note(f"{note}.") for note in absence_notes(subject.study.whole.profile))

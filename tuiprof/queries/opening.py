@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.steps import rank_steps
 from tuiprof.catalog.load import load_catalog
 from tuiprof.environment.settings import load_settings
 from tuiprof.ingest.load import load_profile
@@ -28,5 +29,5 @@ def open_profile(
     settings = load_settings()
     settings = replace(settings, ignore=(*settings.ignore, *ignore), source_map={**settings.source_map, **source_map})
     catalog = load_catalog(metrics_files)
-    profile = load_profile(paths, use_cache, scheduler, detail) if paths else ProfileData()
+    profile = load_profile(paths, use_cache, scheduler, detail, rank_steps) if paths else ProfileData()
     return Study(profile, catalog, settings, {key.lower(): value for key, value in specs.items()})

@@ -12,6 +12,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.study import Study, in_detail, in_outline
+from tuiprof.analysis.time.ranges import launched_by_other_threads, matching_markers
 from tuiprof.environment.files import path_argument
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column
@@ -42,10 +43,10 @@ class Subject:
 @dataclass(frozen=True)
 class Note:
     """A `caveat` limits how far a table can be trusted, and `damage` is a caveat about the files that were read.
-    A `summary` states the result, and a `legend` explains the marks of a printed table."""
+    A `summary` states the result, a `headline` does so above the table, and a `legend` explains its marks."""
 
     text: str
-    kind: Literal["caveat", "damage", "summary", "legend"] = "caveat"
+    kind: Literal["caveat", "damage", "summary", "headline", "legend"] = "caveat"
     hint: str = ""  # what to type next, for a shell alone
 
 
@@ -137,7 +138,11 @@ def run(query: Query, subject: Subject, wanted: Collection[str] = ()) -> Result:
     subject = with_data(subject if query.baseline_flag is not None else replace(subject, baseline=None), query)
     table = query.table(subject)
     blank = query.is_blank(table)
-    notes = [*(() if blank else query.notes(subject, table)), *damage(subject, own=not query.lists_damage)]
+    notes = [
+        *(() if blank else query.notes(subject, table)),
+        *_empty_ranges(subject),
+        *damage(subject, own=not query.lists_damage),
+    ]
     said = tuple(note for note in notes if note.text or note.hint)
     return Result(query, subject, table, said, query.empty(subject) if blank else None)
 
@@ -160,6 +165,18 @@ def with_data(subject: Subject, query: Query) -> Subject:
     same_ranks = Selection(ranks=tuple(rank for rank in selection.ranks if rank in known))
     earlier = replace(baseline, study=in_detail(baseline.study, baseline.selection + same_ranks))
     return replace(subject, study=choose(subject.study, selection), baseline=earlier)
+
+
+def _empty_ranges(subject: Subject) -> Iterator[Note]:
+    study, texts = subject.study, subject.selection.ranges
+    if texts and not study.profile.job and (ranges := matching_markers(study, texts, strict=False)).height:
+        names = study.remember(("empty ranges", texts), lambda: launched_by_other_threads(study, ranges))
+        yield Note(other_threads_note(names))
+
+
+def other_threads_note(ranges: Sequence[str]) -> str:
+    names = ", ".join(ranges[:3]) + ", …" * (len(ranges) > 3)
+    return f"Another thread launched the work during {names}, and a range holds only its own thread's." * bool(ranges)
 
 
 def damage(subject: Subject, own: bool = True) -> Iterator[Note]:

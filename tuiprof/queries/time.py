@@ -1,4 +1,4 @@
-"""Where the time went: `breakdown`, `gaps` and `timeline`."""
+"""Where the time went: `steps`, `breakdown`, `gaps` and `timeline`."""
 
 from __future__ import annotations
 
@@ -12,15 +12,22 @@ from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.breakdown import breakdown
 from tuiprof.analysis.time.caveats import caveats, no_timeline, unrecorded
-from tuiprof.analysis.time.gaps import gaps
+from tuiprof.analysis.time.gaps import gaps, idle_causes
 from tuiprof.analysis.time.gpu_time import gpu_times
+from tuiprof.analysis.time.ranges import how_to_collect_markers, markers
+from tuiprof.analysis.time.ranks import absence_notes, runs_mostly_absent
+from tuiprof.analysis.time.steps import steps
 from tuiprof.analysis.time.timeline import events, find_process, processes
-from tuiprof.model.errors import TuiprofError
-from tuiprof.model.selection import Span, parse_spans
+from tuiprof.model.errors import TuiprofError, require_choice
+from tuiprof.model.selection import Selection, Span, parse_spans
+from tuiprof.model.units import duration, plain
 from tuiprof.queries.query import Note, Query, Result, Subject, option
 from tuiprof.report.columns import Column
-from tuiprof.report.time import breakdown_columns, event_columns, gap_columns
+from tuiprof.report.steps import late_summary, step_columns, step_legend, step_summary
+from tuiprof.report.time import breakdown_columns, cause_columns, event_columns, gap_columns
 from tuiprof.report.timeline import Charts
+
+_NOTABLE_EDGES = 0.05
 
 
 def how_to_trace(study: Study) -> str:
@@ -40,6 +47,50 @@ class TimeQuery(Query):
 
 
 @dataclass(frozen=True)
+class Steps(Query):
+    command = "steps"
+    needs_dispatches = False
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return steps(subject.study, subject.selection)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return step_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        whole = subject.study.whole
+        yield Note(f"{step_summary(table)} {late_summary(table)}".strip(), "headline")
+        yield Note(step_legend(), "legend")
+        unknown = ", so the late rank is not known" * bool(runs_mostly_absent(whole.profile))
+        yield from (Note(f"{note}{unknown}.") for note in absence_notes(whole.profile))
+        yield from map(Note, () if whole.profile.job else caveats(whole, subject.selection))
+
+    def empty(self, subject: Subject) -> str:
+        study, selection = subject.study.whole, subject.selection
+        if not study.profile.job and (reason := no_timeline(study, selection)):
+            return f"{reason}\n\n{how_to_trace(study)}"
+        if selection.without("ranges") and steps(study, selection.only("ranges")).height:
+            return super().empty(subject)
+        counts = markers(study)["range"].value_counts().filter(pl.col("count") > 1) if not study.profile.job else None
+        if counts is not None and counts.height:
+            names = ", ".join(counts.sort("count", "range")["range"].head(5))
+            return f"No range is called a step. Name the one that is with --range NAME. These repeat: {plain(names)}."
+        marking = "Give PyTorch's profiler a schedule and call its step(), or put a range called step around each."
+        return f"No steps were recorded. {marking} {how_to_collect_markers(study)}"
+
+
+def step_note(study: Study, selection: Selection) -> str:
+    """The verdict on the steps, for reports that are about something else."""
+    if selection.picks_kernels or selection.ranges or study.whole.profile.counters:
+        return ""
+    job = study.whole.profile.job
+    if job and (job.steps is None or selection.without("runs", "ranks") or study.settings.communication):
+        return ""  # it would take every rank's dispatches
+    table = steps(study, selection)
+    return f"{step_summary(table)} {late_summary(table)}".strip()
+
+
+@dataclass(frozen=True)
 class Breakdown(TimeQuery):
     command = "breakdown"
     by: str = "category"
@@ -50,18 +101,49 @@ class Breakdown(TimeQuery):
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
         return breakdown_columns(table)
 
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield Note(step_note(subject.study, subject.selection), "headline")
+        yield from super().notes(subject, table)
+        yield _edges_note(subject)
+
+
+def _edges_note(subject: Subject) -> Note:
+    times = gpu_times(subject.study, subject.selection)
+    edges = sum(one.elapsed.length - one.span.length for one in times)
+    if edges <= _NOTABLE_EDGES * sum(one.elapsed.length for one in times):
+        return Note("")
+    text = f"The steps idle for {duration(edges / len(times))} more, before the first GPU event or after the last."
+    return Note(text, hint="`tuiprof gaps --by cause` includes that.")
+
 
 @dataclass(frozen=True)
 class Gaps(TimeQuery):
     command = "gaps"
+    by: str = "gap"
+    cause: str | None = None
 
     def table(self, subject: Subject) -> pl.DataFrame:
-        return gaps(subject.study, subject.selection)
+        require_choice(self.by, ("gap", "cause"), "grouping", "list idle time")
+        if self.by == "gap":
+            return gaps(subject.study, subject.selection, self.cause)
+        table = idle_causes(subject.study, subject.selection)
+        return table if self.cause is None else table.filter(cause=self.cause)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield from super().notes(subject, table)
+        if self.by == "gap" and self.cause is None:
+            yield _edges_note(subject)
+        if self.by == "cause" and table["queued_ns"].sum():
+            yield Note(
+                "Queued: the next work was already launched, so faster host code would not help there.", "legend"
+            )
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
-        return gap_columns(subject.study, table)
+        return gap_columns(subject.study, table) if self.by == "gap" else cause_columns(table)
 
     def empty(self, subject: Subject) -> str:
+        if self.cause is not None:
+            return f"No gap has the cause '{plain(self.cause)}'. `tuiprof gaps --by cause` lists the causes."
         return "The GPU was never idle." if gpu_times(subject.study, subject.selection) else super().empty(subject)
 
 

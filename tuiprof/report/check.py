@@ -46,20 +46,23 @@ class Gate:
         return self.faulty or bool(self.table["failed"].any())
 
     def outcome(self) -> Text:
-        slower, limit = int(self.table["failed"].sum()), f"slower by more than {self.max_slowdown:g}%"
-        finding = f"{counted(slower, 'kernel')} significantly {limit}" if slower else f"no kernel significantly {limit}"
+        kernels, steps = (self.table.filter(is_step=is_step) for is_step in (False, True))
+        slower = ["the step"] * steps["failed"].any()
+        slower += [counted(count, "kernel")] if (count := int(kernels["failed"].sum())) else []
+        who = " and ".join(slower) or f"no kernel{' or step' * steps.height}"
+        finding = f"{who} significantly slower by more than {self.max_slowdown:g}%"
         unsure = self.table.filter(verdict="unsure").height
         finding += f"; {unsure:,} of {self.table.height:,} could not be judged" * bool(unsure)
         finding += "; the measurements are doubtful" * self.faulty
         return Text.assemble(("Failed", "error") if self.failed else ("Passed", "good"), f": {finding}.")
 
     def remarks(self) -> list[str]:
-        minor = self.comparison.table.height - self.table.height
+        minor = self.comparison.table.height - self.table.filter(is_step=False).height
         doubtful, guessed = int(self.table["doubtful"].sum()), self.table["guessed"].any()
         lines = (
             f"{summary(self.comparison.table)}.",
             f"Not checked: {counted(minor, 'kernel')} with under {self.min_share:g}% of the time." * bool(minor),
-            f"Worth a look: {counted(doubtful, 'kernel')} added, or over the limit without proof." * bool(doubtful),
+            f"Worth a look: {counted(doubtful, 'row')} added, or over the limit without proof." * bool(doubtful),
             f"{GUESS} marks a guessed pair." * guessed,
             *self.comparison.caveats,
             f"Measurements: {self.measurements.plain}" if self.measurements else "",

@@ -95,7 +95,7 @@ def summary(table: pl.DataFrame) -> str:
     change = f" ({signed_percent(100 * (new / base - 1))})" if base and new else ""
     counts = dict(table["verdict"].value_counts().rows())
     verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in _STYLES if verdict in counts)
-    return f"Total {units.duration(base)} → {units.duration(new)}{change}: {verdicts}"
+    return f"Kernel sum {units.duration(base)} → {units.duration(new)}{change}: {verdicts}"
 
 
 def causes(table: pl.DataFrame) -> list[str]:

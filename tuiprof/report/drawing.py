@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
+
+from tuiprof.model.units import plain
 
 _WIDTHS, _HEIGHTS = " ▏▎▍▌▋▊▉", " ▁▂▃▄▅▆▇█"
 
@@ -44,6 +46,13 @@ class Hanging:
         for line in wrapped:
             line.rstrip()
         return [Text.assemble(" " * (self.indent + _HANG * bool(number)), line) for number, line in enumerate(wrapped)]
+
+
+def labelled(facts: Mapping[str, str | None]) -> Text:
+    """A line for each fact that is known, after its label."""
+    width = max(map(len, facts)) + 1
+    lines = (Text.assemble((f"{key:<{width}}", "muted"), plain(fact)) for key, fact in facts.items() if fact)
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
 
 
 def one_line(text: Text) -> Text:

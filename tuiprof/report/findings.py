@@ -12,6 +12,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.findings.diagnosis import OURS, completing_command, findings_left_out
+from tuiprof.analysis.findings.whole_run import RUN_FINDINGS
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.tally import tally
 from tuiprof.analysis.samples.totals import heat_of
@@ -28,13 +29,17 @@ _SMALL_PCT, _FEW_KERNELS = 1, 10
 def finding_columns(table: pl.DataFrame) -> list[Column]:
     borrowed = (table["credit"] != OURS).any()
     return [
-        *(columns(table, "short_name") if table["kernel"].n_unique() > 1 else []),
+        *([column(table, "short_name", draw=_subject)] if table["kernel"].n_unique() > 1 else []),
         *columns(table, "finding"),
         Column("max_speedup", "Up to", lambda row: speedup(row["max_speedup"]), right=True),
         column(table, "saving_pct", title="Of run"),
         column(table, "evidence", shrink_to=20),
         *columns(table, "metric:3 total_ns:4", "credit:2" if borrowed else ""),
     ]
+
+
+def _subject(row: Row) -> str:
+    return str(row["short_name"] or ("The whole run" if row["finding"] in RUN_FINDINGS else "Unknown kernel"))
 
 
 def speedup(factor: float | None) -> str:
@@ -122,7 +127,7 @@ def findings_in_full(table: pl.DataFrame, explain: bool = False) -> RenderableTy
     for _, rows in groupby(table.filter(~named).iter_rows(named=True), itemgetter("kernel")):
         first, *others = rows
         time = "" if first["total_ns"] is None else f"  {duration(first['total_ns'])}"
-        name = plain(first["short_name"] or "Unknown kernel")
+        name = plain(_subject(first))
         parts += [*([Text()] if parts else []), Text.assemble((name, "heading"), (time, "muted"))]
         parts += [finding_in_full(row, 2, explain) for row in (first, *others)]
         if theirs := rules.pop(first["kernel"], None):

@@ -13,6 +13,7 @@ from tuiprof.analysis.findings.diagnosis import findings, findings_left_out
 from tuiprof.analysis.findings.readings import kernel_readings
 from tuiprof.analysis.kernels import kernels
 from tuiprof.analysis.occupancy import usual_launches
+from tuiprof.analysis.operators.operators import launch_site
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.hotspots import hotspots
 from tuiprof.analysis.study import Study
@@ -23,6 +24,7 @@ from tuiprof.report.columns import Row
 from tuiprof.report.drawing import upright_bars
 from tuiprof.report.findings import finding_in_full, findings_in_brief
 from tuiprof.report.gauges import GAP, gauge_block, gauge_line, gauges_of
+from tuiprof.report.operators import site_lines
 
 _TALL = 16  # from this height on, nothing is cut to a line
 _NAME_LINES = 4
@@ -46,6 +48,7 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
     facts = _facts(study, launch, _first(reading))
     histogram = duration_histogram(study, selection, bins=max(8, min(width - 4 if height >= _TALL else width - 58, 48)))
     note = [Text(left_out, "muted")] if (left_out := findings_left_out(study, selection)) else []
+    site = site_lines(launch_site(study, selection))
     stalls = stall_lines(study, selection) if hot else []
     lack = (
         []
@@ -56,7 +59,7 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
         name_lines = _NAME_LINES if height >= 2 * _TALL else 1
         full_name = Text(elide(units.plain(kernel or name), width * name_lines), "heading", overflow="fold")
         parts: list[Sequence[RenderableType]] = [
-            [full_name, *_packed(facts, width)],
+            [full_name, *_packed(facts, width), *site],
             [*map(finding_in_full, found), *note, *lack],
             gauge_block(gauges_of(study, _first(reading)), width),
             tall_durations(histogram) if histogram else only_totals(total),
@@ -71,6 +74,7 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
     lines = [Text.assemble((name, "heading"), *(GAP + fact for fact in facts))]
     lines += gauge_line(gauges_of(study, _first(reading), headline=True), width)
     lines += [short_durations(histogram)] if histogram else only_totals(total)
+    lines += site
     lines += findings_in_brief(found, width, height - len(lines) - len(note) - len(stalls))
     lines += [*note, *stalls, *map(instruction_line, hot), *lack]
     for line in lines:

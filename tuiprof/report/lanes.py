@@ -45,12 +45,16 @@ def gutter_width(lanes: Sequence[Lane]) -> int:
 
 
 def draw_lanes(
-    binned: Sequence[tuple[Lane, pl.DataFrame]], window: Span, origin: int, gutter: int, height: int, cursor: Row | None
+    shown: Sequence[tuple[Lane, pl.DataFrame]],
+    hidden: int,
+    window: Span,
+    origin: int,
+    gutter: int,
+    height: int,
+    cursor: Row | None,
 ) -> list[Text]:
     """At most `height` lines: the axis, the lanes that fit and, with room to spare, names for the narrow events."""
-    width = binned[0][1].height
-    shown = _fitting(binned, height - 1, cursor)
-    hidden = len(binned) - len(shown)
+    width = shown[0][1].height
     lines = [
         Text.assemble(
             (set_cell_size(f" +{hidden} lanes" if hidden else "", gutter), "muted"), _axis(window, origin, width)
@@ -73,16 +77,14 @@ def draw_lanes(
     return lines
 
 
-def _fitting(
-    binned: Sequence[tuple[Lane, pl.DataFrame]], rows: int, cursor: Row | None
-) -> list[tuple[Lane, pl.DataFrame]]:
+def fitting_lanes(lanes: Sequence[Lane], window: Span, rows: int, cursor: Row | None) -> list[Lane]:
     """Empty lanes go first, then the host's deeper ranges and quieter threads. The cursor's lane always stays."""
 
     def need(index: int) -> tuple[bool, bool, int, int]:
-        lane, cells = binned[index]
-        return cursor is None or cursor["lane"] != lane.label, not cells["busy"].sum(), lane.place, index
+        lane = lanes[index]
+        return cursor is None or cursor["lane"] != lane.label, not lane.is_busy(window), lane.place, index
 
-    return [binned[index] for index in sorted(sorted(range(len(binned)), key=need)[: max(rows, 1)])]
+    return [lanes[index] for index in sorted(sorted(range(len(lanes)), key=need)[: max(rows, 1)])]
 
 
 def _runs(cells: pl.DataFrame) -> list[_Run]:

@@ -54,7 +54,9 @@ def job_note(study: Study, selection: Selection) -> str:
         return ""
     lagging = ranks(study, selection).filter("straggler")["rank"]
     notes = [f"Rank {lagging[0]} lags" if len(lagging) == 1 else f"{len(lagging):,} ranks lag"] if len(lagging) else []
-    return ". ".join([*notes, *(["Some ranks are missing or damaged"] if absence_notes(study.profile) else [])])
+    absent = absence_notes(study.profile)
+    brief = len(absent) == 1 and absent[0].startswith("Only")
+    return ". ".join([*notes, *(absent if brief or not absent else ["Some ranks are missing or damaged"])])
 
 
 def rank_detail(study: Study, selection: Selection, row: Row, width: int, height: int) -> Text:

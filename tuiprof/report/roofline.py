@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.text import Span, Text
 
-from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use, roofline
+from tuiprof.analysis.charts.roofline import precisions_in_use, roofline
 from tuiprof.analysis.study import Study
+from tuiprof.catalog.resources import LEVELS
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason
 from tuiprof.model import units
 from tuiprof.model.selection import Selection

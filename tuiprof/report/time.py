@@ -12,13 +12,14 @@ from tuiprof.analysis.time.activity import GPU_KEY, host_events, origins
 from tuiprof.model import units
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.report.columns import Column, Row, column, columns, share_column
+from tuiprof.report.drawing import labelled
 from tuiprof.report.tables import process_columns
 
 MEANINGS = {
     "span": "first GPU event to the last",
     "kernel": "a compute kernel ran",
     "copy": "a copy or fill ran",
-    "communication": "an RCCL or NCCL kernel ran",
+    "communication": "a communication kernel ran",
     "unselected": "only unselected work ran",
     "idle": "nothing ran",
     "api": "host in a runtime call",
@@ -34,12 +35,20 @@ def breakdown_columns(table: pl.DataFrame) -> list[Column]:
             return Text("unreliable: records are missing", "warning")
         return Text(MEANINGS[row["category"]] if timed else "sum of durations", "muted")
 
-    exposed = "exposed_ns:3" if table["exposed_ns"].sum() else ""
+    def exposed(row: Row) -> str:
+        return "" if row["exposed_ns"] is None else units.duration(row["exposed_ns"] / row["gpus"])
+
+    def hidden(row: Row) -> str:
+        return "" if row["hidden_pct"] is None else units.percent(row["hidden_pct"])
+
+    moving = [Column("exposed_ns", "Exposed", exposed, True, 3), Column("hidden_pct", "Hidden", hidden, True, 2)]
+    several = (table["gpus"] > 1).any()
     return [
         *process_columns(table),
-        *columns(table, "gpu:2 category total_ns"),
+        *columns(table, "gpu:2 category"),
+        column(table, "mean_ns", title="Mean GPU") if several else column(table, "total_ns"),
         *([share_column("pct", "Of span", width=10)] if timed else []),
-        *columns(table, exposed),
+        *(moving if table["hidden_pct"].count() else []),
         Column("meaning", "Meaning", meaning, priority=4),
     ]
 
@@ -51,9 +60,22 @@ def gap_columns(study: Study, table: pl.DataFrame) -> list[Column]:
         _start_column(study, priority=2),
         column(table, "duration_ns", title="Idle"),
         *columns(table, "pct:5"),
-        *columns(table, "host_call" if table["host_call"].count() else ""),
-        *([column(table, "host_call_ns", title="In call", priority=2)] if table["host_call"].count() else []),
-        *columns(table, "operator:3 range:4 after:4 before:3"),
+        column(table, "cause", shrink_to=24, cut="middle"),
+        *columns(table, "host_call:4"),
+        *([column(table, "host_call_ns", title="In call", priority=4)] if table["host_call"].count() else []),
+        *columns(table, "range:5 after:4 before:3"),
+    ]
+
+
+def cause_columns(table: pl.DataFrame) -> list[Column]:
+    return [
+        column(table, "cause", shrink_to=30, cut="middle"),
+        column(table, "total_ns", title="Idle"),
+        share_column("pct", "Of idle"),
+        *([column(table, "queued_ns", priority=2)] if table["queued_ns"].sum() else []),
+        *columns(table, "gaps:2"),
+        column(table, "max_ns", title="Longest", priority=3),
+        *columns(table, "kind:4"),
     ]
 
 
@@ -74,6 +96,14 @@ def category_detail(row: Row | None, notes: Sequence[str]) -> Text:
     return Text("\n").join([*map(Text, (*meaning, *exposed)), *(Text(note, "muted") for note in notes)])
 
 
+def cause_detail(cause: Row) -> Text:
+    queued = f" In {units.duration(cause['queued_ns'])} of that, the next work was already queued." * bool(
+        cause["queued_ns"]
+    )
+    idle = f"{units.duration(cause['total_ns'])} idle, in {units.counted(cause['gaps'], 'gap')}.{queued}"
+    return Text.assemble((units.plain(cause["cause"]), "heading"), f"\n{idle}")
+
+
 def gap_detail(study: Study, gap: Row) -> Text:
     calls_traced = host_events(study, "api", (gap["run"], gap["rank"])).height
     call = gap["host_call"] and f"{gap['host_call']} for {units.duration(gap['host_call_ns'])}"
@@ -81,15 +111,15 @@ def gap_detail(study: Study, gap: Row) -> Text:
         call += "; no call explains the gap"
     facts = {
         "Idle": f"{units.duration(gap['duration_ns'])}, {units.percent(gap['pct'])} of all idle time",
+        "Cause": gap["cause"],
+        "Queued": "the next work was launched before the gap, and waited for something else" * gap["queued"],
         "After": gap["after"],
         "Before": gap["before"],
         "Host": call or ("in no runtime call, so in the program's own code" if calls_traced else "calls not recorded"),
         "Operator": gap["operator"],
         "Range": gap["range"],
     }
-    return Text("\n", no_wrap=True, overflow="ellipsis").join(
-        Text.assemble((f"{key:<9}", "muted"), units.plain(fact)) for key, fact in facts.items() if fact
-    )
+    return labelled(facts)
 
 
 def offset(nanoseconds: int) -> str:

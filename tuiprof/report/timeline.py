@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import polars as pl
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
@@ -15,7 +16,7 @@ from tuiprof.analysis.time.window import busy_pct, longest_work
 from tuiprof.model import units
 from tuiprof.model.selection import Selection, Span
 from tuiprof.report.columns import Column, Row, column, columns, text_table
-from tuiprof.report.lanes import draw_lanes, gutter_width, name_style
+from tuiprof.report.lanes import draw_lanes, fitting_lanes, gutter_width, name_style
 
 _PRINTED_LINES = 200
 _LONGEST = 12
@@ -34,9 +35,11 @@ def timeline_chart(
     found = lanes(study, selection, process)
     gutter = gutter_width(found)
     room = max(width - gutter, 1)
-    key = ("cells", selection, process, window, room)
-    binned = list(zip(found, study.remember(key, lambda: [cells(lane, window, room) for lane in found]), strict=True))
-    lines = draw_lanes(binned, window, origins(study)[process], gutter, height - 1, cursor)
+    binned: dict[str, pl.DataFrame] = study.remember(("cells", selection, process, window, room), dict)
+    shown = fitting_lanes(found, window, height - 2, cursor)
+    binned |= {lane.label: cells(lane, window, room) for lane in shown if lane.label not in binned}
+    drawn = [(lane, binned[lane.label]) for lane in shown]
+    lines = draw_lanes(drawn, len(found) - len(shown), window, origins(study)[process], gutter, height - 1, cursor)
     key_lines = _longest(study, selection, process, window, width, height - len(lines) - 2)
     heading = _heading(study, selection, process, window)
     return Text("\n", no_wrap=True, overflow="crop").join([heading, *lines, *key_lines])
@@ -59,7 +62,8 @@ class Charts:
 
 def _heading(study: Study, selection: Selection, process: Process, window: Span) -> Text:
     """Whose time this is, and how much of it."""
-    start, end = extent(study, Selection(), process)
+    whole, chosen = extent(study, Selection(), process), extent(study, selection, process)
+    start, end = min(whole[0], chosen[0]), max(whole[1], chosen[1])
     known = processes(study, selection)
     length = units.duration(window[1] - window[0]) + (
         "" if window == (start, end) else f" of {units.duration(end - start)}"

@@ -122,7 +122,9 @@ class View:
 
     def note(self, context: Context, result: Result) -> str:
         """Above the table. The title line already counts the warnings about damaged files."""
-        return " ".join(note.text for note in result.notes if note.text and note.kind in ("caveat", "summary"))
+        return " ".join(
+            note.text for note in result.notes if note.text and note.kind in ("headline", "caveat", "summary")
+        )
 
     def empty(self, context: Context, message: str) -> str:
         """The query's message, with the keys that help."""

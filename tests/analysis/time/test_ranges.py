@@ -100,5 +100,5 @@ def test_the_breakdown_of_a_range_covers_its_visits_and_not_the_time_between():
     def totals(**selection):
         return breakdown(study, Selection(**selection))["total_ns"].to_list()
 
-    assert totals(ranges=("step",)) == [75, 40, 5, 0, 30]
+    assert totals(ranges=("step",)) == [100, 40, 5, 0, 55]
     assert totals(excluded_ranges=("save",)) == [245, 40, 5, 0, 200]

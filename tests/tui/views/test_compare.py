@@ -19,7 +19,7 @@ def profiles(tmp_path):
 async def test_a_renamed_kernel_is_paired_by_a_guess_that_is_shown(profiles):
     async with explore(profiles[1], baseline=profiles[0]) as user:
         screen = await user.press("7")
-        assert "Total 891 µs → 468 µs (-47.5%): 1 faster, 1 added, 1 removed, 1 same" in screen
+        assert "Kernel sum 891 µs → 468 µs (-47.5%): 1 faster, 1 added, 1 removed, 1 same" in screen
         assert "faster ≈" in screen
         assert "Guessed from a similar name: gemm → gemm_tiled" in screen
         screen = await user.press("enter")

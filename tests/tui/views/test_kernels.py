@@ -46,9 +46,12 @@ async def test_kernels_with_a_faulty_dispatch_are_marked():
     ("study", "expected"),
     [
         (lambda: make_study([kernel(0, 10, grid_size=64)]), ["by shape"]),
-        (lambda: make_study([kernel(0, 10, operator="aten::mm"), kernel(0, 10, gpu=1)]), ["by operator", "by gpu"]),
+        (
+            lambda: make_study([kernel(0, 10, operator="aten::mm"), kernel(0, 10, gpu=1)]),
+            ["by operator", "by gpu", "operators by shape"],
+        ),
         (phases, ["by range"]),
-        (job, ["ranks", "by rank"]),
+        (job, ["ranks", "by rank", "collectives"]),
     ],
 )
 async def test_v_offers_the_groupings_that_the_data_has(study, expected):

@@ -91,7 +91,7 @@ async def test_a_range_can_be_opened_or_left_out():
 async def test_from_idle_time_to_the_longest_gap_and_its_place():
     async with explore(program()) as user:
         await user.press("6", "v", "/", *"idle", "enter")
-        assert "hipMalloc for 95 ms" in await user.press("enter")
+        assert "hipMalloc for 95 ms" in await user.press("enter", "enter")
         assert user.row["duration_ns"] == 97 * MS
         assert "GPU0 q1" in await user.press("enter")
 

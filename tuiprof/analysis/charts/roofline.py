@@ -13,9 +13,7 @@ from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings.listing import marked_metrics
 from tuiprof.analysis.warnings.rules.roofs import exceeded_roofs
-from tuiprof.catalog.resources import LEVELS as LEVELS
-from tuiprof.catalog.resources import PRECISIONS as PRECISIONS
-from tuiprof.catalog.resources import Resource as Resource
+from tuiprof.catalog.resources import LEVELS, PRECISIONS, Resource
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, Node, blocked_reason, blockers
 from tuiprof.model.errors import require_choice

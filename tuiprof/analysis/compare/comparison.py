@@ -14,6 +14,7 @@ from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, caveats, names_pass
 from tuiprof.analysis.compare.verdicts import DRIFT, judge
 from tuiprof.analysis.selecting import carried_over, selected
 from tuiprof.expr.compile import divide, known_sum
+from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, require_choice
 from tuiprof.model.selection import KERNEL_NAMES
 from tuiprof.model.symbols import SHORT_NAME_LIMIT, number_repeats
@@ -162,15 +163,22 @@ def _names(comparison: Comparison, label: str) -> set[str]:
     return {label, *(name for side, kernel in kernels for name in (kernel, side.study.short_names[kernel]))}
 
 
-def slowdowns(comparison: Comparison, max_slowdown: float, min_share: float) -> pl.DataFrame:
+def slowdowns(
+    comparison: Comparison, steps: pl.DataFrame | None, max_slowdown: float, min_share: float
+) -> pl.DataFrame:
     """The comparison of the kernels with at least `min_share` percent of either side's time, those that `failed` first.
 
+    The first row of `steps` is judged like a kernel, and has `is_step`.
     `doubtful` ones may be over the limit too, but the data cannot tell."""
     if not comparison.table.drop_nulls(["base_ns", "new_ns"]).height:  # such a check would pass for ever
         advice = "Check the paths and the selection, or pair renamed kernels with --match OLD=NEW."
         raise TuiprofError("check for slowdowns", "no kernel has usable times in both profiles", advice)
     verdict, over = pl.col("verdict"), (pl.col("change_pct") > max_slowdown).fill_null(False)
-    table = comparison.table.filter(pl.col("pct") >= min_share).with_columns(
+    table = comparison.table.filter(pl.col("pct") >= min_share).with_columns(is_step=False)
+    if steps is not None:
+        step = steps.head(1).with_columns(is_step=True, guessed=False)
+        table = pl.concat([schema.conform(step, table.schema), table])  # type: ignore[arg-type]
+    table = table.with_columns(
         failed=over & (verdict == "slower"),
         doubtful=(over & verdict.is_in(["unsure", "same"])) | (verdict == "added"),
     )

@@ -92,11 +92,13 @@ def names_pass(selection: Selection, names: Collection[str]) -> bool:
     )
 
 
+def hardware_caveat(base: Side, new: Side) -> str:
+    return f"Different hardware: {base.hardware} → {new.hardware}." if other_hardware(base, new) else ""
+
+
 def caveats(base: Side, new: Side) -> list[str]:
     """The gravest first."""
-    found = []
-    if other_hardware(base, new):
-        found.append(f"Different hardware: {base.hardware} → {new.hardware}.")
+    found = list(filter(None, [hardware_caveat(base, new)]))
     if same_profile(base, new):
         old, now = (selected(side.study, side.selection, ["row"])["row"] for side in (base, new))
         if both := int(old.is_in(now.implode()).sum()):

@@ -13,6 +13,7 @@ from tuiprof.analysis.findings.flaws import FLAWS
 from tuiprof.analysis.findings.loads import LATENCY, LOADS, MIXED, ROOF, UNITS
 from tuiprof.analysis.findings.readings import DECISIVE, READINGS, kernel_readings, shape_readings
 from tuiprof.analysis.findings.trust import withheld, without_suspects
+from tuiprof.analysis.findings.whole_run import run_findings, run_time
 from tuiprof.analysis.occupancy import next_step
 from tuiprof.analysis.samples.bottlenecks import bottlenecks
 from tuiprof.analysis.samples.findings import stall_findings
@@ -23,7 +24,7 @@ from tuiprof.catalog.libraries import RUNTIME
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.expr.tree import NOT_COLLECTED, blockers
 from tuiprof.model.schema import DISPATCH_KEY, conform
-from tuiprof.model.selection import KERNEL_NAMES, Selection
+from tuiprof.model.selection import KERNEL_FILTERS, Selection
 from tuiprof.model.symbols import split_signature
 
 OURS = "tuiprof"
@@ -88,7 +89,10 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
     in_code = in_code.join(
         kernel_readings(study, selection).drop_nulls("bound"), "kernel", "anti", maintain_order="left"
     )
-    found = pl.concat([ours, in_code, others.join(told_so, "kernel", "anti", maintain_order="left")], how="diagonal")
+    overall = pl.DataFrame([one | {"credit": OURS} for one in run_findings(study, selection)], FOUND)
+    found = pl.concat(
+        [overall, ours, in_code, others.join(told_so, "kernel", "anti", maintain_order="left")], how="diagonal"
+    )
     groups = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel", maintain_order=True)
     times = groups.agg(total_ns=known_sum("duration_ns")).with_row_index("appears")
     table = found.join(times, "kernel", "left", maintain_order="left")
@@ -99,12 +103,12 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
         reason=pl.when(untimed).then(pl.lit("the profile has no kernel times")).otherwise("reason"),
     )
     order = (-pl.col("saving_ns"), -time, "appears", pl.min("listed").over("kernel"), -pl.col("max_speedup"))
-    run = selected(study, selection.without(*KERNEL_NAMES, "dispatches", "where"), ["duration_ns"])
-    run_ns = pl.lit(run["duration_ns"].sum())
+    kernel_sum = selected(study, selection.without(*KERNEL_FILTERS), ["duration_ns"])["duration_ns"].sum()
+    run_ns = pl.lit(run_time(study, selection) or kernel_sum)
     return table.sort(order, nulls_last=True, maintain_order=True).select(
         "finding", "kernel", study.short_name(), "evidence", "advice", "metric", "credit", "total_ns", "max_speedup",
         "saving_ns", (100 * divide(pl.col("saving_ns"), run_ns)).alias("saving_pct"),
-        (100 * divide(pl.col("total_ns"), run_ns)).alias("pct"), "limiter", "arithmetic", "reason",
+        (100 * divide(pl.col("total_ns"), pl.lit(kernel_sum))).alias("pct"), "limiter", "arithmetic", "reason",
         "source", "address",
     )  # fmt: skip
 

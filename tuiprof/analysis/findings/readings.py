@@ -10,7 +10,8 @@ from tuiprof.analysis.findings.loads import UNITS, steady_dispatches, with_bound
 from tuiprof.analysis.occupancy import launch_limits
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
-from tuiprof.catalog.libraries import owner
+from tuiprof.analysis.time.communication import is_communication
+from tuiprof.catalog.libraries import RUNTIME, owner
 from tuiprof.expr.compile import divide
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import DISPATCH_KEY, LAUNCH_SHAPE
@@ -58,9 +59,10 @@ def _read(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFrame
     table = _with_rule_figures(study, selection, with_bounds(study, selection, by, READINGS), by)
     table = table.hstack(launch_limits(study, table["first_row"], table["occupancy_pct"]).drop(by[1:]))
     groups, cus = (pl.col("grid_size") / pl.col("workgroup_size")).ceil(), pl.col("cus")
+    in_framework = study.columns(["operator"])["operator"].count() > 0
     resident = pl.when(pl.col("fitting").is_not_null()).then(pl.min_horizontal("fitting", "by_grid"))
     table = table.with_columns(
-        owner=owner(pl.col("kernel"), in_framework=study.columns(["operator"])["operator"].count() > 0),
+        owner=pl.when(is_communication(study)).then(pl.lit(RUNTIME)).otherwise(owner(pl.col("kernel"), in_framework)),
         shapes=pl.len().over("kernel"),
         weight=_weight(),
         groups=groups,

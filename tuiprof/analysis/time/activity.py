@@ -5,8 +5,8 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.communication import is_communication
-from tuiprof.analysis.time.ranges import range_name
+from tuiprof.analysis.time.communication import kernel_kind
+from tuiprof.analysis.time.ranges import range_name, step_ranges
 from tuiprof.model import schema
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import PROCESS_KEY
@@ -14,7 +14,11 @@ from tuiprof.model.timing import with_durations
 
 Process = tuple[str, str]
 GPU_KEY = (*PROCESS_KEY, "gpu")
-ACTIVITY: schema.Schema = {**schema.EVENTS, "dispatch_id": pl.Int64, "row": pl.UInt32}
+ACTIVITY: schema.Schema = {
+    **{name: type for name, type in schema.EVENTS.items() if name not in ("arguments", "sequence")},
+    "dispatch_id": pl.Int64,
+    "row": pl.UInt32,
+}
 
 MERGED = "merged"
 UNTIMED = "untimed"
@@ -35,10 +39,11 @@ def unplaced(study: Study) -> pl.DataFrame:
 
 
 def origins(study: Study) -> dict[Process, int]:
-    """When each process's first GPU event began. People see times since then."""
+    """When each process's first GPU event or step began. People see times since then."""
 
     def compute() -> dict[Process, int]:
-        firsts = gpu_work(study).group_by(PROCESS_KEY).agg(pl.min("start_ns"))
+        starts = pl.concat(one.select(*PROCESS_KEY, "start_ns") for one in (gpu_work(study), step_ranges(study)))
+        firsts = starts.group_by(PROCESS_KEY).agg(pl.min("start_ns"))
         return {(run, rank): start for run, rank, start in firsts.iter_rows()}
 
     return study.remember("origins", compute)
@@ -46,7 +51,7 @@ def origins(study: Study) -> dict[Process, int]:
 
 def copying_processes(study: Study) -> set[Process]:
     """Elsewhere it is unknown whether there were no copies, or they were not traced."""
-    return set(gpu_work(study).lazy().filter(category="copy").select(PROCESS_KEY).unique().collect().rows())
+    return set(gpu_work(study).lazy().filter(pl.col("row").is_null()).select(PROCESS_KEY).unique().collect().rows())
 
 
 def untimed_copies(study: Study) -> pl.DataFrame:
@@ -82,10 +87,10 @@ def _sort_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
     shared = [name for name in ACTIVITY if name in schema.DISPATCHES]
     kernels = study.columns([*shared, "row", "kernel", "duration_ns", "merged", "time_fault"]).with_columns(
         pl.col("end_ns").fill_null(pl.col("start_ns") + pl.col("duration_ns").round().cast(pl.Int64, strict=False)),
-        category=pl.when(is_communication(study)).then(pl.lit("communication")).otherwise(pl.lit("kernel")),
+        category=kernel_kind(study),
         name="kernel",
     )
-    copies = study.profile.events.filter(pl.col("category") == "copy").collect()
+    copies = study.profile.events.filter(pl.col("category") == "copy").drop("arguments", "sequence").collect()
     work = pl.concat(
         [schema.conform(one, {**ACTIVITY, "merged": pl.Boolean, "time_fault": pl.String}) for one in (kernels, copies)]
     )

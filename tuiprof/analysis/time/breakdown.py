@@ -9,7 +9,7 @@ import polars as pl
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import GPU_KEY, copying_processes, gpu_work, host_events
 from tuiprof.analysis.time.caveats import incomplete_processes
-from tuiprof.analysis.time.communication import is_communication
+from tuiprof.analysis.time.communication import kernel_kind
 from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times, in_places
 from tuiprof.analysis.time.ranks import rank_totals
 from tuiprof.analysis.time.spans import Spans
@@ -18,7 +18,7 @@ from tuiprof.model import schema
 from tuiprof.model.errors import require_choice
 from tuiprof.model.selection import Selection
 
-GROUPINGS = {"category": (), "gpu": GPU_KEY}
+GROUPINGS = {"category": (), "rank": schema.PROCESS_KEY, "gpu": GPU_KEY}
 CATEGORIES = ("span", "kernel", "copy", "communication", "unselected", "idle", "api", "overlap")
 _FIGURES: schema.Schema = {
     "run": pl.String,
@@ -33,7 +33,8 @@ _FIGURES: schema.Schema = {
 
 
 def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.DataFrame:
-    """`pct` is of the span. `exposed_ns` is the copying or communication during which no kernel computed.
+    """`pct` is of the span. `exposed_ns` is the copying or communication during which no kernel computed,
+    and `hidden_pct` the share of the rest. `mean_ns` is for one of the `gpus`.
 
     Idle time is `unreliable` where launches left no GPU record.
     A category that the data cannot support has no row; `caveats` says why."""
@@ -41,14 +42,16 @@ def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.Da
     figures = study.remember(("breakdown", selection), lambda: _figures(study, selection))
     amounts = pl.col("total_ns", "exposed_ns", "span_ns")
     table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(
-        known_sum(amounts), pl.any("unreliable")
+        known_sum(amounts), pl.any("unreliable"), gpus=pl.len().cast(pl.Int64)
     )
     if by == "category":
         table = table.sort(pl.col("category").cast(pl.Enum(CATEGORIES)))
     share = 100 * divide(pl.col("total_ns"), pl.col("span_ns"))
-    return table.with_columns(pct=share).select(
-        *GROUPINGS[by], "category", "total_ns", "pct", "exposed_ns", "unreliable"
-    )
+    total, gpus = pl.col("total_ns"), pl.max("gpus").over(GROUPINGS[by] or pl.lit(0))
+    return table.select(
+        *GROUPINGS[by], "category", total, share.alias("pct"), "exposed_ns", "unreliable", gpus=gpus,
+        mean_ns=total / gpus, hidden_pct=100 * (1 - divide(pl.col("exposed_ns"), total)),
+    )  # fmt: skip
 
 
 def _figures(study: Study, selection: Selection) -> pl.DataFrame:
@@ -80,7 +83,7 @@ def _categories(study: Study, time: GpuTime, copies_traced: bool) -> Iterator[tu
     computing, chosen, idle = spans(category="kernel"), spans(chosen=True), time.idle
     yield "span", time.span, None
     yield "kernel", spans(category="kernel", chosen=True), None
-    for category in ("copy", "communication") if copies_traced else ("communication",):
+    for category in ("copy", "communication") if copies_traced or "copy" in work["category"] else ("communication",):
         moving = spans(category=category, chosen=True)
         yield category, moving, moving - computing
     if len(others := time.span - idle - chosen):
@@ -95,7 +98,6 @@ def _categories(study: Study, time: GpuTime, copies_traced: bool) -> Iterator[tu
 def _summed_durations(study: Study, selection: Selection) -> pl.DataFrame:
     """All that is known without a timeline."""
     totals = rank_totals(study, selection, by_gpu=True).drop_nulls("total_ns")
-    category = pl.when(is_communication(study)).then(pl.lit("communication")).otherwise(pl.lit("kernel"))
-    sums = totals.group_by(*GPU_KEY, category=category).agg(pl.sum("total_ns"))
+    sums = totals.group_by(*GPU_KEY, category=kernel_kind(study)).agg(pl.sum("total_ns"))
     order = ("run", pl.col("rank").str.zfill(20), "gpu", pl.col("category").cast(pl.Enum(CATEGORIES)))
     return schema.conform(sums.sort(order), _FIGURES)

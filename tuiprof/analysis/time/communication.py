@@ -1,22 +1,31 @@
-"""Tells the kernels that move data between GPUs from those that compute."""
+"""Which of a profile's kernels compute, communicate or copy."""
 
 from __future__ import annotations
-
-import re
 
 import polars as pl
 
 from tuiprof.analysis.study import Study
+from tuiprof.catalog.kernel_kinds import COMMUNICATION, COMPUTE, kinds_of
 
-# RCCL keeps NCCL's names. vLLM, SGLang and AITER bring all-reduce kernels of their own.
-_COLLECTIVE = re.compile(r"(?<![a-z])(nccl|rccl|msccl|nvshmem|rocshmem|cross_device_reduce|quickreduce)", re.IGNORECASE)
+
+def kernel_kind(study: Study) -> pl.Expr:
+    """For a `kernel` column."""
+    return pl.col("kernel").replace_strict(_other_kinds(study), default=COMPUTE, return_dtype=pl.String)
 
 
 def is_communication(study: Study) -> pl.Expr:
-    """For a `kernel` column. Only the function's own name counts, not the types that it takes."""
-    names = [name for name in study.short_names if _COLLECTIVE.search(_function(name))]
-    return pl.col("kernel").is_in(pl.Series(names, dtype=pl.String).implode()).fill_null(False)
+    names = pl.Series([name for name, kind in _other_kinds(study).items() if kind == COMMUNICATION], dtype=pl.String)
+    return pl.col("kernel").is_in(names.implode()).fill_null(False)
 
 
-def _function(kernel: str) -> str:
-    return re.split(r"[<(]", kernel.replace("(anonymous namespace)", ""), maxsplit=1)[0]
+def has_collectives(study: Study) -> bool:
+    return COMMUNICATION in _other_kinds(study).values()
+
+
+def _other_kinds(study: Study) -> dict[str, str]:
+    def compute() -> dict[str, str]:
+        names = pl.Series(list(study.short_names), dtype=pl.String)
+        kinds = zip(names, kinds_of(names, study.settings.communication), strict=True) if len(names) else ()
+        return {name: kind for name, kind in kinds if kind != COMPUTE}
+
+    return study.remember("kernel kinds", compute)

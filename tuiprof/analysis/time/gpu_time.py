@@ -9,18 +9,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tuiprof.analysis.selecting import overlaps, selected
+from tuiprof.analysis.selecting import selected, windows_of
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import GPU_KEY, Process, gpu_work
+from tuiprof.analysis.time.activity import GPU_KEY, Process, gpu_work, origins
 from tuiprof.analysis.time.overruns import overruns
-from tuiprof.analysis.time.ranges import launched_within, matching_markers, with_launches
-from tuiprof.analysis.time.spans import Spans
+from tuiprof.analysis.time.ranges import launch_calls, launched_within, matching_markers, step_ranges, with_launches
+from tuiprof.analysis.time.spans import ALWAYS, Spans
 from tuiprof.analysis.warnings.detection import faults
 from tuiprof.analysis.warnings.rules.overlap import OVERLAPPING_DISPATCHES
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
+_IN_USE = 0.1  # of the events of its process's busiest GPU
 Frames = dict[tuple[object, ...], pl.DataFrame]
 
 
@@ -31,7 +32,8 @@ class GpuTime:
     process: Process
     gpu: int | None
     work: pl.DataFrame  # all of it, with `chosen` for what the selection keeps
-    span: Spans  # the time in question
+    span: Spans  # the time in question. Unless ranges say otherwise, it runs from the first GPU event to the last
+    elapsed: Spans  # the same, with the idle time at the edges of the steps
 
     @property
     def idle(self) -> Spans:
@@ -77,33 +79,66 @@ def heeded_work(study: Study, selection: Selection) -> pl.DataFrame:
 
 def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
     work = heeded_work(study, selection)
-    inside, visits, _ = _in_ranges(study, work, selection.ranges)
+    inside, visits, ranges = _in_ranges(study, work, selection.ranges)
     outside, barred_visits, barred_ranges = _in_ranges(study, work, selection.excluded_ranges)
     in_phase = (inside if selection.ranges else pl.lit(True)) & ~outside
     ids = Selection(dispatches=selection.dispatches, excluded_dispatches=selection.excluded_dispatches)
     work = work.with_columns(
         in_phase=in_phase,
-        chosen=_is_selected(study, selection).fill_null(
-            in_phase & (overlaps(selection.windows) if selection.windows else True)
-        ),
+        chosen=_is_selected(study, selection).fill_null(in_phase & windows_of(study, selection)),
         numbered=_is_selected(study, ids),
     )
     places = work.group_by("place", maintain_order=True).agg(pl.first(*GPU_KEY, "item"), pl.len())
-    found = []
-    for done, run, rank, gpu, first, count in in_places(places, selection).iter_rows():
+    places = places.with_columns(in_use=pl.col("len") >= _IN_USE * pl.max("len").over(PROCESS_KEY))
+    steps, found = step_ranges(study).partition_by(PROCESS_KEY, as_dict=True), []
+    for done, run, rank, gpu, first, count, in_use in in_places(places, selection).iter_rows():
         checkpoint("Measuring GPU time", done, places.height)
         part, process, place = work.slice(first, count), (run, rank), (run, rank, gpu)  # slices share memory
         phase = Spans.of(part.select("start_ns", "end_ns").filter(part["in_phase"]))
-        span = _spans(visits, place) if selection.ranges else phase.hull()
+        if selection.ranges:
+            span = elapsed = _visited(part, visits.get(place), _spans(ranges, process) if in_use else None)
+        else:
+            span = elapsed = phase.hull()
+            if in_use and process in steps and len(span):
+                elapsed = _with_steps(study, part, span, steps[process])
+        kept = ALWAYS
         if selection.excluded_ranges:
-            span = (span & phase.hull()) - (_spans(barred_visits, place) | _spans(barred_ranges, process)) | phase
+            kept = kept - (_spans(barred_visits, place) | _spans(barred_ranges, process)) | phase
         if ids:
-            span &= _numbered_stretch(part)
-        if selection.windows:
-            span &= Spans.between(selection.windows)
-        if len(span):
-            found.append(GpuTime(process, gpu, part.drop("in_phase", "numbered"), span))
+            kept &= _numbered_stretch(part)
+        if selection.windows or selection.offsets:
+            origin = origins(study)[process]
+            offsets = ((origin + start, origin + end) for start, end in selection.offsets)
+            kept &= Spans.between([*selection.windows, *offsets])
+        if len(elapsed := elapsed & kept):
+            span &= kept
+            found.append(
+                GpuTime(process, gpu, part.drop("in_phase", "numbered"), span if len(span) else elapsed, elapsed)
+            )
     return found
+
+
+def _with_steps(study: Study, work: pl.DataFrame, span: Spans, steps: pl.DataFrame) -> Spans:
+    """Work that was queued before the trace began shows that the GPU was not idle before its first event."""
+    steps = steps.filter(pl.col("start_ns") < span.ends[-1])
+    calls = launch_calls(study).join(work.head(1), PROCESS_KEY, "semi")["correlation_id"]
+    if len(calls) and work["correlation_id"][0] not in calls:
+        steps = steps.with_columns(pl.col("start_ns").clip(span.starts[0]))
+    return (span | Spans.of(steps)).hull()
+
+
+def _visited(work: pl.DataFrame, visits: pl.DataFrame | None, ranges: Spans | None) -> Spans:
+    """As for a step: from when a range has begun and earlier work has ended, until both it and its work have ended."""
+    if visits is None:
+        return ranges or Spans.between(())
+    begun = work["start_ns"].search_sorted(visits["start_ns"], "left")
+    earlier = pl.concat([pl.Series([None], dtype=pl.Int64), work["end_ns"].cum_max()]).gather(begun)
+    own = visits.select(
+        start_ns=pl.min_horizontal("start_ns", pl.max_horizontal("entered_ns", pl.lit(earlier))),
+        end_ns=pl.max_horizontal("end_ns", "left_ns"),
+    )
+    without_work = (ranges or Spans.between(())) - Spans.of(visits.select(start_ns="entered_ns", end_ns="left_ns"))
+    return Spans.of(own) | without_work
 
 
 def _is_selected(study: Study, selection: Selection) -> pl.Expr:
@@ -118,7 +153,7 @@ def _in_ranges(study: Study, work: pl.DataFrame, texts: tuple[str, ...]) -> tupl
         return pl.lit(False), {}, {}
     ranges = matching_markers(study, texts)
     launched = launched_within(with_launches(study, work), ranges)
-    visits = launched.group_by(*GPU_KEY, "visit").agg(pl.min("start_ns"), pl.max("end_ns"))
+    visits = launched.group_by(*GPU_KEY, "visit").agg(pl.min("start_ns", "entered_ns"), pl.max("end_ns", "left_ns"))
     return (
         pl.col("item").is_in(launched["item"].implode()),
         visits.partition_by(GPU_KEY, as_dict=True),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -14,7 +14,11 @@ from tuiprof.model.timing import ROUNDED, STRAY
 
 # PyTorch makes every NVTX name unique, which would give each call a group of its own.
 _SERIAL_NUMBERS = r", (seq|op_id) = \d+"
-_AUTOGRAD = "autograd::engine::"
+AUTOGRAD = "autograd::engine::"
+PROFILER_STEP = r"^ProfilerStep#\d+$"
+_USUAL_STEP = r"(?i)^(?:train(?:ing)?[ _-]?|time[ _-]?)?(?:step|iter|iteration)[ #_:-]*\d*$"
+_BATCH_ROWS = 1_000_000
+CALL_KEY = (*PROCESS_KEY, "correlation_id")
 
 
 def how_to_collect_markers(study: Study) -> str:
@@ -28,14 +32,15 @@ def range_name() -> pl.Expr:
 def markers(study: Study) -> pl.DataFrame:
     """Every range that lasted some time, named in `range`."""
     lasting = (pl.col("category") == "marker") & (pl.col("end_ns") > pl.col("start_ns"))
-    found = study.profile.events.filter(lasting).select(
-        *PROCESS_KEY, "thread", "start_ns", "end_ns", range=range_name()
-    )
+    thread = pl.when(~range_name().str.contains(PROFILER_STEP)).then("thread")  # a step holds every thread's launches
+    found = study.profile.events.filter(lasting).select(*PROCESS_KEY, thread, "start_ns", "end_ns", range=range_name())
     return study.remember("markers", found.collect)
 
 
-def matching_markers(study: Study, texts: Sequence[str]) -> pl.DataFrame:
-    """A range's whole name means that range alone; other text means all that contain it, in any case."""
+def matching_markers(study: Study, texts: Sequence[str], strict: bool = True) -> pl.DataFrame:
+    """A range's whole name means that range alone; other text means all that contain it, in any case.
+
+    Unless `strict`, text that matches nothing is no error."""
     known = markers(study)
     names, chosen = known["range"].unique().sort(), []
     for text in texts:
@@ -43,63 +48,151 @@ def matching_markers(study: Study, texts: Sequence[str]) -> pl.DataFrame:
         found = names.filter(
             names == text if text in names else names.str.to_lowercase().str.contains(part, literal=True)
         )
-        if names.is_empty():
+        if strict and names.is_empty():
             raise TuiprofError("select a range", "this profile has no marker ranges", how_to_collect_markers(study))
-        if found.is_empty():
+        if strict and found.is_empty():
             advice = suggestion(text, names.head(1000), "`tuiprof kernels --by range` lists them.")
             raise TuiprofError("select a range", f"no marker range is named like '{text}'", advice)
         chosen.append(found)
     return known.filter(pl.col("range").is_in(pl.concat(chosen).implode()))
 
 
-def rows_in_ranges(study: Study, texts: Sequence[str]) -> pl.Series:
-    """The `row` of each dispatch that was launched within a matching range."""
-    return launched_within(_dispatch_launches(study), matching_markers(study, texts))["row"]
+def step_ranges(study: Study, texts: Sequence[str] = (), strict: bool = True) -> pl.DataFrame:
+    """In order and apart, with each one's number in `step`, and whether it is `chosen` by the texts.
 
-
-def range_members(study: Study) -> pl.DataFrame:
-    """A `row` and `range` for each dispatch and each name of a range around it."""
+    They are PyTorch's steps, or else the ranges called step or iteration; unless the texts name other ranges."""
 
     def compute() -> pl.DataFrame:
-        pairs = launched_within(_dispatch_launches(study), markers(study), by=("range",))
-        return pairs.select("row", "range").unique(maintain_order=True)
+        name, known = pl.col("range"), markers(study)
+        profilers = name.str.contains(PROFILER_STEP)
+        usual = (
+            known.filter(profilers)
+            if known.select(profilers.any()).item()
+            else known.filter(name.str.contains(_USUAL_STEP))
+        )
+        named = matching_markers(study, texts, strict) if texts else usual
+        among_usual = named["range"].is_in(usual["range"].implode()).all()
+        ranges = (usual if among_usual else named).sort(*PROCESS_KEY, "start_ns", -pl.col("end_ns"))
+        earlier = pl.col("end_ns").cum_max().shift().over(PROCESS_KEY)
+        ranges = ranges.filter((pl.col("end_ns") > earlier).fill_null(True))
+        number = name.str.extract(r"(\d{1,15})$").cast(pl.Int64)
+        numbered = (number.is_not_null() & (number > number.shift()).fill_null(True)).all()
+        return ranges.with_columns(
+            start_ns=pl.max_horizontal("start_ns", earlier),
+            step=pl.when(numbered).then(number).otherwise(pl.int_range(pl.len())).over(PROCESS_KEY),
+            chosen=name.is_in(named["range"].implode()),
+        ).drop("thread")
 
-    return study.remember("range members", compute)
+    return study.remember(("step ranges", tuple(texts)), compute)
+
+
+def rows_in_ranges(study: Study, texts: Sequence[str]) -> pl.Series:
+    """The `row` of each dispatch that was launched within a matching range."""
+    return launched_within(dispatch_launches(study), matching_markers(study, texts))["row"]
+
+
+def range_members(study: Study) -> Iterator[pl.DataFrame]:
+    """A `row` and `range` for each dispatch and each name of a range around it, or null if there is none.
+
+    They come in batches of whole names, so that memory does not grow with the depth of the nesting."""
+    rows, runs = _runs_by_name(study)
+    length = (pl.col("last") - pl.col("first") + 1).cast(pl.Int64)
+    batches = runs.group_by("range").agg(length.sum().alias("size")).sort("range")
+    batches = batches.select(
+        "range", batch=(pl.col("size").cum_sum() - 1) // _BATCH_ROWS, number=pl.int_range(pl.len(), dtype=pl.UInt32)
+    )
+    in_none = pl.repeat(True, study.dispatch_count, eager=True)
+    for batch in runs.join(batches, "range").sort("number").partition_by("batch"):
+        pairs = batch.select("number", position=pl.int_ranges("first", pl.col("last") + 1, dtype=pl.UInt32)).explode(
+            "position"
+        )
+        pairs = pairs.select("number", row=rows.gather(pairs["position"]))
+        if batch.n_unique(["range", "kind"]) > batch.n_unique(["range"]):
+            pairs = pairs.unique(maintain_order=True)
+        in_none = in_none.scatter(pairs["row"], False)
+        yield pairs.select("row", range=batches["range"].gather(pairs["number"]))
+    yield in_none.arg_true().to_frame("row").with_columns(range=pl.lit(None, pl.String))
+
+
+def _runs_by_name(study: Study) -> tuple[pl.Series, pl.DataFrame]:
+    """Dispatches' rows in some order, and the `first` and `last` position in that of each visit to a range."""
+
+    def compute() -> tuple[pl.Series, pl.DataFrame]:
+        rows, runs, offset = [], [], 0
+        for kind, (launches, visits) in enumerate(_matches(dispatch_launches(study), markers(study), ("range",))):
+            rows.append(launches["row"])
+            runs.append(visits.select("range", pl.col("first", "last") + offset, kind=kind))
+            offset += launches.height
+        return pl.concat(rows, rechunk=True), pl.concat(runs)
+
+    return study.remember("range runs", compute)
+
+
+def launch_calls(study: Study) -> pl.DataFrame:
+    """For each kernel's or copy's correlation id: the first `call` that has it, its `thread`, and its times."""
+
+    def compute() -> pl.DataFrame:
+        events = study.profile.events
+        copies = events.filter(pl.col("category") == "copy").select(CALL_KEY)
+        launched = pl.concat([study.columns(CALL_KEY).lazy(), copies])
+        calls = events.filter(pl.col("category") == "api").drop_nulls(["correlation_id", "start_ns"])
+        calls = calls.select(*CALL_KEY, "thread", call="name", launch_ns="start_ns", launched_ns="end_ns")
+        return calls.join(launched, CALL_KEY, "semi").sort("launch_ns").unique(CALL_KEY, keep="first").collect()
+
+    return study.remember("launch calls", compute)
 
 
 def with_launches(study: Study, work: pl.DataFrame) -> pl.DataFrame:
-    """Adds the `launch_ns` and `thread` of the host call with the same correlation id; without one, the own start."""
-    events, key = study.profile.events, (*PROCESS_KEY, "correlation_id")
+    """Adds the `launch_ns` and `thread` of the launch call. Where none was traced, the own start stands in.
+
+    Where others were traced, work without a call was queued before the trace began, and has no `launch_ns`."""
     # Autograd's workers run the backward pass for a thread that waits, so they are inside that thread's ranges.
-    workers = events.filter(pl.col("name").str.starts_with(_AUTOGRAD)).select(*PROCESS_KEY, "thread", worker=True)
-    calls = (
-        events.filter(pl.col("category") == "api")
-        .drop_nulls(["correlation_id", "start_ns"])
-        .group_by(key)
-        .agg(pl.col("thread").get(pl.col("start_ns").arg_min()), launch_ns=pl.min("start_ns"))
-        .join(workers.unique(), (*PROCESS_KEY, "thread"), "left")
-        .select(*key, "launch_ns", thread=pl.when(pl.col("worker").is_null()).then("thread"))
-    )
-    work = work.drop("thread", strict=False).join(calls.collect(), key, "left", maintain_order="left")
-    return work.with_columns(pl.col("launch_ns").fill_null(pl.col("start_ns")))
+    backward = study.profile.events.filter(pl.col("name").str.starts_with(AUTOGRAD))
+    workers = study.remember("autograd threads", backward.select(*PROCESS_KEY, "thread", worker=True).unique().collect)
+    calls = launch_calls(study).join(workers, (*PROCESS_KEY, "thread"), "left")
+    calls = calls.select(*CALL_KEY, "launch_ns", thread=pl.when(pl.col("worker").is_null()).then("thread"))
+    work = work.drop("thread", strict=False).join(calls, CALL_KEY, "left", maintain_order="left")
+    traced = pl.col("launch_ns").count().over(*PROCESS_KEY, pl.col("row").is_null()) > 0
+    return work.with_columns(pl.when(traced).then("launch_ns").otherwise("start_ns"))
 
 
-def launched_within(launches: pl.DataFrame, ranges: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
-    """The launches, once for each `visit` to a range that holds them. An unknown thread matches any thread."""
-    launches, thread = launches.drop_nulls("launch_ns"), pl.col("thread")
-    known, unknown = thread.is_not_null(), thread.is_null()
-    matches = (
-        _holding(launches.filter(known), ranges.filter(known), (*PROCESS_KEY, "thread"), by),
-        _holding(launches.filter(known), ranges.filter(unknown), PROCESS_KEY, by),
-        _holding(launches.filter(unknown), ranges, PROCESS_KEY, by),
-    )
-    return pl.concat(
-        one.with_columns(visit=pl.col("visit").cast(pl.Int64) * len(matches) + kind) for kind, one in enumerate(matches)
-    )
+def launched_by_other_threads(study: Study, ranges: pl.DataFrame) -> list[str]:
+    """The names of those that hold no launch, although other threads launched kernels while they were open."""
+    empty = ranges.join(_runs_by_name(study)[1], "range", "anti").with_columns(thread=pl.lit(None, pl.Int64))
+    found = _matches(dispatch_launches(study), empty, ("range",))
+    return sorted({name for _, visits in found for name in visits["range"].unique()})
 
 
-def _holding(launches: pl.DataFrame, ranges: pl.DataFrame, place: Sequence[str], by: Sequence[str]) -> pl.DataFrame:
-    """Each visit holds a run of the sorted launches, so the work is in proportion to the matches."""
+def launched_within(launches: pl.DataFrame, ranges: pl.DataFrame) -> pl.DataFrame:
+    """The launches that the ranges hold, with their `visit`, and when the host `entered_ns` and `left_ns` it."""
+    parts = []
+    for kind, (ordered, visits) in enumerate(_matches(launches, ranges, ())):
+        held = visits.select(
+            visit=3 * pl.col("visit").cast(pl.Int64) + kind,
+            entered_ns="start_ns",
+            left_ns="end_ns",
+            position=pl.int_ranges("first", pl.col("last") + 1),
+        ).explode("position")
+        parts.append(ordered[held["position"]].hstack(held.drop("position")))
+    return pl.concat(parts)
+
+
+def _matches(
+    launches: pl.DataFrame, ranges: pl.DataFrame, by: Sequence[str]
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """`_holding` by thread. An unknown thread matches any."""
+    launches, known = launches.drop_nulls("launch_ns"), pl.col("thread").is_not_null()
+    yield _holding(launches.filter(known), ranges.filter(known), (*PROCESS_KEY, "thread"), by)
+    yield _holding(launches.filter(known), ranges.filter(~known), PROCESS_KEY, by)
+    yield _holding(launches.filter(~known), ranges, PROCESS_KEY, by)
+
+
+def _holding(
+    launches: pl.DataFrame, ranges: pl.DataFrame, place: Sequence[str], by: Sequence[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The launches in order, and the visits that hold any. Each holds those from its `first` to its `last`."""
+    if launches.is_empty() or ranges.is_empty():
+        launches, ranges = launches.clear(), ranges.clear()
     launches = launches.sort(*place, "launch_ns")
     positions = launches.select(*place, "launch_ns").with_row_index("position")
     group = (*place, *by)
@@ -115,12 +208,10 @@ def _holding(launches: pl.DataFrame, ranges: pl.DataFrame, place: Sequence[str],
             allow_exact_matches=name == "first",
             check_sortedness=False,
         )
-    held = visits.filter(pl.col("first") <= pl.col("last")).sort("visit")
-    held = held.select("visit", *by, position=pl.int_ranges("first", pl.col("last") + 1)).explode("position")
-    return launches[held["position"]].hstack(held.drop("position"))
+    return launches, visits.filter(pl.col("first") <= pl.col("last")).sort("visit")
 
 
-def _dispatch_launches(study: Study) -> pl.DataFrame:
+def dispatch_launches(study: Study) -> pl.DataFrame:
     def compute() -> pl.DataFrame:
         dispatches = study.columns(["row", *PROCESS_KEY, "correlation_id", "start_ns", "time_fault"])
         misplaced = pl.col("time_fault").is_in([ROUNDED, STRAY]).fill_null(False)

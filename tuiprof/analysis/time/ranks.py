@@ -163,7 +163,25 @@ def absence_notes(profile: ProfileData) -> list[str]:
         for words, ranks in (("No profile for", missing[run] - damaged[run]), ("Damaged files in", damaged[run]))
         if ranks
     ]
+    notes += [
+        (run, f"Only {count:,} of {size:,} ranks {'is' if count == 1 else 'are'} present")
+        for run, (count, size) in _incomplete_runs(profile).items()
+    ]
     return [f"{note} of {run}" if len(present) > 1 else note for run, note in notes]
+
+
+def runs_mostly_absent(profile: ProfileData) -> list[str]:
+    """In these, the rank for which the others wait is probably not among those present."""
+    return [run for run, (count, size) in _incomplete_runs(profile).items() if 2 * count <= size]
+
+
+def _incomplete_runs(profile: ProfileData) -> dict[str, tuple[int, int]]:
+    """The ranks that are present, and the `world_size` that their files state."""
+    present, sizes = defaultdict(set), defaultdict[str, int](int)
+    for device in profile.devices:
+        present[run := device.run or ""].add(device.rank)
+        sizes[run] = max(sizes[run], device.world_size or 0)
+    return {run: (len(ranks), sizes[run]) for run, ranks in present.items() if len(ranks) < sizes[run]}
 
 
 def _named(ranks: Iterable[str]) -> str:

@@ -66,6 +66,9 @@ class Spans:
         return np.asarray(np.diff(before), np.int64)
 
 
+ALWAYS = Spans(np.array([-(2**63) + 1]), np.array([2**63 - 2]))
+
+
 def times(intervals: pl.DataFrame) -> tuple[Times, Times]:
     return intervals["start_ns"].to_numpy(), intervals["end_ns"].to_numpy()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import ACTIVITY, Process, host_events
 from tuiprof.analysis.time.caveats import counted_processes
 from tuiprof.analysis.time.gpu_time import exclusions_by_rule, gpu_times, heeded_work
-from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths
+from tuiprof.analysis.time.spans import Spans, Times, main_occupants, nesting_depths, times
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.selection import Selection, Span
@@ -33,14 +34,24 @@ class Lane:
     events: pl.DataFrame  # in order of start
     place: int = 0  # among the host's lanes of its kind, of which the first tell most
 
+    def is_busy(self, window: Span) -> bool:
+        starts, reach = self._times
+        begun = np.searchsorted(starts, window[1])
+        return bool(begun and reach[begun - 1] > window[0])
+
+    @cached_property
+    def _times(self) -> tuple[Times, Times]:
+        starts, ends = times(self.events)
+        return starts, np.maximum.accumulate(ends)
+
 
 def processes(study: Study, selection: Selection) -> list[Process]:
     """Those with a timeline. First come those that ran a selected kernel, and were not slowed down by counters."""
 
     def compute() -> list[Process]:
-        times, counted = gpu_times(study, selection), counted_processes(study)
-        involved = {one.process for one in times if (one.work["chosen"] & one.work["row"].is_not_null()).any()}
-        found = dict.fromkeys(one.process for one in times)
+        gpus, counted = gpu_times(study, selection), counted_processes(study)
+        involved = {one.process for one in gpus if (one.work["chosen"] & one.work["row"].is_not_null()).any()}
+        found = dict.fromkeys(one.process for one in gpus)
         return sorted(found, key=lambda process: (process not in involved, process in counted))
 
     return study.remember(("timeline processes", selection), compute)
@@ -60,18 +71,22 @@ def find_process(study: Study, selection: Selection, label: str) -> Process:
 
 def extent(study: Study, selection: Selection, process: Process) -> Span:
     """From the start of the selected time to its end, for one of `processes`."""
-    spans = [one.span for one in gpu_times(study, selection) if one.process == process]
+    spans = [one.elapsed for one in gpu_times(study, selection) if one.process == process]
     return int(min(span.starts[0] for span in spans)), int(max(span.ends[-1] for span in spans))
 
 
 def lanes(study: Study, selection: Selection, process: Process) -> list[Lane]:
     """Each selected GPU's queues and copies, then the host. `chosen` marks what the selection keeps."""
-    times = {one.gpu: one.work for one in gpu_times(study, selection) if one.process == process}
+    return study.remember(("chosen lanes", selection, process), lambda: _chosen_lanes(study, selection, process))
+
+
+def _chosen_lanes(study: Study, selection: Selection, process: Process) -> list[Lane]:
+    gpus = {one.gpu: one.work for one in gpu_times(study, selection) if one.process == process}
     found, exclusions = [], exclusions_by_rule(selection)
     for lane in study.remember(("lanes", process, exclusions), lambda: list(_lanes(study, process, exclusions))):
         if lane.kind not in ("kernel", "copy"):
             found.append(replace(lane, events=lane.events.with_columns(chosen=True)))
-        elif (work := times.get(lane.events["gpu"][0])) is not None:
+        elif (work := gpus.get(lane.events["gpu"][0])) is not None:
             chosen = work["chosen"].gather(lane.events["item"] - work["item"][0])
             found.append(replace(lane, events=lane.events.with_columns(chosen)))
     return found
@@ -81,14 +96,16 @@ def events(
     study: Study, selection: Selection, process: Process | None = None, window: Span | None = None, host: bool = False
 ) -> pl.DataFrame:
     """The selected events that reach into the window, by process and start. `host` adds API calls and operators."""
-    none = pl.DataFrame(schema=dict(_LANE_EVENTS))
-    parts = [none]
+    parts = [pl.DataFrame(schema=dict(_LANE_EVENTS))]
     for one in [process] if process else processes(study, selection):
-        start, end = window or extent(study, selection, one)
-        listed = [lane for lane in lanes(study, selection, one) if host or lane.kind not in HOST_CATEGORIES]
-        visible = [_within(lane.events, start, end).filter("chosen").drop("chosen") for lane in listed]
-        parts.append(pl.concat([none, *visible]).sort("start_ns", maintain_order=True))
+        listed = study.remember(("listed events", selection, one, host), partial(_listed, study, selection, one, host))
+        parts.append(_within(listed, *(window or extent(study, selection, one))))
     return pl.concat(parts).with_columns(duration_ns=pl.col("end_ns") - pl.col("start_ns")).select(_FIELDS)
+
+
+def _listed(study: Study, selection: Selection, process: Process, host: bool) -> pl.DataFrame:
+    listed = [lane.events for lane in lanes(study, selection, process) if host or lane.kind not in HOST_CATEGORIES]
+    return pl.concat(listed).filter("chosen").drop("chosen").sort("start_ns", maintain_order=True)
 
 
 def cells(lane: Lane, window: Span, width: int) -> pl.DataFrame:

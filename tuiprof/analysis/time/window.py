@@ -38,9 +38,10 @@ def longest_work(study: Study, selection: Selection, process: Process, window: S
 
 
 def placed(study: Study, selection: Selection, process: Process, window: Span) -> Span:
-    """Moved and cut so that it stays within the process's GPU work, and in touch with the selected time."""
+    """Moved and cut so that it stays within the process's time, and in touch with the selected time."""
     first, last = extent(study, Selection(), process)
     selected_start, selected_end = extent(study, selection, process)
+    first, last = min(first, selected_start), max(last, selected_end)
     length = min(max(window[1] - window[0], NARROWEST_NS), last - first)
     start = min(max((sum(window) - length) // 2, first, selected_start - length + 1), last - length, selected_end - 1)
     return start, start + length

@@ -6,6 +6,7 @@ import math
 
 import polars as pl
 
+from tuiprof.model.arguments import PAGEABLE
 from tuiprof.model.device import Device
 from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.attribution import with_operators
@@ -24,6 +25,8 @@ _COPY_KINDS = {
 }  # fmt: skip
 # PyTorch's emit_nvtx makes each operator's range unique with these.
 _OPERATOR_SUFFIX = r", (?:seq|op_id|sizes) ?= ?[\s\S]*"
+_PAGEABLE, _PINNED = 0, 1  # kinds of memory
+_PROCESS_WIDE = 60  # the type of a range from nvtxRangeStart to nvtxRangeEnd
 _ID_RANGE = 2**24  # a global id packs a process id above a thread id
 _WHOLE_GRAPHS = (
     "CUDA graphs were traced whole, so each launch of one is listed as a single dispatch. "
@@ -86,7 +89,9 @@ def _graphs(tables: Database) -> pl.DataFrame:
 def _copies(tables: Database) -> tuple[pl.DataFrame, ...]:
     names = {number: f"CUDA memcpy {kind}" for number, kind in _COPY_KINDS.items()}
     name = pl.col("copyKind").replace_strict(names, default="CUDA memcpy", return_dtype=pl.String)
-    copies = _on_gpu(tables, "MEMCPY", "bytes", "copyKind").with_columns(name=name)
+    copies = _on_gpu(tables, "MEMCPY", "bytes", "copyKind", "srcKind", "dstKind").with_columns(name=name)
+    memory = pl.min_horizontal("srcKind", "dstKind")
+    copies = copies.with_columns(arguments=memory.replace_strict({_PAGEABLE: PAGEABLE, _PINNED: "{}"}, default=None))
     fills = _on_gpu(tables, "MEMSET", "bytes").with_columns(name=pl.lit("CUDA memset"))
     return tuple(frame.with_columns(category=pl.lit("copy")) for frame in (copies, fills))
 
@@ -100,14 +105,17 @@ def _calls(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
 
 def _ranges(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     """Marks, the names of threads and ranges that never closed have no end."""
-    columns = {**dict.fromkeys(("start", "end", "globalTid", "textId"), pl.Int64), "text": pl.String}
+    columns = {**dict.fromkeys(("start", "end", "globalTid", "textId", "eventType"), pl.Int64), "text": pl.String}
     text = pl.coalesce("text", _string("textId", strings), pl.lit("(unnamed range)"))
-    return tables.read("NVTX_EVENTS", columns).select(
+    ranges = tables.read("NVTX_EVENTS", columns).select(
         *_on_host(),
+        "eventType",
         category=pl.when(text.str.contains(_OPERATOR_SUFFIX)).then(pl.lit("operator")).otherwise(pl.lit("marker")),
         name=text.str.replace(_OPERATOR_SUFFIX, ""),
         input_shapes=text.str.extract(r", sizes ?= ?(\[[\]\[\d, ]*\])").str.replace_all(" ", ""),
     )
+    thread = pl.when(pl.col("eventType").ne_missing(_PROCESS_WIDE)).then("thread")
+    return ranges.with_columns(thread, arguments='{"shapes":' + pl.col("input_shapes") + "}").drop("eventType")
 
 
 def _devices(tables: Database, places: pl.DataFrame) -> tuple[Device, ...]:

@@ -37,6 +37,17 @@ class Args(Struct, gc=False, frozen=True):
     registers: Loose = field(default=None, name="registers per thread")
     shared: Loose = field(default=None, name="shared memory")
     input_dims: Raw = field(default=_NULL, name="Input Dims")
+    input_types: Raw = field(default=_NULL, name="Input type")
+    input_values: Raw = field(default=_NULL, name="Concrete Inputs")
+    sequence: Loose = field(default=None, name="Sequence number")
+    collective: Loose = field(default=None, name="Collective name")
+    dtype: Raw = _NULL
+    elements_in: Raw = field(default=_NULL, name="In msg nelems")
+    elements_out: Raw = field(default=_NULL, name="Out msg nelems")
+    group: Raw = field(default=_NULL, name="Process Group Name")
+    group_id: Raw = field(default=_NULL, name="Process Group ID")
+    group_ranks: Raw = field(default=_NULL, name="Process Group Ranks")
+    group_size: Raw = field(default=_NULL, name="Group size")
     rank: Loose = None  # tools that merge traces add it
 
 
@@ -62,7 +73,12 @@ class Properties(Struct, rename="camel"):
     shared_mem_per_multiprocessor: int | None = None
 
 
+class _Job(Struct):
+    world_size: Loose = None
+
+
 class _Outline(Struct, rename="camel"):
+    distributed_info: _Job | list[Raw] | Loose = None
     trace_events: list[Raw] = []
     device_properties: list[Raw] | None = None
     base_time_nanoseconds: int | float | None = None
@@ -73,6 +89,7 @@ class Document:
     batches: Iterator[list[Event]]
     devices: list[Properties]
     base_ns: int
+    world_size: int | None
 
 
 def read_document(file: JsonFile) -> Document:
@@ -85,7 +102,9 @@ def read_document(file: JsonFile) -> Document:
         if len(found) > len(records) + 1:
             records, file.diagnostics = found, [one for one in file.diagnostics if one.rule != TRUNCATED]
     devices = [one for batch in file.batches(outline.device_properties or [], Properties, "device") for one in batch]
-    return Document(file.batches(records, Event, "event"), devices, int(outline.base_time_nanoseconds or 0))
+    ranks = getattr(outline.distributed_info, "world_size", None)
+    world_size = ranks if isinstance(ranks, int) and 0 < ranks < 2**31 else None
+    return Document(file.batches(records, Event, "event"), devices, int(outline.base_time_nanoseconds or 0), world_size)
 
 
 def _split_events(probe: Probe) -> list[Raw]:

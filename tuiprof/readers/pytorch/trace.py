@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from itertools import compress
 
+import msgspec
 import polars as pl
 from msgspec.structs import replace
 
+from tuiprof.model.arguments import PAGEABLE
 from tuiprof.model.device import UNKNOWN_AMD, Device, Spec
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
@@ -37,6 +40,7 @@ _SIGNATURE = re.compile(
 _RANK = re.compile(rb'"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d{1,9})\b')
 _LAUNCHES_BY_WORK_ITEM = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _LONGEST_NS = 2**62
+_SHORTEST_FRAME_US = 3  # most Python frames are shorter, and so neither launch a kernel nor keep a GPU waiting
 _SOON_NS = 10**8
 
 _AMD_NAME = re.compile(r"AMD|Radeon|Instinct|\bMI\d")
@@ -73,22 +77,66 @@ def _read(probe: Probe) -> Recording:
         own = pl.col("rank").eq_missing(rank)
         parts.append(_dispatches(timed.filter(is_kernel, own), events.filter(own) if rank else events))
         used = timed.select(pl.col("gpu").filter(own).drop_nulls().unique().sort()).to_series().to_list()
-        devices += (replace(one, rank=rank) for one in devices_of(document.devices, used or [None], calls))
+        devices += (
+            replace(one, rank=rank, world_size=document.world_size)
+            for one in devices_of(document.devices, used or [None], calls)
+        )
     return Recording((Pass(pl.concat(parts)),), events=events, devices=tuple(devices), diagnostics=tuple(diagnostics))
 
 
 def _columns(batch: list[Event]) -> pl.DataFrame:
-    events = [event for event in batch if event.ph == "X" and event.cat in _CATEGORIES]
+    frames = [event.ph == "X" and event.cat == "python_function" for event in batch]
+    others = [event.ph == "X" and event.cat in _CATEGORIES for event in batch]
+    parts = (
+        _frames(list(compress(batch, frames))).with_columns(order=pl.Series(frames, dtype=pl.Boolean).arg_true()),
+        _events(list(compress(batch, others))).with_columns(order=pl.Series(others, dtype=pl.Boolean).arg_true()),
+    )
+    brief = pl.col("dur").cast(pl.String, strict=False).cast(pl.Float64, strict=False) < _SHORTEST_FRAME_US
+    return pl.concat([parts[1], parts[0].filter(~brief)], how="diagonal").sort("order").drop("order")
+
+
+def _frames(events: list[Event]) -> pl.DataFrame:
+    return pl.DataFrame(_placed(events)).with_columns(category=pl.repeat("frame", len(events)))
+
+
+def _placed(events: list[Event]) -> dict[str, pl.Series]:
+    return {
+        "name": _text(event.name for event in events),
+        "process": _text(event.pid for event in events),
+        "thread": _text(event.tid for event in events),
+        "ts": pl.Series([bytes(event.ts) for event in events], dtype=pl.Binary),
+        "dur": pl.Series([bytes(event.dur) for event in events], dtype=pl.Binary),
+    }
+
+
+def _arguments(event: Event) -> bytes | None:
+    """As `model.arguments` reads them. Only a convolution's work depends on its arguments' values."""
+    args, name = event.args, str(event.name)
+    if _CATEGORIES[event.cat or ""] == "copy":
+        return PAGEABLE.encode() if "Pageable" in name else b"{}" if "Pinned" in name else None
+    if args is None or _CATEGORIES[event.cat or ""] in ("kernel", "api"):
+        return None
+    if args.collective:
+        sizes = {name: getattr(args, name) for name in ("dtype", "elements_in", "elements_out", "group_size")}
+        group = args.group_id if bytes(args.group) == b"null" else args.group
+        return msgspec.json.encode(
+            {"collective": args.collective, "group": group, "group_ranks": args.group_ranks, **sizes}
+        )
+    if bytes(args.input_dims) == b"null":
+        return None
+    values = args.input_values if "convolution" in name else None
+    return msgspec.json.encode({"shapes": args.input_dims, "types": args.input_types, "values": values})
+
+
+def _events(events: list[Event]) -> pl.DataFrame:
     blank = Args()
     args = [event.args or blank for event in events]
     return pl.DataFrame(
         {
             "category": pl.Series([_CATEGORIES[event.cat or ""] for event in events], dtype=pl.String),
-            "name": _text(event.name for event in events),
-            "process": _text(event.pid for event in events),
-            "thread": _text(event.tid for event in events),
-            "ts": pl.Series([bytes(event.ts) for event in events], dtype=pl.Binary),
-            "dur": pl.Series([bytes(event.dur) for event in events], dtype=pl.Binary),
+            **_placed(events),
+            "arguments": pl.Series(map(_arguments, events), dtype=pl.Binary).cast(pl.String, strict=False),
+            "sequence": _whole(one.sequence for one in args),
             "gpu": _whole(one.device for one in args),
             "queue": _whole(one.stream for one in args),
             "correlation_id": _whole(one.correlation for one in args),

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, fields, replace
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.charts.roofline import LEVELS, precisions_in_use
+from tuiprof.analysis.charts.roofline import precisions_in_use
+from tuiprof.analysis.findings import whole_run
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
 from tuiprof.analysis.samples import bottlenecks
 from tuiprof.analysis.samples.tally import SampleFilter
+from tuiprof.catalog.resources import LEVELS
 from tuiprof.model.selection import Selection
 from tuiprof.queries.charts import Channels, Memory, Roofline
 from tuiprof.queries.findings import Findings, Occupancy, parse_figures
@@ -23,8 +25,17 @@ from tuiprof.report.roofline import placed, roofline_chart
 from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.explanation import ExplanationView
 from tuiprof.tui.views.hotspots import HotspotsView
+from tuiprof.tui.views.operators import CollectivesView, OperatorsView
+from tuiprof.tui.views.timeline import BreakdownView, CausesView
 
 _ROOM_TO_EXPLAIN = 9  # lines
+_IN_RUN = {
+    whole_run.HOST_BOUND: CausesView(),
+    whole_run.LAUNCH_BOUND: CausesView(),
+    whole_run.COPY_BOUND: BreakdownView(),
+    whole_run.COMMUNICATION_BOUND: CollectivesView(),
+    whole_run.SLOW_SHAPE: OperatorsView(),
+}
 _IN_CODE = {
     bottlenecks.LATENCY: HotspotsView("cause"),
     bottlenecks.BARRIER: HotspotsView(within=SampleFilter(instruction_class="barrier")),
@@ -55,6 +66,8 @@ class FindingsView(_Interpretation):
 
     def open(self, context: Context, row: Row) -> Move:
         kernel = self.only(context, row)
+        if row["finding"] in _IN_RUN:
+            return Move(_IN_RUN[row["finding"]])
         if row["finding"] in _IN_CODE:
             return Move(_IN_CODE[row["finding"]], kernel if row["kernel"] else None)
         if row["limiter"]:

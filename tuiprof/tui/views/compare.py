@@ -15,11 +15,12 @@ from tuiprof.analysis.compare.code import CODE_GROUPINGS
 from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.analysis.compare.pairing import find_kernel, kernels_of
 from tuiprof.analysis.compare.sides import other_hardware
+from tuiprof.analysis.compare.wall_time import STEP, step_changes
 from tuiprof.analysis.kernels import useful_groupings
 from tuiprof.analysis.metrics.listing import offered
 from tuiprof.analysis.narrowing import without_group
 from tuiprof.model.units import plain
-from tuiprof.queries.compare import Changes, CodeChanges, Compare
+from tuiprof.queries.compare import Changes, CodeChanges, Compare, StepChanges
 from tuiprof.queries.query import Result
 from tuiprof.report.columns import Row
 from tuiprof.report.compare import judgement, legend, pair_detail, resource_line, stall_line
@@ -44,8 +45,7 @@ class CompareView(View):
         return Compare(self.matches, self.by).comparison(context)
 
     def idle_keys(self, context: Context) -> Collection[str]:
-        sides = (context.study, context.baseline.study) if context.baseline else ()
-        return () if sides and all("operator" in useful_groupings(side) for side in sides) else ("next_view",)
+        return () if self.next_view(context) else ("next_view",)
 
     def title(self) -> str:
         return "" if self.by == "kernel" else f"by {self.by}"
@@ -56,7 +56,8 @@ class CompareView(View):
     def note(self, context: Context, result: Result) -> str:
         """The caveats go with the details."""
         found = self.comparison(context)
-        return "Other GPU. " * other_hardware(found.base, found.new) + result.notes[0].text
+        verdicts = (note.text for note in result.notes if note.kind in ("headline", "summary"))
+        return "Other GPU. " * other_hardware(found.base, found.new) + " ".join(verdicts)
 
     def empty(self, context: Context, message: str) -> str:
         return message or NO_BASELINE
@@ -82,7 +83,15 @@ class CompareView(View):
         return Move(PairView(self, row["short_name"]))
 
     def next_view(self, context: Context) -> View | None:
-        return replace(self, by=after(self.by, ("kernel", "operator"))) if context.baseline else None
+        if not context.baseline:
+            return None
+        sides = Compare().sides(context)
+        if self.by == "kernel" and all("operator" in useful_groupings(side.study) for side in sides):
+            return replace(self, by="operator")
+        by_kernel = replace(self, by="kernel")
+        return (
+            StepChangesView(by_kernel) if step_changes(*sides) is not None else by_kernel if self != by_kernel else None
+        )
 
     def without(self, context: Context, row: Row) -> Move:
         field = "operator" if row["operator"] else "short_name"
@@ -109,6 +118,27 @@ class CompareView(View):
         kernels = kernels_of(one for pair in unpaired_first for one in (pair.base if is_new else pair.new))
         prompt = "Was (empty unpairs):" if is_new else "Became:"
         return Ask(prompt, matched, [other.study.short_names[kernel] for kernel in kernels])
+
+
+@dataclass(frozen=True)
+class StepChangesView(View):
+    pane = "Compare"
+    parent: CompareView
+
+    def title(self) -> str:
+        return "by step"
+
+    def query(self, context: Context) -> StepChanges | None:
+        return StepChanges(by=STEP) if context.baseline else None
+
+    def empty(self, context: Context, message: str) -> str:
+        return message or NO_BASELINE
+
+    def marked(self, row: Row) -> str | None:
+        return "error" if row["verdict"] == "slower" else None
+
+    def next_view(self, context: Context) -> View:
+        return self.parent
 
 
 @dataclass(frozen=True)

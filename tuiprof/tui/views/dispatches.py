@@ -16,6 +16,7 @@ from tuiprof.report.kernel_detail import kernel_summary
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.metrics import MetricsView
+from tuiprof.tui.views.timeline import launch_in_timeline
 
 
 def gravest_warning(row: Row) -> str | None:
@@ -59,6 +60,11 @@ class DispatchesView(View):
     def why_this_dispatch(self, context: Context, cursor: Cursor) -> Move | None:
         """Show what limits this dispatch."""
         return Move(FindingsView(), self.only(context, cursor.row)) if cursor.row else None
+
+    @action("t", "timeline")
+    def show_launch(self, context: Context, cursor: Cursor) -> Move | None:
+        """Show the launch in the timeline."""
+        return launch_in_timeline(context, cursor.row) if cursor.row else None
 
     @action("r", "raw")
     def counters_of_dispatch(self, context: Context, cursor: Cursor) -> Move | None:

@@ -9,6 +9,8 @@ from rich.console import RenderableType
 
 from tuiprof.analysis.kernels import useful_groupings
 from tuiprof.analysis.narrowing import matching, only_group, only_process, without_group
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.time.communication import has_collectives
 from tuiprof.analysis.time.ranks import has_several_ranks, typical_rank
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import ANY_RANGE, Selection
@@ -22,6 +24,8 @@ from tuiprof.tui.view import Context, Cursor, Move, View, action, after
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.compare import CompareView
 from tuiprof.tui.views.dispatches import DispatchesView, gravest_warning
+from tuiprof.tui.views.operators import CollectivesView, OperatorsView
+from tuiprof.tui.views.timeline import launch_in_timeline
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class KernelsView(View):
 
     def note(self, context: Context, result: Result) -> str:
         if self.by == "kernel" and (job := job_note(context.study, context.selection)):
-            return f"{job}; r lists the ranks"
+            steps = (note.text for note in result.notes if note.kind == "headline")
+            return " ".join([*steps, f"{job}; r lists the ranks"])
         return super().note(context, result)
 
     def marked(self, row: Row) -> str | None:
@@ -58,7 +63,11 @@ class KernelsView(View):
     def next_view(self, context: Context) -> View:
         if self.by == "kernel" and has_several_ranks(context.study):
             return RanksView(then=KernelsView("rank"))
-        return KernelsView(after(self.by, useful_groupings(context.study)))
+        following = after(self.by, groupings := useful_groupings(context.study))
+        if following != "kernel":
+            return KernelsView(following)
+        last: View = CollectivesView() if has_collectives(context.study) else KernelsView()
+        return OperatorsView(then=last) if "operator" in groupings else last
 
     def only(self, context: Context, row: Row) -> Selection:
         if self.by == "range" and row["range"] is None:
@@ -74,6 +83,17 @@ class KernelsView(View):
     def why_this_kernel(self, context: Context, cursor: Cursor) -> Move | None:
         """Show what limits this kernel."""
         return Move(FindingsView(), self.only(context, cursor.row)) if cursor.row else None
+
+    @action("t", "")
+    def show_launch(self, context: Context, cursor: Cursor) -> Move | None:
+        """Show the launch in the timeline."""
+        if not cursor.row:
+            return None
+        fields = [*PROCESS_KEY, "correlation_id", "start_ns", "end_ns", "duration_ns"]
+        longest = selected(context.study, self.only(context, cursor.row), fields).top_k(1, by="duration_ns")
+        if longest.is_empty():
+            return Move(message="No single launches of this row are loaded.")
+        return launch_in_timeline(context, longest.row(0, named=True))
 
     @action("r", "ranks")
     def show_ranks(self, context: Context, cursor: Cursor) -> Move:

@@ -12,16 +12,17 @@ from tuiprof.analysis.samples.traces import traces
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import caveats, no_timeline, unrecorded
 from tuiprof.analysis.time.gpu_time import gpu_times
-from tuiprof.analysis.time.timeline import extent, process_label, processes
+from tuiprof.analysis.time.ranges import launch_calls, step_ranges
+from tuiprof.analysis.time.timeline import events, extent, process_label, processes
 from tuiprof.analysis.time.window import around, burst_around, panned, placed
-from tuiprof.model.selection import Selection, Span
+from tuiprof.model.selection import KERNEL_FILTERS, Selection, Span
 from tuiprof.queries.query import Result
-from tuiprof.queries.time import Breakdown, Gaps, Timeline, how_to_trace
+from tuiprof.queries.time import Breakdown, Gaps, Steps, Timeline, how_to_trace
 from tuiprof.report.columns import Row
-from tuiprof.report.time import category_detail, gap_detail
+from tuiprof.report.steps import step_detail
+from tuiprof.report.time import category_detail, cause_detail, gap_detail
 from tuiprof.report.timeline import timeline_chart
 from tuiprof.tui.view import Context, Cursor, Move, View, action
-from tuiprof.tui.views.dispatches import DispatchesView
 from tuiprof.tui.views.waves import WavesView
 
 ZOOM = 2
@@ -65,10 +66,11 @@ class TimelineView(TimeView):
             return Move("Kernels", self.only(context, row))
         if row["dispatch_id"] is None:
             return Move(self.around(context, row))
-        return Move(DispatchesView(), self.only(context, row))
+        return Move("Dispatches", self.only(context, row))
 
     def next_view(self, context: Context) -> View:
-        return BreakdownView(timeline=self)
+        has_steps = step_ranges(context.study, context.selection.ranges).height
+        return StepsView(self) if has_steps else BreakdownView(timeline=self)
 
     def only(self, context: Context, row: Row) -> Selection | None:
         if row["category"] == "marker":
@@ -185,6 +187,54 @@ def _event_key(row: Row | None) -> tuple[str, int] | None:
     return (row["lane"], row["start_ns"]) if row and "lane" in row else None
 
 
+def launch_in_timeline(context: Context, dispatch: Row) -> Move:
+    """From the launch call to the end of the kernel, with the cursor on the call."""
+    process = (dispatch["run"], dispatch["rank"])
+    selection = context.selection.without(*KERNEL_FILTERS)
+    if dispatch["start_ns"] is None or process not in processes(context.study, selection):
+        return Move(message=no_timeline(context.study, selection) or "This dispatch is on no timeline.")
+    calls = launch_calls(context.study).filter(
+        run=process[0], rank=process[1], correlation_id=dispatch["correlation_id"] or -1
+    )
+    start = calls["launch_ns"][0] if calls.height else dispatch["start_ns"]
+    window = around(start, max(dispatch["end_ns"] or start, start + 1), tight=False)
+    listed = events(context.study, selection, process, window, host=True).filter(start_ns=start)
+    view = TimelineView(host=True)._at(
+        replace(context, selection=selection), process, window, next(iter(listed.tail(1).to_dicts()), None)
+    )
+    return Move(view, selection, message="" if calls.height else "Its launch call was not traced.")
+
+
+@dataclass(frozen=True)
+class StepsView(TimeView):
+    timeline: TimelineView = field(default_factory=TimelineView)
+
+    def title(self) -> str:
+        return "steps"
+
+    def query(self, context: Context) -> Steps:
+        return Steps()
+
+    def marked(self, row: Row) -> str | None:
+        return "warning" if row["late_rank"] == row["rank"] else None
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return step_detail(cursor.row) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(TimelineView(), self.only(context, row))
+
+    def only(self, context: Context, row: Row) -> Selection:
+        """By its name if it has one of its own, and else by its time."""
+        selection = only_process(context.study, context.selection, row)
+        if row["range"].endswith(str(row["step"])):
+            return replace(selection, ranges=(row["range"],))
+        return replace(selection, windows=((row["start_ns"], row["end_ns"]),))
+
+    def next_view(self, context: Context) -> View:
+        return BreakdownView(timeline=self.timeline)
+
+
 @dataclass(frozen=True)
 class BreakdownView(TimeView):
     by: str = "category"
@@ -208,7 +258,7 @@ class BreakdownView(TimeView):
     def open(self, context: Context, row: Row) -> Move:
         selection = self.only(context, row)
         if row["category"] == "idle":
-            return Move(GapsView(self.timeline), selection)
+            return Move(CausesView(self.timeline), selection)
         if row["category"] in ("kernel", "communication"):
             return Move("Kernels", selection)
         return Move(replace(self.timeline, host=row["category"] in ("api", "overlap")), selection)
@@ -218,7 +268,7 @@ class BreakdownView(TimeView):
             return _waves_or(context, self.timeline)
         if self.by == "category" and len(gpu_times(context.study, context.selection)) > 1:
             return replace(self, by="gpu")
-        return GapsView(self.timeline)
+        return CausesView(self.timeline)
 
     def only(self, context: Context, row: Row) -> Selection | None:
         if "gpu" not in row:
@@ -228,14 +278,38 @@ class BreakdownView(TimeView):
 
 
 @dataclass(frozen=True)
-class GapsView(TimeView):
+class CausesView(TimeView):
     timeline: TimelineView = field(default_factory=TimelineView)
 
     def title(self) -> str:
-        return "idle gaps"
+        return "idle time by cause"
 
     def query(self, context: Context) -> Gaps:
-        return Gaps()
+        return Gaps("cause")
+
+    def note(self, context: Context, result: Result) -> str:
+        return " ".join(caveats(context.study, context.selection))
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return cause_detail(cursor.row) if cursor.row else None
+
+    def open(self, context: Context, row: Row) -> Move:
+        return Move(GapsView(self.timeline, row["cause"]))
+
+    def next_view(self, context: Context) -> View:
+        return GapsView(self.timeline)
+
+
+@dataclass(frozen=True)
+class GapsView(TimeView):
+    timeline: TimelineView = field(default_factory=TimelineView)
+    cause: str | None = None
+
+    def title(self) -> str:
+        return "idle gaps" if self.cause is None else "idle gaps of one cause"
+
+    def query(self, context: Context) -> Gaps:
+        return Gaps(cause=self.cause)
 
     def note(self, context: Context, result: Result) -> str:
         return " ".join(caveats(context.study, context.selection))

@@ -1,0 +1,83 @@
+import pytest
+
+from tests.training import LOADER, MS, Trace, write_job
+
+
+def causes(rows, trace, tmp_path):
+    return {row["cause"]: row for row in rows("gaps", trace.write(tmp_path / "trace.json"), "--by", "cause")}
+
+
+def with_gap(launched=65 * MS):
+    trace = Trace()
+    trace.launch("before", 0, 10_000, MS - 10_000)
+    trace.launch("after", launched - 10_000, 65 * MS, MS)
+    return trace
+
+
+def test_the_innermost_event_that_covers_most_of_a_gap_is_its_cause(rows, tmp_path):
+    trace = with_gap()
+    trace.add("python_function", "train.py(3): main", 0, 70 * MS)
+    trace.add("user_annotation", "Optimizer.step#Adam.step", 10 * MS, 52 * MS)
+    trace.operator("aten::add", 33 * MS - 300_000, [], 600_000)
+    assert list(causes(rows, trace, tmp_path)) == ["Optimizer.step#Adam.step"]
+    assert rows("gaps", tmp_path)[0]["operator"] is None
+
+
+def test_the_thread_that_ends_the_gap_counts_before_others(rows, tmp_path):
+    trace = with_gap()
+    trace.launch("other", 0, 66 * MS, MS, thread=2)
+    trace.add("python_function", "log.py(1): flush", 5 * MS, 50 * MS, thread=2)
+    trace.add("python_function", "<built-in method load of Reader object at 0x7f00>", 0, 64 * MS)
+    assert list(causes(rows, trace, tmp_path)) == ["<built-in method load of Reader object>"]
+
+
+def test_the_host_is_not_blamed_while_the_next_kernel_is_queued(rows, tmp_path):
+    trace = with_gap(launched=MS // 2)
+    trace.add("cuda_runtime", "cudaStreamSynchronize", MS, 65 * MS)
+    assert causes(rows, trace, tmp_path)["cudaStreamSynchronize"]["queued_ns"] == 64 * MS
+    assert rows("findings", tmp_path) == []
+
+
+def test_short_gaps_between_short_kernels_are_launch_overhead(rows, tmp_path):
+    trace = Trace()
+    for at in range(0, 5 * MS, 50_000):
+        trace.operator("aten::add", at, [[8]], 45_000)
+        trace.launch("add", at + 35_000, at + 40_000, 5000)
+    assert list(causes(rows, trace, tmp_path)) == ["launch overhead"]
+    (finding,) = rows("findings", tmp_path)
+    assert (finding["finding"], finding["kernel"], finding["saving_ns"]) == ("launch-bound", None, 99 * 45_000)
+
+
+def test_idle_time_before_a_steps_first_kernel_has_a_cause_and_a_finding(rows, run, tmp_path):
+    job = write_job(tmp_path, loader=28 * MS, steps=1)
+    assert rows("gaps", job, "--by", "cause")[0]["cause"] == LOADER
+    assert len(rows("gaps", job, "--cause", LOADER)) == 4
+    first = rows("findings", job)[0]
+    assert (first["finding"], round(first["saving_pct"])) == ("host-bound", 70)
+    assert "more workers" in first["advice"]
+    assert "70% idle" in run("kernels", job).stdout
+    assert "GPU busy 30.0%" in run("timeline", job, "--chart").stdout
+
+
+@pytest.mark.parametrize(("memory", "advice"), [("Pageable", "Use pinned"), ("Pinned", "Keep the data")])
+def test_a_run_of_copies_says_so_first(rows, tmp_path, memory, advice):
+    trace = Trace()
+    trace.launch(f"Memcpy HtoD ({memory} -> Device)", 0, 5000, 9 * MS, "gpu_memcpy", "cudaMemcpyAsync", bytes=9 * 10**7)
+    trace.launch("k", 9 * MS, 9 * MS + 5000, MS)
+    first = rows("findings", trace.write(tmp_path / "trace.json"))[0]
+    assert (first["finding"], first["max_speedup"]) == ("copy-bound", 10)
+    assert "HtoD" in first["evidence"] and "85.8 MiB each, at 10 GB/s" in first["evidence"]
+    assert first["advice"].startswith(advice)
+
+
+def test_waiting_in_a_collective_is_blamed_on_the_late_rank(rows, tmp_path):
+    first = rows("findings", write_job(tmp_path, late=lambda step: 3))[0]
+    assert first["finding"] == "communication-bound"
+    assert first["advice"].startswith("Speed up rank 3")
+
+
+def test_a_range_that_another_thread_launched_for_says_why_it_is_empty(run, tmp_path):
+    trace = Trace()
+    trace.add("user_annotation", "forward", 0, MS)
+    trace.launch("k", 1000, 9000, 5000, thread=2)
+    assert "Another thread launched" in run("kernels", trace.write(tmp_path / "t.json"), "--range", "forward").stderr

@@ -1,0 +1,106 @@
+"""How the time on the wall changed: that of the mean step, or else of the whole run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import polars as pl
+
+from tuiprof.analysis.compare.sides import Side, same_profile
+from tuiprof.analysis.compare.verdicts import DRIFT, FEWEST_LAUNCHES, judge
+from tuiprof.analysis.selecting import carried_over
+from tuiprof.analysis.time.elapsed import elapsed
+from tuiprof.analysis.time.steps import PARTS, working_steps
+from tuiprof.expr.compile import divide
+from tuiprof.model import schema
+
+STEP, KERNEL_SUM = "step", "kernel sum"
+LABELS = dict(
+    zip(
+        ("wall_ns", *PARTS, "kernel_ns"),
+        (STEP, "compute", "exposed communication", "exposed copies", "idle", KERNEL_SUM),
+        strict=True,
+    )
+)
+_FIELDS: schema.Schema = {
+    **dict.fromkeys(("kernel", "short_name"), pl.String),
+    **dict.fromkeys(("base_ns", "new_ns", "delta_ns", "change_pct", "low_pct", "high_pct"), pl.Float64),
+    **dict.fromkeys(("verdict", "note"), pl.String),
+    **dict.fromkeys(("base_calls", "new_calls"), pl.Int64),
+    "cause": pl.String,
+}
+_CLEAR_OF_ONE_STEP = 0.5  # with n steps, an nth of this must lie between the two sides' steps
+
+
+def step_changes(base: Side, new: Side) -> pl.DataFrame | None:
+    """The mean step, then its parts. None unless both sides have steps that were timed without counters."""
+    base = _with_same_selection(base, new)
+    if not _about_time(base, new):
+        return None
+    old, now = sides = [_mean_steps(side) for side in (base, new)]
+    if old.is_empty() or now.is_empty():
+        return None
+    means = [side.select(pl.mean(*LABELS)).row(0) for side in sides]
+    table = pl.DataFrame({"kernel": list(LABELS.values()), "base_ns": means[0], "new_ns": means[1]})
+    change = pl.col("new_ns") - pl.col("base_ns")
+    table = table.with_columns(
+        short_name="kernel",
+        delta_ns=change,
+        change_pct=100 * divide(change, pl.col("base_ns")),
+        base_calls=old.height,
+        new_calls=now.height,
+    )
+    first = table.head(1)
+    direction = 1 if first["delta_ns"][0] > 0 else -1
+    mover = table.slice(1, len(PARTS)).sort(direction * change, descending=True)["kernel"][0]
+    verdict = _judged(old["wall_ns"], now["wall_ns"], DRIFT[0])
+    first = first.with_columns(verdict.select("low_pct", "high_pct", "verdict", "note"))
+    first = first.with_columns(
+        cause=pl.when(pl.col("verdict") != "same").then(pl.lit(f"Most of the change is in {mover} time."))
+    )
+    return schema.conform(pl.concat([first, table.slice(1)], how="diagonal"), _FIELDS)
+
+
+def span_change(base: Side, new: Side) -> tuple[float, float] | None:
+    """The elapsed time of each side's mean GPU, where both have one that means something."""
+    if not _about_time(base, new):
+        return None
+    old, now = (elapsed(side.study, side.selection) for side in (_with_same_selection(base, new), new))
+    return (old.wall_ns / old.gpus, now.wall_ns / now.gpus) if old and now else None
+
+
+def _about_time(base: Side, new: Side) -> bool:
+    """Single kernels have no wall time, and the ranks of one run all have the same."""
+    both = (base.selection, new.selection)
+    only_ranks_differ = same_profile(base, new) and len({one.without("ranks", "gpus") for one in both}) == 1
+    return not only_ranks_differ and not any(one.picks_kernels for one in both)
+
+
+def _with_same_selection(base: Side, new: Side) -> Side:
+    if same_profile(base, new):
+        return base
+    return replace(base, selection=base.selection + carried_over(new.selection, base.study))
+
+
+def _mean_steps(side: Side) -> pl.DataFrame:
+    """Ranks wait for each other, so they are no separate trials. Counter collection makes a step's time meaningless."""
+    steps = working_steps(side.study, side.selection).filter(pl.col("wall_ns") > 0)
+    steps = steps.clear() if side.study.whole.profile.counters else steps
+    return steps.group_by("run", "step", maintain_order=True).agg(pl.mean(*LABELS))
+
+
+def _judged(old: pl.Series, now: pl.Series, drift: float) -> pl.DataFrame:
+    """Traces often hold only a step or three. Then only a change that no noise would make has a verdict."""
+    launches = pl.concat(
+        pl.DataFrame({"duration_ns": times}).select(
+            pair=pl.lit(0, pl.UInt32), duration_ns="duration_ns", is_new=pl.lit(is_new), shape=pl.lit(0, pl.UInt64)
+        )
+        for is_new, times in ((False, old), (True, now))
+    )
+    verdict = judge(launches, drift, same_work=False)
+    verdict = verdict.with_columns(pl.col("note").str.replace("launches", "steps"))
+    if (count := min(len(old), len(now))) < FEWEST_LAUNCHES:
+        for word, slow, fast in (("slower", now, old), ("faster", old, now)):
+            if min(slow) > max(fast) * (1 + _CLEAR_OF_ONE_STEP / count):
+                return verdict.with_columns(verdict=pl.lit(word), note=pl.lit("few steps, but far apart"))
+    return verdict

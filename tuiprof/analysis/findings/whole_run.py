@@ -1,0 +1,174 @@
+"""Findings on a whole run: the time in which its GPUs did not compute, and operator shapes far below the peak."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from tuiprof.analysis.findings.trust import without_suspects
+from tuiprof.analysis.operators.collectives import collectives
+from tuiprof.analysis.operators.operators import operators
+from tuiprof.analysis.operators.work import ATTENTION, CONVOLUTION, GEMM
+from tuiprof.analysis.selecting import selected
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.copies import copies
+from tuiprof.analysis.time.elapsed import Elapsed, elapsed
+from tuiprof.analysis.time.gaps import idle_causes
+from tuiprof.analysis.time.idle_causes import LAUNCH, UNTRACED
+from tuiprof.analysis.time.steps import steps
+from tuiprof.model.selection import KERNEL_FILTERS, Selection
+from tuiprof.model.units import counted, duration, number, shapes, size
+
+HOST_BOUND, LAUNCH_BOUND, COPY_BOUND, COMMUNICATION_BOUND = (
+    f"{cause}-bound" for cause in ("host", "launch", "copy", "communication")
+)
+RUN_FINDINGS = (HOST_BOUND, LAUNCH_BOUND, COPY_BOUND, COMMUNICATION_BOUND)
+SLOW_SHAPE = "slow-shape"
+_NOTABLE = 0.1  # of the elapsed time
+# Of both the peak rate and the bandwidth. An odd width is a known cause, and so takes less evidence.
+_FAR_BELOW_PCT, _BELOW_WITH_ODD_WIDTH_PCT = 25, 50
+_LONG_CALL_NS = 50_000  # shorter calls cannot reach any peak
+_SHAPE_MATTERS_PCT = 2
+_SMALL_COPY_BYTES = 2**20
+_SHAPE_ADVICE = {
+    GEMM: "Let the library tune for this shape, or batch it with others into a larger one.",
+    CONVOLUTION: "Try channels_last and torch.backends.cudnn.benchmark, or a larger batch.",
+    ATTENTION: "Try another attention backend, or a head size of 64 or 128.",
+}
+Finding = dict[str, Any]
+
+
+def run_time(study: Study, selection: Selection) -> int | None:
+    """The elapsed time of the run to which the selected kernels belong, summed over its GPUs."""
+    wall = elapsed(study, without_suspects(study, selection.without(*KERNEL_FILTERS)))
+    return wall.wall_ns if wall else None
+
+
+def run_findings(study: Study, selection: Selection) -> Iterator[Finding]:
+    yield from _slow_shapes(study, selection)
+    selection = without_suspects(study, selection)
+    if selection.picks_kernels or not (wall := elapsed(study, selection)):
+        return
+    if wall.idle_ns >= _NOTABLE * wall.wall_ns:
+        causes = idle_causes(study, selection)
+        causes = causes.with_columns(pl.col("total_ns") - pl.col("queued_ns")).sort("total_ns", descending=True)
+        launch, host = causes.filter(kind=LAUNCH), causes.filter(pl.col("kind") != LAUNCH)
+        if (lost := float(host["total_ns"].sum())) >= _NOTABLE * wall.wall_ns:
+            yield _finding(HOST_BOUND, wall, lost, "The GPU waits for the host", *_host_bound(host))
+        if (lost := float(launch["total_ns"].sum())) >= _NOTABLE * wall.wall_ns:
+            words = _launch_bound(study, selection, launch)
+            yield _finding(LAUNCH_BOUND, wall, lost, "The GPU waits between short kernels", *words)
+    if (lost := wall.exposed_copy_ns) >= _NOTABLE * wall.wall_ns:
+        yield _finding(COPY_BOUND, wall, lost, "Only copies run", *_copy_bound(study, selection))
+    if (lost := wall.exposed_communication_ns) >= _NOTABLE * wall.wall_ns:
+        yield _finding(COMMUNICATION_BOUND, wall, lost, "Communication is exposed", *_communication(study, selection))
+
+
+def _finding(name: str, wall: Elapsed, lost: float, what: str, detail: str, advice: str) -> Finding:
+    left, over = wall.wall_ns - lost, f", summed over {wall.gpus:,} GPUs" * (wall.gpus > 1)
+    return {
+        "finding": name,
+        "evidence": f"{what} for {100 * lost / wall.wall_ns:.0f}% of the time{detail}",
+        "advice": advice,
+        "max_speedup": wall.wall_ns / left if left > 0 else None,
+        "saving_ns": float(lost),
+        "arithmetic": f"Without those {duration(lost)}, {duration(wall.wall_ns)} would be {duration(left)}{over}.",
+    }
+
+
+def _host_bound(causes: pl.DataFrame) -> tuple[str, str]:
+    top, *others = causes.with_columns(pct=100 * pl.col("total_ns") / pl.sum("total_ns")).head(3).to_dicts()
+    detail = f"; {top['pct']:.0f}% of that in {top['cause']}"
+    detail += "".join(f", {one['pct']:.0f}% in {one['cause']}" for one in others if top["pct"] < 50)
+    name, advice = top["cause"].lower(), "Speed that code up, or run it while the GPU works."
+    if top["kind"] == UNTRACED:
+        advice = "Find that code with marker ranges, or with with_stack=True in PyTorch."
+    elif "dataloader" in name:
+        advice = "Load data ahead: use more workers and pin_memory, or preprocess less."
+    elif top["kind"] == "call" and ("alloc" in name or "free" in name):
+        advice = "Allocate once and reuse the memory, or use a memory pool."
+    elif "synchroni" in name:
+        advice = "Synchronise less often, so that the host stays ahead of the GPU."
+    elif name.startswith("optimizer.step"):
+        advice = "Use a fused or foreach optimizer."
+    return detail, advice
+
+
+def _launch_bound(study: Study, selection: Selection, launch: pl.DataFrame) -> tuple[str, str]:
+    usual = selected(study, selection, ["duration_ns"]).select(pl.median("duration_ns")).item()
+    count, total = int(launch["gaps"].sum()), float(launch["total_ns"].sum())
+    detail = f": {counted(count, 'gap')} of {duration(total / count)} on average, between kernels of {duration(usual)}"
+    return detail, "Launch less often: capture a graph, fuse kernels (torch.compile), or use a larger batch."
+
+
+def _copy_bound(study: Study, selection: Selection) -> tuple[str, str]:
+    top = copies(study, selection).row(0, named=True)
+    detail = f": {top['calls']:,} × {top['name']}"
+    if top["bytes"]:
+        detail += f", {size(top['bytes'] / top['calls'])} each, at {number(top['gb_per_s'])} GB/s"
+    advice = "Keep the data on the GPU, or copy it on another stream while kernels run."
+    if (pageable := top["pageable_pct"]) is not None:
+        detail += (
+            f"; {pageable:.0f}% of their time is with pageable memory" if pageable >= 1 else "; pinned, not pageable"
+        )
+    if (top["pageable_pct"] or 0) >= 50:
+        advice = "Use pinned host memory, and copy on another stream while kernels run."
+    elif top["bytes"] and top["bytes"] / top["calls"] < _SMALL_COPY_BYTES:
+        advice = "Join the small copies into a few large ones."
+    return detail, advice
+
+
+def _communication(study: Study, selection: Selection) -> tuple[str, str]:
+    table = collectives(study, selection)
+    top = table.row(0, named=True)
+    detail = f", mostly in {top['collective']}" + (f" of {size(top['bytes'])}" if top["bytes"] else "")
+    waiting = 100 * float(table["wait_ns"].sum()) / float(table["total_ns"].sum())
+    if waiting < 50:
+        detail += f" at {number(top['bus_gbps'])} GB/s" if top["bus_gbps"] else ""
+        unknown = " Its time includes any waiting for other ranks." * (table["wait_ns"].count() == 0)
+        return detail, f"Overlap it with computing, or send less: use larger buckets or narrower types.{unknown}"
+    late = steps(study, selection)["late_rank"].drop_nulls().unique()
+    who = f"rank {late[0]}" if len(late) == 1 else "the late ranks"
+    where = "`tuiprof steps` names them for each step" if len(late) > 1 else "see `tuiprof ranks`"
+    return f"{detail}; {waiting:.0f}% of it is waiting for other ranks", f"Speed up {who}, not the network: {where}."
+
+
+def _slow_shapes(study: Study, selection: Selection) -> Iterator[Finding]:
+    if not study.columns(["operator"])["operator"].count():
+        return
+    table = operators(study, selection.without(*KERNEL_FILTERS))
+    reached = pl.max_horizontal("pct_of_peak", "pct_of_bandwidth")
+    table = table.drop_nulls(["pct_of_peak", "pct_of_bandwidth"]).with_columns(
+        reached=reached, best=pl.col("tflops").max().over("dtype", "kind")
+    )
+    slow = table.filter(
+        reached < pl.when(pl.col("odd_width").is_null()).then(_FAR_BELOW_PCT).otherwise(_BELOW_WITH_ODD_WIDTH_PCT),
+        pl.col("kernel_ns") >= _LONG_CALL_NS * pl.col("calls"),
+        pl.col("pct") >= _SHAPE_MATTERS_PCT,
+    )
+    times = selected(study, selection, ["kernel", "duration_ns"]).group_by("kernel").agg(own_ns=pl.sum("duration_ns"))
+    for row in slow.join(times, "kernel", maintain_order="left").iter_rows(named=True):
+        left = row["reached"] / 100
+        saving = min(row["kernel_ns"], row["own_ns"]) * (1 - left)
+        evidence = (
+            f"{row['operator']} of {shapes(row['input_shapes'])} runs at {number(row['tflops'])} TFLOP/s, "
+            f"{row['pct_of_peak']:.0f}% of peak"
+        )
+        evidence += f", while other shapes reach {number(row['best'])}" * (row["best"] > 2 * row["tflops"])
+        advice = _SHAPE_ADVICE[row["kind"]]
+        if width := row["odd_width"]:
+            advice = (
+                f"Pad its width of {width:,} to {-(-width // 16) * 16:,}, so that the library can use aligned kernels."
+            )
+        roof = "matrix cores" if row["pct_of_peak"] >= row["pct_of_bandwidth"] else "memory bandwidth"
+        yield {
+            "finding": SLOW_SHAPE,
+            "kernel": row["kernel"],
+            "evidence": evidence,
+            "advice": advice,
+            "max_speedup": row["own_ns"] / (row["own_ns"] - saving),
+            "saving_ns": saving,
+            "arithmetic": f"At the peak of the {roof}, it would take {row['reached']:.0f}% of its time.",
+        }

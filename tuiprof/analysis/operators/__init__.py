@@ -1,0 +1,1 @@
+"""What a framework asked of the GPU: its operators and collectives."""

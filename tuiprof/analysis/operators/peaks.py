@@ -1,0 +1,56 @@
+"""The most that a GPU's matrix cores and memory can do."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from msgspec import Struct
+
+from tuiprof.analysis.evaluate import needed, pool
+from tuiprof.analysis.study import Study
+from tuiprof.environment.settings import read_toml
+
+# float32 has none: a trace does not say whether it ran as TF32.
+_METRICS = {"float16": "mfma_f16_flops", "bfloat16": "mfma_bf16_flops", "float8": "mfma_f8_flops"}
+
+
+class Peaks(Struct, frozen=True):
+    tflops: dict[str, float] = {}  # by type
+    gb_per_s: float | None = None
+
+
+class _DataSheet(Struct):
+    pattern: str
+    half: float
+    bandwidth: float
+    fp8: float | None = None
+
+
+class _DataSheets(Struct):
+    gpu: list[_DataSheet]
+
+
+def peaks(study: Study) -> Peaks:
+    """There are none for a GPU that is not known, or for several kinds."""
+    devices = study.devices_in_use
+    if len({(one.label, one.spec("cu_per_gpu")) for one in devices}) > 1 or not study.dispatch_count:
+        return Peaks()
+    device = devices[0]
+    if study.vendor.is_nvidia:
+        sheet = next((one for one in _data_sheets() if re.search(one.pattern, device.model)), None)
+        if sheet is None or "MIG" in device.model:
+            return Peaks()
+        rates = {"float16": sheet.half, "bfloat16": sheet.half, "float8": sheet.fp8}
+        return Peaks({type: rate for type, rate in rates.items() if rate}, device.spec("hbm_bw") or sheet.bandwidth)
+    metrics = {type: study.catalog.metrics[id] for type, id in _METRICS.items()}
+    formulas = {type: peak for type, metric in metrics.items() if (peak := study.scope.peak(metric))}
+    found = pool(study.columns(needed(formulas.values())).head(1), formulas).to_dicts()
+    return Peaks({type: rate / 1000 for row in found for type, rate in row.items() if rate}, device.spec("hbm_bw"))
+
+
+@cache
+def _data_sheets() -> list[_DataSheet]:
+    return read_toml(Path(str(files("tuiprof.catalog"))) / "peaks.toml", _DataSheets, 1).gpu

@@ -1,0 +1,35 @@
+"""Copies by kind, with their sizes and rates."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.gpu_time import gpu_times
+from tuiprof.expr.compile import divide, known_sum
+from tuiprof.model.arguments import PAGEABLE
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
+
+
+def copies(study: Study, selection: Selection) -> pl.DataFrame:
+    """Longest first. `pageable_pct` is a share of the time, and null where the profiler does not tell."""
+    key = (*PROCESS_KEY, "name", "start_ns", "end_ns")
+    work = pl.concat(
+        one.work.filter("chosen", category="copy").select(*key, "bytes") for one in gpu_times(study, selection)
+    )
+    events = study.profile.events.filter(category="copy").drop_nulls("arguments")
+    told = events.select(*key, pageable=pl.col("arguments") == PAGEABLE).unique(key).collect()
+    time = pl.col("end_ns") - pl.col("start_ns")
+    table = (
+        work.join(told, key, "left")
+        .group_by("name")
+        .agg(
+            calls=pl.len(),
+            total_ns=time.sum(),
+            bytes=known_sum("bytes"),
+            gb_per_s=divide(known_sum("bytes"), time.filter(pl.col("bytes").is_not_null()).sum()),
+            pageable_pct=100 * divide(known_sum(time * pl.col("pageable")), time.sum()),
+        )
+    )
+    return table.sort("total_ns", "name", descending=True)

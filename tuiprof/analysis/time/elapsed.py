@@ -1,0 +1,49 @@
+"""The time on the wall, summed over GPUs, and the parts of it in which no kernel computed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.caveats import counted_processes, incomplete_processes
+from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times, mistimed
+from tuiprof.analysis.time.spans import Spans
+from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.selection import Selection
+
+
+@dataclass(frozen=True)
+class Elapsed:
+    gpus: int
+    wall_ns: int
+    idle_ns: int
+    exposed_communication_ns: int
+    exposed_copy_ns: int
+
+
+def elapsed(study: Study, selection: Selection) -> Elapsed | None:
+    """None where it says nothing about the program: under counter collection, or with records missing or false."""
+    return study.remember(("elapsed", selection), lambda: _elapsed(study, selection))
+
+
+def _elapsed(study: Study, selection: Selection) -> Elapsed | None:
+    unreliable = counted_processes(study) | incomplete_processes(study)
+    if unreliable >= set(study.columns(PROCESS_KEY).unique().rows()):
+        return None
+    times = gpu_times(study, selection)
+    if not selection.exclude_suspect:
+        unreliable |= set(mistimed(study).select(PROCESS_KEY).unique().rows())
+    if not times or any(one.process in unreliable for one in times):
+        return None
+    return Elapsed(len(times), *map(sum, zip(*map(_parts, times), strict=True)))
+
+
+def _parts(time: GpuTime) -> tuple[int, int, int, int]:
+    work = time.work.select("start_ns", "end_ns", "category")
+    computing, running, working = (
+        (Spans.of(work.filter(pl.col("category").is_in(kinds))) & time.elapsed).length
+        for kinds in (["kernel"], ["kernel", "communication"], ["kernel", "communication", "copy"])
+    )
+    return time.elapsed.length, time.elapsed.length - working, running - computing, working - running

@@ -1,0 +1,67 @@
+"""What kept the host from giving an idle GPU more work."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import Process
+from tuiprof.analysis.time.ranges import CALL_KEY, PROFILER_STEP, launch_calls, range_name
+from tuiprof.model.nesting import at_middle, nested
+from tuiprof.model.schema import PROCESS_KEY
+
+LAUNCH, UNTRACED = "launch", "untraced"  # with range, operator, frame and call: the kinds of cause
+_WORDS = {LAUNCH: "launch overhead", UNTRACED: "host code that was not traced"}
+_KINDS = {"marker": "range", "operator": "operator", "frame": "frame", "api": "call"}
+SHORT_NS = 200_000  # a framework can take this long over one operator
+_DISPATCH_NS = 20_000  # and the GPU this long over starting a kernel that is queued
+_BLOCKING = r"(?i)synchroni[sz]e|alloc|free|memcpy|module(?:un)?load|libraryload|hostregister|create|destroy|wait_"
+_THREADS = 8  # that are looked at: those that launch most
+_START, _END = pl.col("start_ns"), pl.col("end_ns")
+_LENGTH = _END - _START
+
+
+def causes_of(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFrame:
+    """The `cause` of each gap, its `kind`, and whether the work that ends a long gap was already `queued`.
+
+    Gaps have their times, the `after_ns` that the work before lasted, and the `correlation_id` of the work after."""
+    calls = launch_calls(study).filter(run=process[0], rank=process[1])
+    gaps = gaps.join(calls.drop(PROCESS_KEY), CALL_KEY[-1], "left", maintain_order="left").with_row_index("gap")
+    queued = (pl.col("launched_ns") <= _START).fill_null(False)
+    short = (_LENGTH <= _DISPATCH_NS) | (~queued & (_LENGTH <= SHORT_NS) & (pl.col("after_ns") <= SHORT_NS))
+    gaps = gaps.with_columns(queued=queued, short=short.fill_null(False))
+    found = _covering(study, process, gaps.filter(_LENGTH > _DISPATCH_NS), calls["thread"])
+    gaps = gaps.join(found, "gap", "left", maintain_order="left")
+    blocked = ((pl.col("kind") == "call") & pl.col("cause").str.contains(_BLOCKING)).fill_null(False)
+    kind = pl.when(pl.col("short") & ~blocked).then(pl.lit(LAUNCH)).otherwise(pl.col("kind").fill_null(UNTRACED))
+    cause = kind.replace_strict(_WORDS, default=pl.col("cause"))
+    return gaps.select(cause=cause, kind=kind, queued=pl.col("queued") & (kind != LAUNCH))
+
+
+def _covering(study: Study, process: Process, gaps: pl.DataFrame, launchers: pl.Series) -> pl.DataFrame:
+    """The innermost event that covers most of each gap: on the thread that ends the gap if it has one, else on any."""
+    shortest = gaps.select(_LENGTH.min()).item() or 2**62
+    long = study.profile.events.filter(
+        pl.col("category").is_in(list(_KINDS)), shortest <= 2 * _LENGTH, run=process[0], rank=process[1]
+    )
+    events = long.select("thread", "category", "name", _START, _END).collect()
+    events = events.filter(~pl.col("name").str.contains(PROFILER_STEP).fill_null(True))
+    threads = launchers if len(launchers) else events["thread"]
+    threads = threads.value_counts().sort("count", "thread", descending=True)["thread"].head(_THREADS)
+    watched = pl.concat([threads, events["thread"].filter(events["thread"].is_null()).head(1)]).unique()
+    probes = gaps.select("gap", _START, _END, launcher="thread").join(watched.to_frame(), how="cross")
+    parents, holders = nested(events, probes.with_columns(at_middle()), ["thread"])
+    probes, found = probes.with_columns(event=holders), [probes.clear().with_columns(event=holders.clear())]
+    # An event that covers most of a gap holds its middle, so it is one of those around that instant.
+    while (probes := probes.drop_nulls("event")).height:
+        held = events.select(first=_START, last=_END)[probes["event"]]
+        covered = pl.min_horizontal(_END, "last") - pl.max_horizontal(_START, "first")
+        covers = probes.hstack(held).select(2 * covered >= _LENGTH).to_series()
+        found.append(probes.filter(covers))
+        probes = probes.filter(~covers)
+        probes = probes.with_columns(event=parents.gather(probes["event"]))
+    chosen = pl.concat(found)
+    chosen = chosen.hstack(events.select("name", "category", lasts=_LENGTH)[chosen["event"]])
+    chosen = chosen.sort(pl.col("thread").ne_missing(pl.col("launcher")), "lasts", "event").unique("gap", keep="first")
+    name = range_name().str.replace(r" at 0x[0-9a-f]+", "")
+    return chosen.select("gap", cause=name, kind=pl.col("category").replace(_KINDS))

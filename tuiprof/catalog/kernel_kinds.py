@@ -1,0 +1,42 @@
+"""Tells the kernels that communicate or copy from those that compute."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+from msgspec import Struct
+
+from tuiprof.environment.settings import read_toml, settings_path
+from tuiprof.model.errors import TuiprofError
+
+COMPUTE, COMMUNICATION, COPY = "kernel", "communication", "copy"
+
+
+class _Patterns(Struct):
+    communication: list[str]
+    local: list[str]
+    copy: list[str]
+
+
+@cache
+def _patterns() -> _Patterns:
+    return read_toml(Path(__file__).with_suffix(".toml"), _Patterns, 1)
+
+
+def kinds_of(kernels: pl.Series, more_communication: Sequence[str]) -> pl.Series:
+    """Only the function's own name counts, not the types that it takes."""
+    functions = kernels.str.replace_all("(anonymous namespace)", "", literal=True).str.extract(r"^([^<(]*)")
+
+    def match(patterns: Sequence[str]) -> pl.Expr:
+        return pl.any_horizontal(False, *(pl.lit(functions).str.contains(f"(?i){one}") for one in patterns))
+
+    communicates = (match(_patterns().communication) & ~match(_patterns().local)) | match(more_communication)
+    kind = pl.when(communicates).then(pl.lit(COMMUNICATION)).when(match(_patterns().copy)).then(pl.lit(COPY))
+    try:
+        return pl.select(kind.otherwise(pl.lit(COMPUTE))).to_series()
+    except pl.exceptions.ComputeError as error:
+        cause = f"`communication` has a pattern that is no regular expression ({str(error).splitlines()[-1].strip()})"
+        raise TuiprofError("read", cause, "Correct or remove that pattern.", settings_path()) from error

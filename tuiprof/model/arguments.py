@@ -1,0 +1,31 @@
+"""What an operator, a collective or a copy was called with. Events hold it as JSON, in their `arguments`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+PAGEABLE = '{"pageable":true}'
+
+
+class Arguments(msgspec.Struct, frozen=True):
+    shapes: list[Any] | None = None  # these three have an entry for each argument
+    types: list[str] | None = None
+    values: list[str] | None = None
+    collective: str | None = None
+    dtype: str | None = None
+    elements_in: int | None = None
+    elements_out: int | None = None
+    group: str | int | None = None
+    group_ranks: str | list[int] | None = None
+    group_size: int | None = None
+    pageable: bool = False
+
+
+def parse_arguments(text: str | None) -> Arguments:
+    """Empty ones where a profiler wrote them in a form that is not known."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(text or "{}", type=Arguments, strict=False)
+    return Arguments()

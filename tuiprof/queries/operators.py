@@ -1,0 +1,70 @@
+"""What a framework asked of the GPU: `operators` and `collectives`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tuiprof.analysis.operators.collectives import collectives
+from tuiprof.analysis.operators.operators import operators
+from tuiprof.analysis.time.ranks import absence_notes
+from tuiprof.queries.query import Note, Query, Subject
+from tuiprof.report.columns import Column
+from tuiprof.report.operators import collective_columns, operator_columns
+
+_RECORD_SHAPES = "torch.profiler.profile(record_shapes=True)"
+
+
+@dataclass(frozen=True)
+class Operators(Query):
+    command = "operators"
+    by: str = "shape"
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return operators(subject.study, subject.selection, self.by)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return operator_columns(table)
+
+    def is_blank(self, table: pl.DataFrame) -> bool:
+        return not table.to_series().count()
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        if self.by != "shape":
+            return
+        if not table["input_shapes"].count():
+            yield Note("No shapes were recorded, so there are no rates.", hint=f"{_RECORD_SHAPES} records them.")
+        elif table["tflops"].count() and not table["pct_of_peak"].count():
+            yield Note("The peak rate of this GPU is not known for these types.", "summary")
+
+    def empty(self, subject: Subject) -> str:
+        if subject.selection and subject.study.columns(["operator"])["operator"].count():
+            return super().empty(subject)
+        return f"No operators: the profile has none. Record a PyTorch trace with\n\n  {_RECORD_SHAPES}"
+
+
+@dataclass(frozen=True)
+class Collectives(Query):
+    command = "collectives"
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return collectives(subject.study, subject.selection)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return collective_columns(table)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield from (Note(f"{note}.") for note in absence_notes(subject.study.whole.profile))
+        if not table["wait_ns"].count():
+            yield Note(
+                "Waiting is not known without the same collectives on the other ranks, so it counts as transfer."
+            )
+
+    def empty(self, subject: Subject) -> str:
+        if collectives(subject.study, subject.selection.only()).height:
+            return super().empty(subject)
+        return (
+            "No collectives: no kernel is known as communication. `communication` in settings.toml adds name patterns."
+        )

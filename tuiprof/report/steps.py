@@ -1,0 +1,111 @@
+"""How steps, and changes in their time, look to people."""
+
+from __future__ import annotations
+
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.compare.wall_time import LABELS
+from tuiprof.analysis.time.steps import PARTS
+from tuiprof.model import units
+from tuiprof.report.columns import Column, Row, column, columns
+from tuiprof.report.compare import calls, interval, signed, signed_percent
+
+# Each part has its own glyph, so that the bars need no colour.
+_LOOKS = dict(zip(PARTS, (("█", "series1"), ("▓", "series2"), ("▒", "series4"), ("░", "muted")), strict=True))
+_BAR = 24
+_RANKS_NAMED = 4
+
+
+def step_columns(table: pl.DataFrame) -> list[Column]:
+    longest = table.select(pl.max("wall_ns")).item() or 1
+
+    def stacked(row: Row) -> Text:
+        drawn, total = Text(), 0
+        for part, (glyph, style) in _LOOKS.items():
+            total += row[part]
+            drawn.append(glyph * (round(_BAR * total / longest) - len(drawn)), style)
+        return drawn + " " * (_BAR - len(drawn))
+
+    def late(row: Row) -> Text:
+        return Text(units.plain(row["late_rank"] or ""), "warning" if row["late_rank"] == row["rank"] else "muted")
+
+    titles = {"exposed_communication_ns": "Exposed comm.", "exposed_copy_ns": "Exposed copies"}
+    return [
+        *columns(table, "run" if table["run"].n_unique() > 1 else "", "step"),
+        *columns(table, "rank" if table["rank"].n_unique() > 1 else "", "wall_ns"),
+        Column("compute_ns", "Where it went", stacked),
+        column(table, "idle_pct", title="Idle"),
+        *([Column("late_rank", "Late rank", late)] if table["late_rank"].count() else []),
+        *(column(table, part, title=title, priority=2) for part, title in titles.items() if table[part].sum()),
+        column(table, "kernel_ns", title="Kernel sum", priority=3),
+        *columns(table, "dispatches:4"),
+    ]
+
+
+def step_legend() -> str:
+    return "  ".join(f"{glyph} {LABELS[part]}" for part, (glyph, _) in _LOOKS.items())
+
+
+def step_summary(steps: pl.DataFrame) -> str:
+    """The mean step, and its parts from the largest down."""
+    if (steps := steps.filter(pl.col("dispatches") > 0, pl.col("wall_ns") > 0)).is_empty():
+        return ""
+    mean = steps.select(pl.mean("wall_ns", *PARTS)).row(0, named=True)
+    shares = {LABELS[part]: round(100 * mean[part] / mean["wall_ns"]) for part in PARTS}
+    parts = ", ".join(f"{share}% {name}" for name, share in sorted(shares.items(), key=lambda one: -one[1]) if share)
+    return f"A step takes {units.duration(mean['wall_ns'])}: {parts}."
+
+
+def late_summary(steps: pl.DataFrame) -> str:
+    each = steps.unique(["run", "step"], maintain_order=True)
+    if (late := each.drop_nulls("late_rank")).is_empty():
+        return ""
+    ranks = late["late_rank"].unique(maintain_order=True)
+    by = f"by {units.duration(late.select(pl.mean('late_by_ns')).item())}"
+    if len(ranks) == 1:
+        return f"Rank {ranks[0]} is late in {late.height:,} of {units.counted(each.height, 'step')}, {by}."
+    names = ", ".join(ranks.head(_RANKS_NAMED)) + ", …" * (len(ranks) > _RANKS_NAMED)
+    return f"The late rank changes from step to step ({names}), {by}."
+
+
+def step_detail(step: Row) -> Text:
+    heading = f"Step {step['step']} of rank {step['rank']}: {units.duration(step['wall_ns'])}"
+    lines = [Text(units.plain(f"{heading}, {units.counted(step['dispatches'], 'dispatch')}"), "heading")]
+    for part, look in _LOOKS.items():
+        share = units.percent(100 * step[part] / step["wall_ns"] if step["wall_ns"] else None)
+        lines.append(Text.assemble(look, f" {LABELS[part]:<22}{units.duration(step[part]):>9}{share:>8}"))
+    if step["late_rank"]:
+        late = (
+            f"Rank {step['late_rank']} reached the collectives {units.duration(step['late_by_ns'])} after the others."
+        )
+        lines.append(Text(units.plain(late), "warning"))
+    return Text("\n").join(lines)
+
+
+def step_change_columns(table: pl.DataFrame) -> list[Column]:
+    return [
+        column(table, "short_name", title="Mean of"),
+        *columns(table, "base_ns new_ns"),
+        Column("delta_ns", "Change", lambda row: signed(row["delta_ns"], units.duration), right=True),
+        Column("change_pct", "By", lambda row: signed_percent(row["change_pct"]), right=True),
+        Column("verdict", "Verdict", lambda row: row["verdict"] or ""),
+        Column("new_calls", "Steps", calls, right=True, priority=2),
+        Column("low_pct", "Within", interval, right=True, priority=3),
+        Column("note", "Note", lambda row: row["note"] or "", priority=4),
+    ]
+
+
+def step_change_summary(table: pl.DataFrame) -> str:
+    """The verdict on the step, and the part of it that moved most in the same direction."""
+    step, parts = table.row(0, named=True), table.slice(1, len(PARTS))
+    verdict = step["verdict"] + (f" ({step['note']})" if step["verdict"] == "unsure" else "")
+    line = f"Step {time_change(step['base_ns'], step['new_ns'])}: {verdict}."
+    if step["verdict"] == "same":
+        return line
+    mover = parts.sort("delta_ns", descending=step["delta_ns"] > 0).row(0, named=True)
+    return f"{line} {mover['kernel'].capitalize()} {signed(mover['delta_ns'], units.duration)}."
+
+
+def time_change(base: float, new: float) -> str:
+    return f"{units.duration(base)} → {units.duration(new)} ({signed_percent(100 * (new / base - 1))})"

@@ -1,0 +1,63 @@
+"""The Kernels pane's views of what a framework asked for: operators and collectives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from rich.console import RenderableType
+
+from tuiprof.analysis.operators.sites import has_stacks
+from tuiprof.model.selection import Selection
+from tuiprof.queries.operators import Collectives, Operators
+from tuiprof.report.columns import Row
+from tuiprof.report.operators import collective_detail, operator_detail
+from tuiprof.tui.view import Context, Cursor, Move, View
+
+
+@dataclass(frozen=True)
+class _OfKernels(View):
+    """Each row names its longest kernel."""
+
+    pane = "Kernels"
+
+    def open(self, context: Context, row: Row) -> Move:
+        if row["short_name"] is None:
+            return Move(message="This launched only copies. The timeline shows them.")
+        return Move("Dispatches", self.only(context, row))
+
+    def only(self, context: Context, row: Row) -> Selection | None:
+        return replace(context.selection, exact_kernels=(row["short_name"],)) if row["short_name"] else None
+
+
+@dataclass(frozen=True)
+class OperatorsView(_OfKernels):
+    by: str = "shape"
+    then: View | None = None  # to which `v` leads at last
+
+    def title(self) -> str:
+        return f"operators by {self.by}"
+
+    def query(self, context: Context) -> Operators:
+        return Operators(self.by)
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return operator_detail(cursor.row) if cursor.row else None
+
+    def next_view(self, context: Context) -> View | str:
+        following = {"shape": "module", "module": "line"}.get(self.by) if has_stacks(context.study) else None
+        return replace(self, by=following) if following else self.then or self.pane
+
+
+@dataclass(frozen=True)
+class CollectivesView(_OfKernels):
+    def title(self) -> str:
+        return "collectives"
+
+    def query(self, context: Context) -> Collectives:
+        return Collectives()
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        return collective_detail(cursor.row) if cursor.row else None
+
+    def next_view(self, context: Context) -> str:
+        return self.pane
