@@ -58,3 +58,8 @@ def test_a_pass_has_at_most_four_l2_counters():
 
 def test_a_counter_that_rocprofv3_lacks_is_left_to_rocprof_compute():
     assert collecting("gfx942", "SQ_INST_LEVEL_SMEM_ACCUM").startswith("rocprof-compute profile")
+
+
+@pytest.mark.parametrize(("arch", "spelling"), [("gfx90a", "TCC_EA_RDREQ_sum"), ("gfx942", "TCC_EA0_RDREQ_sum")])
+def test_fabric_counters_are_spelled_for_the_gpu(arch, spelling):
+    assert collecting(arch, "TCC_EA_RDREQ_sum", "TCC_EA0_RDREQ_sum").startswith(f"rocprofv3 --pmc {spelling} --")

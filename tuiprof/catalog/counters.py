@@ -32,8 +32,10 @@ def hardware_block(name: str) -> str | None:
 
 def spelled_for(name: str, archs: Iterable[str]) -> str:
     """The fabric counters gained a 0 in their names with CDNA 3."""
-    is_early = all({"cdna1", "cdna2"} & set(lineage(arch)) for arch in archs)
-    return name.replace("TCC_EA0_", "TCC_EA_") if is_early else name
+    families = {family for arch in archs for family in lineage(arch)}
+    if families & {"cdna3", "cdna4"}:
+        return name.replace("TCC_EA_", "TCC_EA0_")
+    return name.replace("TCC_EA0_", "TCC_EA_") if families & {"cdna1", "cdna2"} else name
 
 
 def meant_by(typed: str, counters: Iterable[str]) -> str | None:

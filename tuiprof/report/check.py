@@ -50,6 +50,7 @@ class Gate:
         slower = ["the step"] * steps["failed"].any()
         slower += [counted(count, "kernel")] if (count := int(kernels["failed"].sum())) else []
         who = " and ".join(slower) or f"no kernel{' or step' * steps.height}"
+        who += " is" * (slower == ["the step"])
         finding = f"{who} significantly slower by more than {self.max_slowdown:g}%"
         unsure = self.table.filter(verdict="unsure").height
         finding += f"; {unsure:,} of {self.table.height:,} could not be judged" * bool(unsure)

@@ -50,7 +50,7 @@ def _with_causes(comparison: Comparison) -> pl.DataFrame:
         pair = comparison.pairs[row["short_name"]]
         clauses = [_recount(row)] * (row["base_calls"] != row["new_calls"])
         if row["moved"] and (before := _longest(old, pair.base)) and (after := _longest(now, pair.new)):
-            hedge = "if the change is real, " if row["verdict"] == "unsure" else ""
+            hedge = "if the change is real, " if row["verdict"] == "unsure" and not other_hardware(base, new) else ""
             clauses.append(hedge + _why(before, after, row, comparison))
         causes[row["short_name"]] = sentence("; ".join(clauses)) + "." if clauses else None
     for label in table.filter(note=BY_WAVE)["short_name"]:

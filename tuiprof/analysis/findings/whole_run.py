@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from tuiprof.analysis.findings.trust import without_suspects
-from tuiprof.analysis.operators.collectives import collectives
+from tuiprof.analysis.operators.collectives import UNNAMED, collectives
 from tuiprof.analysis.operators.operators import operators
 from tuiprof.analysis.operators.work import ATTENTION, CONVOLUTION, GEMM
 from tuiprof.analysis.selecting import selected
@@ -123,7 +123,8 @@ def _copy_bound(study: Study, selection: Selection) -> tuple[str, str]:
 def _communication(study: Study, selection: Selection) -> tuple[str, str]:
     table = collectives(study, selection)
     top = table.row(0, named=True)
-    detail = f", mostly in {top['collective']}" + (f" of {size(top['bytes'])}" if top["bytes"] else "")
+    name = top["short_name"] if top["collective"] == UNNAMED else top["collective"]
+    detail = f", mostly in {name}" + (f" of {size(top['bytes'])}" if top["bytes"] else "")
     waiting = 100 * float(table["wait_ns"].sum()) / float(table["total_ns"].sum())
     if waiting < 50:
         detail += f" at {number(top['bus_gbps'])} GB/s" if top["bus_gbps"] else ""
