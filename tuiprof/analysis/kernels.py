@@ -14,12 +14,14 @@ from tuiprof.analysis.selecting import selected, selected_totals
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.time.ranks import has_several_ranks, imbalances, rank_totals
+from tuiprof.analysis.warnings.detection import faults
 from tuiprof.analysis.warnings.listing import warning_counts
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.expr.tree import Node
 from tuiprof.model.errors import require_choice
 from tuiprof.model.schema import DISPATCHES, LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
+from tuiprof.model.units import counted, percent
 
 GROUPINGS = {
     "kernel": ("kernel",),
@@ -29,6 +31,7 @@ GROUPINGS = {
     "operator": ("operator",),
     "range": ("range",),
 }
+_NOTABLE_SHARE = 0.01
 _FIGURES = ("calls", "total_ns", "mean_ns", "median_ns", "min_ns", "max_ns", "pct", "warnings", "suspect", "timed")
 
 
@@ -63,6 +66,20 @@ def kernels(
     if by == "kernel" and has_several_ranks(study):
         table = table.join(imbalances(study, selection), "kernel", "left", maintain_order="left")
     return table.sort("total_ns", "calls", descending=True, nulls_last=True, maintain_order=True)
+
+
+def doubtful_time_note(study: Study, selection: Selection) -> str | None:
+    """Says so if kernel totals rest on durations that cannot be true."""
+    rows = faults(study).filter(pl.col("doubts").list.contains("end_ns"))["row"]
+    if rows.is_empty():
+        return None
+    dispatches = selected(study, selection, ["row", "duration_ns"])
+    doubted = dispatches.filter(pl.col("row").is_in(rows.implode()))["duration_ns"]
+    share = float(doubted.sum()) / (float(dispatches["duration_ns"].sum()) or 1)
+    launches = counted(len(doubted), "launch")
+    return (
+        f"{percent(100 * share)} of this time is from {launches} with a false end." if share > _NOTABLE_SHARE else None
+    )
 
 
 def useful_groupings(study: Study) -> list[str]:

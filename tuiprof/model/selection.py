@@ -13,6 +13,7 @@ from tuiprof.model.units import duration
 
 Span = tuple[int, int]
 ANY_RANGE = "*"
+EXCLUDE_HINT = "--exclude-suspect leaves such events out."
 KERNEL_NAMES = ("kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")  # fields of Selection
 KERNEL_FILTERS = (*KERNEL_NAMES, "dispatches", "where")  # those that choose kernels, not processes or times
 _OFFSETS = re.compile(r"\s*(\d{1,15}(?:\.\d{0,9})?)\s*([nuµm]?s)?\s*-\s*(\d{1,15}(?:\.\d{0,9})?)\s*([nuµm]?s)\s*")

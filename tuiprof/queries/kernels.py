@@ -9,16 +9,15 @@ from typing import Self
 import polars as pl
 
 from tuiprof.analysis.info import info
-from tuiprof.analysis.kernels import dispatches, kernels
+from tuiprof.analysis.kernels import dispatches, doubtful_time_note, kernels
 from tuiprof.analysis.metrics.clamps import clamp_mark, clamped
 from tuiprof.analysis.metrics.values import metric_formulas
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.caveats import EXCLUDE_HINT, doubtful_time_note
 from tuiprof.analysis.time.ranges import how_to_collect_markers, launched_by_other_threads, markers
 from tuiprof.analysis.time.ranks import absence_notes, ranks
-from tuiprof.model.selection import items
+from tuiprof.model.selection import EXCLUDE_HINT, items
+from tuiprof.queries.headline import step_note
 from tuiprof.queries.query import Note, Query, Subject, option, other_threads_note
-from tuiprof.queries.time import step_note
 from tuiprof.report.columns import Column
 from tuiprof.report.info import info_columns
 from tuiprof.report.kernels import kernel_columns

@@ -19,8 +19,9 @@ from tuiprof.analysis.time.ranks import absence_notes, runs_mostly_absent
 from tuiprof.analysis.time.steps import steps
 from tuiprof.analysis.time.timeline import events, find_process, processes
 from tuiprof.model.errors import TuiprofError, require_choice
-from tuiprof.model.selection import Selection, Span, parse_spans
+from tuiprof.model.selection import Span, parse_spans
 from tuiprof.model.units import duration, plain
+from tuiprof.queries.headline import step_note
 from tuiprof.queries.query import Note, Query, Result, Subject, option
 from tuiprof.report.columns import Column
 from tuiprof.report.steps import late_summary, step_columns, step_legend, step_summary
@@ -77,17 +78,6 @@ class Steps(Query):
             return f"No range is called a step. Name the one that is with --range NAME. These repeat: {plain(names)}."
         marking = "Give PyTorch's profiler a schedule and call its step(), or put a range called step around each."
         return f"No steps were recorded. {marking} {how_to_collect_markers(study)}"
-
-
-def step_note(study: Study, selection: Selection) -> str:
-    """The verdict on the steps, for reports that are about something else."""
-    if selection.picks_kernels or selection.ranges or study.whole.profile.counters:
-        return ""
-    job = study.whole.profile.job
-    if job and (job.steps is None or selection.without("runs", "ranks") or study.settings.communication):
-        return ""  # it would take every rank's dispatches
-    table = steps(study, selection)
-    return f"{step_summary(table)} {late_summary(table)}".strip()
 
 
 @dataclass(frozen=True)

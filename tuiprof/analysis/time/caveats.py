@@ -9,13 +9,11 @@ from tuiprof.analysis.study import Study
 from tuiprof.analysis.time import activity
 from tuiprof.analysis.time.gpu_time import gpu_times, in_places, mistimed
 from tuiprof.analysis.time.spans import Spans
-from tuiprof.analysis.warnings.detection import faults
 from tuiprof.model.profile import MISSING_GPU_RECORDS
 from tuiprof.model.schema import PROCESS_KEY
-from tuiprof.model.selection import Selection
-from tuiprof.model.units import counted, duration, percent
+from tuiprof.model.selection import EXCLUDE_HINT, Selection
+from tuiprof.model.units import counted, duration
 
-EXCLUDE_HINT = "--exclude-suspect leaves such events out."
 _NOTABLE_SHARE = 0.01
 _SERIALISED = "Idle is overstated: collecting counters serialises kernels and may skip some."
 _REASONS = {
@@ -77,20 +75,6 @@ def suspect_span_note(study: Study, selection: Selection) -> str | None:
         without = f"without {'it' if one_only else 'them'} the span is {duration(sound_span)}"
         return f"{events} set{'s' * one_only} the span of {duration(span)}; {without}. {EXCLUDE_HINT}"
     return f"Busy and idle time include {events}. {EXCLUDE_HINT}"
-
-
-def doubtful_time_note(study: Study, selection: Selection) -> str | None:
-    """Says so if kernel totals rest on durations that cannot be true."""
-    rows = faults(study).filter(pl.col("doubts").list.contains("end_ns"))["row"]
-    if rows.is_empty():
-        return None
-    dispatches = selected(study, selection, ["row", "duration_ns"])
-    doubted = dispatches.filter(pl.col("row").is_in(rows.implode()))["duration_ns"]
-    share = float(doubted.sum()) / (float(dispatches["duration_ns"].sum()) or 1)
-    launches = counted(len(doubted), "launch")
-    return (
-        f"{percent(100 * share)} of this time is from {launches} with a false end." if share > _NOTABLE_SHARE else None
-    )
 
 
 def unrecorded(study: Study, selection: Selection) -> list[str]:

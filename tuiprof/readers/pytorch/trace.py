@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
-from itertools import compress
 
 import msgspec
 import polars as pl
@@ -85,14 +84,17 @@ def _read(probe: Probe) -> Recording:
 
 
 def _columns(batch: list[Event]) -> pl.DataFrame:
-    frames = [event.ph == "X" and event.cat == "python_function" for event in batch]
-    others = [event.ph == "X" and event.cat in _CATEGORIES for event in batch]
-    parts = (
-        _frames(list(compress(batch, frames))).with_columns(order=pl.Series(frames, dtype=pl.Boolean).arg_true()),
-        _events(list(compress(batch, others))).with_columns(order=pl.Series(others, dtype=pl.Boolean).arg_true()),
+    kinds = pl.Series([event.cat if event.ph == "X" else None for event in batch], dtype=pl.String)
+    frames, others = (kinds == "python_function").arg_true(), kinds.is_in(list(_CATEGORIES)).arg_true()
+    lengths = pl.Series([bytes(batch[at].dur) for at in frames.to_list()], dtype=pl.Binary).cast(
+        pl.String, strict=False
     )
-    brief = pl.col("dur").cast(pl.String, strict=False).cast(pl.Float64, strict=False) < _SHORTEST_FRAME_US
-    return pl.concat([parts[1], parts[0].filter(~brief)], how="diagonal").sort("order").drop("order")
+    frames = frames.filter(lengths.cast(pl.Float64, strict=False) >= _SHORTEST_FRAME_US)
+    parts = (
+        columns([batch[at] for at in places.to_list()]).with_columns(order=places)
+        for columns, places in ((_events, others), (_frames, frames))
+    )
+    return pl.concat(parts, how="diagonal").sort("order").drop("order")
 
 
 def _frames(events: list[Event]) -> pl.DataFrame:
