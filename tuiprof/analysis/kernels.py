@@ -50,8 +50,7 @@ def kernels(
         ),
     )
     if by == "range":
-        parts = (_figures(members, keys, formulas) for members in _in_ranges(study, dispatches))
-        table = pl.concat(parts).sort("row", "range")
+        table = pl.concat(_by_range(study, dispatches, formulas)).sort("row", "range")
     else:
         table = _figures(dispatches, keys, formulas)
     table = table.drop("row")
@@ -120,13 +119,16 @@ def _figures(dispatches: pl.DataFrame, keys: Sequence[str], formulas: Mapping[st
     return table.hstack(pool(dispatches, formulas, keys).drop(keys).get_columns()) if formulas else table
 
 
-def _in_ranges(study: Study, dispatches: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """The dispatches, once for each range around them, a few ranges at a time."""
+def _by_range(study: Study, dispatches: pl.DataFrame, formulas: Mapping[str, Node]) -> Iterator[pl.DataFrame]:
     places = pl.repeat(None, study.dispatch_count, dtype=pl.UInt32, eager=True)
     places = places.scatter(dispatches["row"], pl.int_range(dispatches.height, dtype=pl.UInt32, eager=True))
-    for members in range_members(study):
-        found = members.select("range", place=places.gather(members["row"])).drop_nulls("place")
-        yield dispatches[found["place"]].with_columns(found["range"])
+    dispatches = dispatches.rechunk()
+    for names, members in range_members(study):
+        if places.has_nulls():
+            members = members.with_columns(row=places.gather(members["row"])).drop_nulls("row")
+        found = dispatches[members["row"]].with_columns(members["range"])
+        table = _figures(found, ["range"], formulas)
+        yield table.with_columns(range=names.gather(table["range"]))
 
 
 def _with_summaries(study: Study, selection: Selection, table: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

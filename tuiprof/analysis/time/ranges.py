@@ -91,27 +91,32 @@ def rows_in_ranges(study: Study, texts: Sequence[str]) -> pl.Series:
     return launched_within(dispatch_launches(study), matching_markers(study, texts))["row"]
 
 
-def range_members(study: Study) -> Iterator[pl.DataFrame]:
-    """A `row` and `range` for each dispatch and each name of a range around it, or null if there is none.
+def range_members(study: Study) -> Iterator[tuple[pl.Series, pl.DataFrame]]:
+    """Names of ranges, with the `row` of each dispatch in one of them and the place of that `range` among the names.
 
-    They come in batches of whole names, so that memory does not grow with the depth of the nesting."""
+    They come a few names at a time, so that memory does not grow with the depth of the nesting. The last is null."""
     rows, runs = _runs_by_name(study)
-    length = (pl.col("last") - pl.col("first") + 1).cast(pl.Int64)
-    batches = runs.group_by("range").agg(length.sum().alias("size")).sort("range")
-    batches = batches.select(
-        "range", batch=(pl.col("size").cum_sum() - 1) // _BATCH_ROWS, number=pl.int_range(pl.len(), dtype=pl.UInt32)
+    first, last = pl.col("first"), pl.col("last")
+    sizes = runs.group_by("range").agg(size=(last - first + 1).cast(pl.Int64).sum()).sort("range")
+    batches = sizes.select("range", batch=(pl.col("size").cum_sum() - 1) // _BATCH_ROWS)
+    for batch in runs.join(batches, "range").sort("range", first).partition_by("batch"):
+        pairs = _rows_of(rows, batch.with_columns(pl.col("range").rle_id()))
+        repeats = batch.n_unique(["range", "kind"]) > batch.n_unique(["range"])
+        yield batch["range"].unique(maintain_order=True), pairs.unique(maintain_order=True) if repeats else pairs
+    apart = runs.sort(first).with_columns(first=pl.max_horizontal(first, last.cum_max().shift() + 1), range=0)
+    in_none = pl.repeat(True, study.dispatch_count, eager=True).scatter(
+        _rows_of(rows, apart.filter(first <= last))["row"], False
     )
-    in_none = pl.repeat(True, study.dispatch_count, eager=True)
-    for batch in runs.join(batches, "range").sort("number").partition_by("batch"):
-        pairs = batch.select("number", position=pl.int_ranges("first", pl.col("last") + 1, dtype=pl.UInt32)).explode(
-            "position"
-        )
-        pairs = pairs.select("number", row=rows.gather(pairs["position"]))
-        if batch.n_unique(["range", "kind"]) > batch.n_unique(["range"]):
-            pairs = pairs.unique(maintain_order=True)
-        in_none = in_none.scatter(pairs["row"], False)
-        yield pairs.select("row", range=batches["range"].gather(pairs["number"]))
-    yield in_none.arg_true().to_frame("row").with_columns(range=pl.lit(None, pl.String))
+    yield (
+        pl.Series([None], dtype=pl.String),
+        in_none.arg_true().to_frame("row").with_columns(range=pl.lit(0, pl.UInt32)),
+    )
+
+
+def _rows_of(rows: pl.Series, runs: pl.DataFrame) -> pl.DataFrame:
+    positions = pl.int_ranges("first", pl.col("last") + 1, dtype=pl.UInt32)
+    pairs = runs.select("range", row=positions).explode("row")
+    return pairs.with_columns(rows.gather(pairs["row"]))
 
 
 def _runs_by_name(study: Study) -> tuple[pl.Series, pl.DataFrame]:
@@ -134,9 +139,11 @@ def launch_calls(study: Study) -> pl.DataFrame:
     def compute() -> pl.DataFrame:
         events = study.profile.events
         copies = events.filter(pl.col("category") == "copy").select(CALL_KEY)
-        launched = pl.concat([study.columns(CALL_KEY).lazy(), copies])
+        launched = pl.concat([study.profile.dispatches.select(CALL_KEY), copies])
         calls = events.filter(pl.col("category") == "api").drop_nulls(["correlation_id", "start_ns"])
         calls = calls.select(*CALL_KEY, "thread", call="name", launch_ns="start_ns", launched_ns="end_ns")
+        if calls.head(1).collect().is_empty():
+            return calls.clear().collect()
         return calls.join(launched, CALL_KEY, "semi").sort("launch_ns").unique(CALL_KEY, keep="first").collect()
 
     return study.remember("launch calls", compute)
@@ -151,7 +158,10 @@ def with_launches(study: Study, work: pl.DataFrame) -> pl.DataFrame:
     workers = study.remember("autograd threads", backward.select(*PROCESS_KEY, "thread", worker=True).unique().collect)
     calls = launch_calls(study).join(workers, (*PROCESS_KEY, "thread"), "left")
     calls = calls.select(*CALL_KEY, "launch_ns", thread=pl.when(pl.col("worker").is_null()).then("thread"))
-    work = work.drop("thread", strict=False).join(calls, CALL_KEY, "left", maintain_order="left")
+    work = work.drop("thread", strict=False)
+    if calls.is_empty():
+        return work.with_columns(launch_ns="start_ns", thread=pl.lit(None, pl.Int64))
+    work = work.join(calls, CALL_KEY, "left", maintain_order="left")
     traced = pl.col("launch_ns").count().over(*PROCESS_KEY, pl.col("row").is_null()) > 0
     return work.with_columns(pl.when(traced).then("launch_ns").otherwise("start_ns"))
 

@@ -92,8 +92,8 @@ def main_occupants(events: pl.DataFrame, starts: Times, ends: Times) -> tuple[pl
         winners = np.flatnonzero((overlap == filled[slot]) & (overlap > carried[slot]))
         slots, earliest = np.unique(slot[winners], return_index=True)
         best[slots] = winners[earliest]
-    found = pl.DataFrame({"row": best, "filled": filled}).select(pl.when(pl.col("filled") > 0).then(pl.all()))
-    return found["row"], found["filled"]
+    empty = np.flatnonzero(filled <= 0)
+    return pl.Series("row", best).scatter(empty, None), pl.Series("filled", filled).scatter(empty, None)
 
 
 def nesting_depths(events: pl.DataFrame) -> Times:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,7 +14,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import ACTIVITY, Process, host_events
 from tuiprof.analysis.time.caveats import counted_processes
 from tuiprof.analysis.time.gpu_time import exclusions_by_rule, gpu_times, heeded_work
-from tuiprof.analysis.time.spans import Spans, Times, main_occupants, nesting_depths, times
+from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths, times
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.selection import Selection, Span
@@ -35,14 +36,18 @@ class Lane:
     place: int = 0  # among the host's lanes of its kind, of which the first tell most
 
     def is_busy(self, window: Span) -> bool:
+        first, last = self.rows_around(window)
+        return first < last
+
+    def rows_around(self, window: Span) -> tuple[int, int]:
+        """From the first event that reaches into the window to the first that starts after it."""
         starts, reach = self._times
-        begun = np.searchsorted(starts, window[1])
-        return bool(begun and reach[begun - 1] > window[0])
+        return bisect_right(reach, window[0]), bisect_left(starts, window[1])
 
     @cached_property
-    def _times(self) -> tuple[Times, Times]:
+    def _times(self) -> tuple[memoryview, memoryview]:
         starts, ends = times(self.events)
-        return starts, np.maximum.accumulate(ends)
+        return np.ascontiguousarray(starts).data, np.maximum.accumulate(ends).data
 
 
 def processes(study: Study, selection: Selection) -> list[Process]:
@@ -115,15 +120,15 @@ def cells(lane: Lane, window: Span, width: int) -> pl.DataFrame:
     # Zoomed in beyond a nanosecond a cell, neighbours show the same nanosecond.
     distinct = np.unique(edges)
     slot = np.searchsorted(distinct, edges[:-1])
-    visible = _within(lane.events.select("start_ns", "end_ns", "chosen").with_row_index("event"), start, end)
-    winners = [
-        part["event"].gather(main_occupants(part, distinct[:-1], distinct[1:])[0])
-        for part in (visible.filter("chosen"), visible.filter(~pl.col("chosen")))
-    ]
-    event = winners[0].fill_null(winners[1])
+    first, last = lane.rows_around(window)
+    visible = lane.events.slice(first, max(last - first, 0))[["short_name", "start_ns", "end_ns", "chosen"]]
+    event = main_occupants(visible, distinct[:-1], distinct[1:])[0]
+    if not visible["chosen"].all():
+        chosen = visible["chosen"].arg_true()
+        event = chosen.gather(main_occupants(visible[chosen], distinct[:-1], distinct[1:])[0]).fill_null(event)
     busy = Spans.of(visible).lengths_between(distinct) / np.diff(distinct)
-    found = lane.events.select("short_name", "start_ns", "end_ns", "chosen")[event]
-    return found.with_columns(event, busy=busy)[slot]
+    event = event.gather(slot)
+    return visible[event].hstack([(event + first).alias("event"), pl.Series("busy", busy[slot])])
 
 
 def _within(events: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
