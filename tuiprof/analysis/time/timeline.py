@@ -121,14 +121,15 @@ def cells(lane: Lane, window: Span, width: int) -> pl.DataFrame:
     distinct = np.unique(edges)
     slot = np.searchsorted(distinct, edges[:-1])
     first, last = lane.rows_around(window)
-    visible = lane.events.slice(first, max(last - first, 0))[["short_name", "start_ns", "end_ns", "chosen"]]
+    drawn = lane.events[["short_name", "start_ns", "end_ns", "chosen"]]
+    visible = drawn.slice(first, max(last - first, 0))
     event = main_occupants(visible, distinct[:-1], distinct[1:])[0]
     if not visible["chosen"].all():
         chosen = visible["chosen"].arg_true()
         event = chosen.gather(main_occupants(visible[chosen], distinct[:-1], distinct[1:])[0]).fill_null(event)
     busy = Spans.of(visible).lengths_between(distinct) / np.diff(distinct)
-    event = event.gather(slot)
-    return visible[event].hstack([(event + first).alias("event"), pl.Series("busy", busy[slot])])
+    event = (event.gather(slot) + first).cast(pl.UInt32).alias("event")
+    return drawn[event].hstack([event, pl.Series("busy", busy[slot])])
 
 
 def _within(events: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
