@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tuiprof.model.symbols import demangle, elide, short_names
+from tuiprof.model.symbols import demangle, elide, elide_all, split_signature
 
 
 @pytest.mark.parametrize(
@@ -19,33 +19,6 @@ def test_demangling(written, name):
     assert demangle(written) == name
 
 
-@pytest.mark.parametrize(
-    "expected",
-    [
-        {"void ns::(anonymous namespace)::gemm<ns::half, 128>(float*)": "gemm<half,128>"},
-        {"fill(int*)": "fill(int)", "fill(float*)": "fill(float)"},
-        {"one::step(int)": "step(one)", "two::step(int)": "step(two)"},
-        {"void sweep<a_long_vector_type<unsigned long long, 2u>, 256, 8u>()": "sweep<a_long_vector_type<…>,256,8u>"},
-        {
-            f"void map<4, {'Wrapper' * 7}<Add>>()": "map<Add…>",
-            f"void map<8, {'Wrapper' * 7}<Multiply>>()": "map<Multiply…>",
-        },
-    ],
-)
-def test_short_names_keep_what_tells_kernels_apart(expected):
-    assert short_names(expected) == expected
-
-
-_PIECES = ["a", "b", "void ", "::", "<", ">", "(", ")", ", ", "1", "*", "#1", "…", "long_" * 12]
-
-
-@given(st.sets(st.lists(st.sampled_from(_PIECES), min_size=1, max_size=12).map("".join), max_size=12))
-def test_no_two_kernels_get_the_same_short_name(names):
-    short = short_names(names)
-    assert len(set(short.values())) == len(names)
-    assert all(len(label) <= 56 for label in short.values())
-
-
 def test_eliding_keeps_both_ends():
     assert elide("gemm_tile_128", 9) == "gemm…_128"
 
@@ -57,3 +30,46 @@ def test_eliding_widens_an_earlier_cut():
 @given(st.text("ab…", max_size=30), st.integers(1, 30))
 def test_elided_text_fits(text, width):
     assert len(elide(text, width)) <= width
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "cut"),
+    [
+        ("Cijk_Ailk_Bljk_BBS_BH_UserArgs_MT256x224x64", 22, "Cijk_Ailk…MT256x224x64"),
+        ("vectorized_elementwise_kernel<MulFunctor<float>>", 26, "vector…<MulFunctor<float>>"),
+        ("vectorized_elementwise_kernel<compare_scalar_kernel<double>>", 22, "compare_scalar_kernel…"),
+        ("Kernel2<cutlass_80_tensorop_s1688gemm_128x128_16x4_nn_align4>", 32, "Kernel2<…128x128_16x4_nn_align4>"),
+        ("Kernel2<cutlass_80_tensorop_s1688gemm_128x128_16x4_nn_align4>", 21, "Kernel2…128x128_16x4…"),
+    ],
+)
+def test_eliding_keeps_the_tile_or_the_functor(name, width, cut):
+    assert elide(name, width) == cut
+
+
+def test_names_that_differ_in_the_middle_are_cut_around_the_difference():
+    cut = elide_all([f"experiments/gemm_{kind}_on_node/MI300X_A1" for kind in ("naive", "tiled")], 22)
+    assert ["naive" in label for label in cut.values()] == [True, False]
+    assert ["tiled" in label for label in cut.values()] == [False, True]
+
+
+_PARTS = ["a", "b_", "kernel<", ">", "_128x64", "…", "#1", "long" * 5]
+
+
+@given(st.sets(st.lists(st.sampled_from(_PARTS), min_size=1, max_size=9).map("".join), max_size=8), st.integers(4, 40))
+def test_cut_names_fit_and_stay_distinct(names, width):
+    cut = elide_all(sorted(names), width)
+    assert len(set(cut.values())) == len(names)
+    assert all(len(label) <= width for label in cut.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("std::enable_if<(1 < 2)>::type ns::f<int>(é*) const", ("ns::f", "int", "é*")),
+        ("void f<cut<off", ("f", "cut<off", "")),
+        ("void f<g::[lambda() (instance 3)]::h lambda(int) (instance 1)]>(int)", None),
+        ("a -> b", ("a -> b", "", "")),
+    ],
+)
+def test_splitting_odd_signatures(name, parts):
+    assert split_signature(name) == (parts or ("f", name[len("void f<") : -len(">(int)")], "int"))

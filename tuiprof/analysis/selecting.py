@@ -110,11 +110,12 @@ def _launched_in(study: Study, texts: Sequence[str]) -> pl.Expr:
 
 def _kernel_contains(study: Study, texts: Sequence[str]) -> pl.Expr:
     labels = {name: f"{name}\n{short}".casefold() for name, short in study.short_names.items()}
-    return _kernel_among(name for name, label in labels.items() if any(text.casefold() in label for text in texts))
+    found = {text: [name for name, label in labels.items() if text.casefold() in label] for text in texts}
+    return _kernel_among(name for text in texts for name in found[text] or study.kernels_called([text]))
 
 
 def _kernel_is(study: Study, names: Sequence[str]) -> pl.Expr:
-    return _kernel_among(name for name, short in study.short_names.items() if name in names or short in names)
+    return _kernel_among(study.kernels_called(names))
 
 
 def _kernel_among(names: Iterable[str]) -> pl.Expr:

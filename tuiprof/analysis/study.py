@@ -19,9 +19,11 @@ from tuiprof.environment.settings import Settings
 from tuiprof.expr.compile import divide
 from tuiprof.model.device import SPECS, Device
 from tuiprof.model.profile import ProfileData
+from tuiprof.model.released_names import could_be_released, released_names
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import KERNEL_NAMES, Selection
-from tuiprof.model.symbols import number_repeats, short_names
+from tuiprof.model.short_names import short_names
+from tuiprof.model.symbols import number_repeats
 
 Result = TypeVar("Result")
 
@@ -145,6 +147,16 @@ class Study:
         names = pl.concat([frame.select("kernel").unique() for frame in frames]).collect()["kernel"].drop_nulls()
         short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
         return number_repeats(short, max(map(len, short.values()), default=0) + 8)
+
+    def kernels_called(self, names: Iterable[str]) -> list[str]:
+        """The full names for some full or short ones, of this release or the first."""
+        wanted = set(names)
+        found = [name for name, short in self.short_names.items() if name in wanted or short in wanted]
+        unknown = wanted.difference(found, map(self.short_names.get, found))
+        if any(map(could_be_released, unknown)):
+            released = self.whole.remember("released names", lambda: released_names(self.short_names))
+            found += [name for name, short in released.items() if short in unknown and name not in found]
+        return found
 
     def short_name(self) -> pl.Expr:
         """The short name that goes with a `kernel` column."""

@@ -1,23 +1,31 @@
-"""Kernel names: demangled in full, and shortened without making two look alike."""
+"""Kernel names: demangled, taken apart, and cut to a width without losing the part that tells."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
+import numpy as np
 import pycxxfilt
 
-SHORT_NAME_LIMIT = 48
+Spans = list[tuple[int, int]]
 UNNAMED = "(unnamed kernel)"
+# Functions that only launch their template argument, which is what tells.
+LAUNCHER = re.compile(
+    r"\w*(?:elementwise_kernel|parallel_launch|for_each|forall)\w*|(?:reduce|multi_tensor_apply|device)_kernel"
+    r"|[Kk]ernel\d?|kentry|_kernel_agent"
+)
+TILE = re.compile(r"(?:MT|(?<![A-Za-z\d])[a-z]{0,8})\d{2,4}x\d{1,4}(?:x\d{1,4})*")
+BRACKET = re.compile(r"[<>(){}\[\]]")
 
-_ROOM_FOR_HINTS = 8
-_DESCRIPTOR_SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
-_BRACKET = re.compile(r"[<>(){}\[\]]")
 _CLOSERS = dict(zip("<({[", ">)}]", strict=True))
+_DEPTH_STEPS = bytes(((chr(code) in _CLOSERS) - (chr(code) in _CLOSERS.values())) % 256 for code in range(256))
 _UNCLOSED = 4  # how far back a closing bracket looks for its own
-_QUALIFIER = re.compile(r"\b\w+::")
-_WORD = re.compile(r"(?:\b\w+::)*([\w#]+)")
+_DESCRIPTOR_SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
+_WORD_END = re.compile(r".[a-z\d]{0,7}")
+_SHORTEST_HEAD = 4
 
 
 def demangle(name: str) -> str:
@@ -30,25 +38,40 @@ def demangle(name: str) -> str:
     return name or UNNAMED
 
 
-def split_signature(name: str) -> tuple[str, str, str]:
-    """The qualified function name without its return type, its template arguments and its parameters."""
-    name = name.replace("(anonymous namespace)::", "")
-    groups: list[tuple[int, int]] = []
+def _outer_groups(name: str) -> Spans:
+    """Where the outermost brackets open and close. A name can have thousands, so no loop visits those that pair."""
+    steps = np.frombuffer(name.encode("ascii", "replace").translate(_DEPTH_STEPS), np.int8)
+    places = steps.astype(np.bool_).nonzero()[0]
+    depth = steps[places].cumsum()
+    if depth.size and (depth[-1] or depth.min() < 0):
+        return _unpaired_groups(name)
+    inside = depth > 0
+    inside[1:] ^= depth[:-1] > 0
+    return [(start, close + 1) for start, close in places[inside].reshape(-1, 2).tolist()]
+
+
+def _unpaired_groups(name: str) -> Spans:
+    """Nsight Compute drops the opening bracket of some lambdas, and < and > are also operators."""
+    groups: Spans = []
     awaited: list[str] = []
     opened = 0
-    for bracket in _BRACKET.finditer(name):
+    for bracket in BRACKET.finditer(name):
         if bracket[0] in _CLOSERS:
             opened = opened if awaited else bracket.start()
             awaited.append(_CLOSERS[bracket[0]])
-        # Nsight Compute drops the opening bracket of some lambdas, and < and > are also operators.
         elif bracket[0] in awaited[-1 if bracket[0] == ">" else -_UNCLOSED :]:
             while awaited.pop() != bracket[0]:
                 pass
             if not awaited:
                 groups.append((opened, bracket.end()))
-    if awaited:  # some profilers cut long names off
-        groups.append((opened, len(name) + 1))
-    end, inner = len(name.removesuffix(" const")), {"(": "", "<": ""}
+    return [*groups, (opened, len(name) + 1)] if awaited else groups  # some profilers cut long names off
+
+
+def split_signature(name: str, find_groups: Callable[[str], Spans] = _outer_groups) -> tuple[str, str, str]:
+    """The qualified function name without its return type, its template arguments and its parameters."""
+    name = name.replace("(anonymous namespace)::", "")
+    groups = find_groups(name)
+    end, inner = len(name) - len(" const") * name.endswith(" const"), {"(": "", "<": ""}
     for opener in inner:
         if groups and groups[-1][1] >= end and name[groups[-1][0]] == opener and groups[-1][0]:
             end, close = groups.pop()
@@ -61,98 +84,71 @@ def split_signature(name: str) -> tuple[str, str, str]:
     return function.strip() or name, inner["<"], inner["("]
 
 
-def short_names(names: Iterable[str], limit: int = SHORT_NAME_LIMIT) -> dict[str, str]:
-    """A distinct short name for each full name."""
-    alike: dict[str, list[str]] = defaultdict(list)
-    for name in sorted(set(names)):
-        alike[_plain(name, limit)].append(name)
-    short: dict[str, str] = {}
-    for plain, group in alike.items():
-        hints = _telling_words(group) if len(group) > 1 else {}
-        short |= {name: _with_hints(plain, hints.get(name, []), limit) for name in group}
-    return number_repeats(short, limit + _ROOM_FOR_HINTS)
-
-
-def elide(text: str, width: int) -> str:
-    """Cuts the middle out, since names tend to differ at their ends."""
+def elide(text: str, width: int, telling: tuple[int, int] | None = None) -> str:
+    """Keeps the `telling` span, or a tile, or a launcher's argument. Else both ends, since names differ there."""
     if len(text) <= width:
         return text
     kept = max(width - 1, 0)
     head = kept - kept // 2
+    start, end = telling or _telling_span(text)
+    if end <= kept - _SHORTEST_HEAD or kept < 2 * _SHORTEST_HEAD:
+        head = max(head, end) if end < kept else head
+    elif len(text) - start <= kept - _SHORTEST_HEAD * (text[start] != "<"):
+        head = min(head, kept - len(text) + start)
+    elif text[start] == "<":
+        return text[start + 1 :][:kept].removesuffix(">").rstrip("…") + "…"
+    elif end <= kept:
+        head = end
+    else:
+        head = max(min(width // 3, width - 2 - end + start), 0)
+        return f"{text[:head]}…{text[start : start + width - head - 2]}…"
     # Widening an earlier cut nearby reads better than a second one.
     earlier = text.find("…", width // 3, len(text) - width // 4)
-    if earlier >= 0:
+    if earlier >= 0 and not end:
         head = min(max(head, earlier + 1 - len(text) + kept), earlier)
     return text[:head].rstrip("…") + "…" + text[len(text) - kept + head :].lstrip("…")
 
 
-def number_repeats(labels: dict[str, str], width: int) -> dict[str, str]:
-    """Numbers the labels that several keys share."""
+def _telling_span(text: str) -> tuple[int, int]:
+    if tile := TILE.search(text):
+        return tile.span()
+    function, bracket, arguments = text.partition("<")
+    return (
+        (len(function), len(text)) if bracket and arguments[:1].isalpha() and LAUNCHER.fullmatch(function) else (0, 0)
+    )
+
+
+def shared_length(first: str, last: str) -> int:
+    """Of the start that two texts have in common."""
+    return bisect_left(range(1, len(first) + 1), True, key=lambda length: not last.startswith(first[:length]))
+
+
+def elide_all(names: Iterable[str], width: int) -> dict[str, str]:
+    """Cuts each name to the width, so that no two look alike."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        alike[elide(name, width)].append(name)
+    labels: dict[str, str] = {}
+    for label, group in alike.items():
+        labels |= dict.fromkeys(group, label)
+        if len(group) > 1 and not _telling_span(group[0])[1]:
+            shared = group[0][: shared_length(min(group), max(group))]
+            start = max(len(re.sub(r"[A-Z]?[a-z]{0,12}\d{0,12}$", "", shared)), len(shared) - width // 3)
+            for name in group:
+                word = _WORD_END.match(name, len(shared))
+                labels[name] = elide(name, width, (start, word.end() if word else len(name)))
+    return number_repeats(labels, width, {name: name for name in labels})
+
+
+def number_repeats(labels: dict[str, str], width: int, uncut: dict[str, str] | None = None) -> dict[str, str]:
+    """Numbers the labels that several keys share. Room for the number is made in the `uncut` text."""
     sharing: dict[str, list[str]] = defaultdict(list)
     for key, label in labels.items():
         sharing[label].append(key)
     numbered, number = dict(labels), 0
-    for label, keys in sharing.items():
+    for keys in sharing.values():
         for key in keys if len(keys) > 1 else ():
             while numbered[key] in sharing:
                 number += 1
-                numbered[key] = f"{elide(label, width - len(str(number)) - 1)}#{number}"
+                numbered[key] = f"{elide((uncut or labels)[key], width - len(str(number)) - 1)}#{number}"
     return numbered
-
-
-def _plain(name: str, limit: int) -> str:
-    function, template, _ = split_signature(name)
-    function = function.rpartition("::")[2] or function
-    if len(function) > limit:
-        return function[: limit // 2] + "…"
-    if not template:
-        return function
-    arguments = _QUALIFIER.sub("", template).replace(", ", ",").replace(" >", ">").strip()
-    fitting = (form for form in (arguments, _outermost(arguments)) if len(function) + len(form) + 2 <= limit)
-    return f"{function}<{next(fitting, '…')}>"
-
-
-def _outermost(arguments: str) -> str:
-    """`pair<…>,4` for `pair<int,int>,4`."""
-    kept, depth = [], 0
-    for piece in re.split("([<>])", arguments):
-        depth -= piece == ">"
-        kept.append("" if depth > 0 else "<…" if piece == "<" else piece)
-        depth += piece == "<"
-    return "".join(kept)
-
-
-def _telling_words(names: list[str]) -> dict[str, list[str]]:
-    """For each name, the words at which it parts from the others."""
-    words = {name: _WORD.findall(name) for name in names}
-    if len({tuple(found) for found in words.values()}) < len(names) or not any("<" in name for name in names):
-        words = {name: re.findall(r"[^\W_]+|[*&]", name) for name in names}
-    hints: dict[str, list[str]] = {name: [] for name in names}
-    pending = [(names, 0)]
-    while pending:
-        group, position = pending.pop()
-        branches: dict[str, list[str]] = defaultdict(list)
-        for name in group:
-            branches[words[name][position] if position < len(words[name]) else ""].append(name)
-        for word, members in branches.items():
-            if word and len(branches) > 1:
-                for name in members:
-                    hints[name].append(word)
-            if word and len(members) > 1:
-                pending.append((members, position + 1))
-    # A word that no other name has says more than the numbers on the way to it.
-    users = Counter(word for found in words.values() for word in set(found))
-    for name, found in words.items():
-        if own := next((word for word in found if users[word] == 1 and word[0].isalpha()), None):
-            hints[name] = [own]
-    return hints
-
-
-def _with_hints(plain: str, hints: list[str], limit: int) -> str:
-    if not hints:
-        return elide(plain, limit)
-    if plain.endswith("…") and hints[0].startswith(plain[:-1]):  # the hint is the function's own long name
-        return elide(",".join(hints), limit)
-    told = elide(",".join(hints), limit * 2 // 3)
-    suffix = f"<{told}…>" if plain.endswith("<…>") else told if plain.endswith("…") else f"({told})"
-    return elide(plain.removesuffix("<…>"), limit + _ROOM_FOR_HINTS - len(suffix)) + suffix

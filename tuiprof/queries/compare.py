@@ -226,6 +226,8 @@ def _label(comparison: Comparison, wanted: str | None) -> str:
     if not rows:
         raise TuiprofError("compare metrics", "no kernel is on both sides", "Pair two with --match OLD=NEW.")
     exact = [label for label, kernel in rows if name in (label, kernel)]
+    called = () if exact else comparison.new.study.kernels_called([name])
+    exact += [label for label, kernel in rows if kernel in called]
     if not (found := exact or [label for label, kernel in rows if name.casefold() in kernel.casefold()]):
         advice = suggestion(name, dict(rows), "Without --metrics, the pairs are listed.")
         raise TuiprofError("compare metrics", f"there is no pair '{name}'", advice)

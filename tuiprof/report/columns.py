@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from tuiprof.model import units
-from tuiprof.model.symbols import elide, number_repeats
+from tuiprof.model.symbols import elide, elide_all
 from tuiprof.model.units import plain
 from tuiprof.report.drawing import bar
 
@@ -141,11 +141,14 @@ def _natural_width(rows: Sequence[Row], one: Column) -> int:
 
 
 def _kept_distinct(table: pl.DataFrame, one: Column) -> Column:
-    """Cutting must not make two kernels look alike."""
-    if one.field != "short_name" or len(names := table["short_name"].drop_nulls().unique().sort()) > _MAX_LABELS:
+    """Cutting must not make two kernels, or two runs, look alike."""
+    if (
+        one.field not in ("short_name", "run")
+        or len(names := table[one.field].drop_nulls().unique().sort()) > _MAX_LABELS
+    ):
         return one
-    labels = number_repeats({name: elide(name, one.width) for name in names}, one.width)
-    return replace(one, draw=lambda row: one.draw({**row, "short_name": labels.get(row["short_name"])}))
+    labels = elide_all(names, one.width)
+    return replace(one, draw=lambda row: one.draw({**row, one.field: labels.get(row[one.field])}))
 
 
 def _formatter(field: str, dtype: pl.DataType) -> Callable[[Any], str]:

@@ -5,7 +5,7 @@ from hypothesis import given
 
 from tests.readers.reading import PLACES, cut, load, load_or_refuse, rules, values
 from tuiprof.model.errors import TuiprofError
-from tuiprof.model.symbols import short_names
+from tuiprof.model.short_names import short_names
 from tuiprof.readers.nvidia.console import ANY_LINES
 
 BANNER = "==PROF== Connected to process 77 (/bin/app)\n"

@@ -10,14 +10,15 @@ import polars as pl
 
 from tuiprof.analysis.compare.code import Measured, measured, wave_cycles
 from tuiprof.analysis.compare.pairing import Match, Pair, Source, find_kernel, kernels_of, pair_up
-from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, caveats, names_pass, same_profile
+from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, caveats, names_pass, same_profile, with_full_names
 from tuiprof.analysis.compare.verdicts import DRIFT, judge
 from tuiprof.analysis.selecting import carried_over, selected
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError, require_choice
 from tuiprof.model.selection import KERNEL_NAMES
-from tuiprof.model.symbols import SHORT_NAME_LIMIT, number_repeats
+from tuiprof.model.short_names import LONGEST_SHORT_NAME
+from tuiprof.model.symbols import number_repeats
 
 FIELDS = (
     "kernel", "short_name", "base_ns", "new_ns", "delta_ns", "change_pct", "low_pct", "high_pct", "verdict", "note",
@@ -62,7 +63,8 @@ def compare(base: Side, new: Side, matches: Sequence[tuple[str, str]] = (), by: 
     unnamed = new.selection.without(*KERNEL_NAMES)
     base = replace(base, selection=base.selection + carried_over(unnamed, base.study))
     whole = _remembered(base, replace(new, selection=unnamed), tuple(matches), by)
-    kept = {label: pair for label, pair in whole.pairs.items() if names_pass(new.selection, _names(whole, label))}
+    wanted = with_full_names(new.selection, base, new)
+    kept = {label: pair for label, pair in whole.pairs.items() if names_pass(wanted, _names(whole, label))}
     return replace(whole, table=whole.table.filter(pl.col("short_name").is_in(list(kept))), pairs=kept)
 
 
@@ -95,13 +97,13 @@ def _compare(base: Side, new: Side, matches: Sequence[tuple[str, str]], by: str)
 
 def _resolved(matches: Sequence[tuple[str, str]], base: Side, new: Side) -> list[Match]:
     """A later match overrules an earlier one that names the same kernel."""
-    return [
-        (
-            find_kernel(old, base.study.short_names, "the baseline") if old else None,
-            find_kernel(now, new.study.short_names, "the new profile") if now else None,
-        )
-        for old, now in reversed(matches)
-    ]
+
+    def find(text: str, side: Side, where: str) -> str | None:
+        if not text:
+            return None
+        return next(iter(side.study.kernels_called([text])), None) or find_kernel(text, side.study.short_names, where)
+
+    return [(find(old, base, "the baseline"), find(now, new, "the new profile")) for old, now in reversed(matches)]
 
 
 def _listed(sources: pl.DataFrame) -> list[Source]:
@@ -121,7 +123,7 @@ def _labels(pairs: Sequence[Pair], base: Side, new: Side) -> pl.DataFrame:
         labels[str(number)] = pair.operator or (new if now else base).study.short_names[kernel]
         sole = [kernels[0] if len(kernels) == 1 else None for kernels in (old, now)]
         rows.append((pair.operator or kernel, None, pair.paired_by, *sole, pair.operator, pair.guessed))
-    distinct = pl.Series(list(number_repeats(labels, 2 * SHORT_NAME_LIMIT).values()), dtype=pl.String)
+    distinct = pl.Series(list(number_repeats(labels, LONGEST_SHORT_NAME).values()), dtype=pl.String)
     return pl.DataFrame(rows, _LABELS, orient="row").with_columns(short_name=distinct).with_row_index("pair")
 
 

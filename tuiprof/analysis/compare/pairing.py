@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
+import polars as pl
+
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.symbols import split_signature
 
@@ -18,9 +20,10 @@ CERTAIN = ("name", "hand", "operator name")
 _MOST_NAME_TRIALS = 10**6
 
 _CLONE = re.compile(r"\s*\[clone [^\]]*\]|\.(?:kd|intern\.\w+|llvm\.\d+)$")
-_NAMESPACE = re.compile(r"\b\w+::")
-_VENDOR = re.compile(r"(?<![A-Za-z])(?:cuda|hip|rocm|nv|amd|CUDA|HIP)(?![a-z])")
-_LIBRARY = re.compile(r"\b(?:nccl|rccl)")
+_NAMESPACE = r"[A-Za-z0-9_]+::"
+_VENDOR = r"(^|[^A-Za-z])(?:cuda|hip|rocm|nv|amd|CUDA|HIP)([^a-z]|$)"
+_LIBRARY = r"(?-u:\b)[nr]ccl"
+_NUMBER = r"-?[0-9]+[ul]*(?-u:\b)"
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")
 _FILLER = re.compile(r"v\d+|kernel")
 
@@ -56,14 +59,12 @@ def pair_up(base: Sequence[Source], new: Sequence[Source], matches: Sequence[Mat
     pool.pair_kernels(matches, "hand")
     if by_operator:
         pool.pair_operators("operator name", one_sided=True)
-    pool.pair_alike(str, "name")
-    pool.pair_alike(undecorated, "bare name")
-    pool.pair_alike(untuned, "template")
-    pool.pair_operators("operator")
-    pool.pair_alike(function_name, "function")
-    pool.pair_kernels(_similar(kernels_of(pool.base), kernels_of(pool.new)), "similar name")
+    now = set(kernels_of(pool.new))
+    pool.pair_kernels([(name, name) for name in kernels_of(pool.base) if name in now], "name")
+    if pool.base and pool.new:
+        pool.guess()
     if len(kernels_of(base)) == len(kernels_of(new)) == 1:
-        pool.pair_alike(lambda name: "", "only kernel")
+        pool.pair_kernels(zip(kernels_of(pool.base), kernels_of(pool.new), strict=False), "only kernel")
     pool.pair_kernels([(name, None) for name in kernels_of(pool.base)], None)
     pool.pair_kernels([(None, name) for name in kernels_of(pool.new)], None)
     return pool.pairs
@@ -79,10 +80,18 @@ class _Pool:
         sides = [(old.pop(before, ()), now.pop(after, ())) for before, after in matches]
         self._take([Pair(before, after, how if before and after else None) for before, after in sides])
 
-    def pair_alike(self, form: Callable[[str], str], how: str) -> None:
-        """Only where a form of the name leaves no choice."""
-        old, now = (_unique_by(form, kernels_of(sources)) for sources in (self.base, self.new))
-        self.pair_kernels([(name, now[key]) for key, name in old.items() if key in now], how)
+    def guess(self) -> None:
+        old, now = name_forms(kernels_of(self.base)), name_forms(kernels_of(self.new))
+
+        def left(forms: pl.DataFrame, sources: Sequence[Source]) -> pl.DataFrame:
+            names = set(kernels_of(sources))
+            return forms.filter(pl.Series([name in names for name in forms["kernel"]], dtype=pl.Boolean))
+
+        self.pair_kernels(_alike(old, now, "bare"), "bare name")
+        self.pair_kernels(_alike(left(old, self.base), left(now, self.new), "untuned"), "template")
+        self.pair_operators("operator")
+        self.pair_kernels(_alike(left(old, self.base), left(now, self.new), "function"), "function")
+        self.pair_kernels(_similar(left(old, self.base), left(now, self.new)), "similar name")
 
     def pair_operators(self, how: str, one_sided: bool = False) -> None:
         old, now = (_grouped(sources, attrgetter("operator")) for sources in (self.base, self.new))
@@ -103,47 +112,62 @@ def _grouped(sources: Iterable[Source], key: Callable[[Source], str | None]) -> 
     return {name: tuple(members) for name, members in groups.items()}
 
 
-def _unique_by(form: Callable[[str], str], kernels: Sequence[str]) -> dict[str, str]:
-    forms = list(map(form, kernels))
-    counts = Counter(forms)
-    return {key: name for key, name in zip(forms, kernels, strict=True) if counts[key] == 1}
+def _alike(base: pl.DataFrame, new: pl.DataFrame, form: str) -> list[Match]:
+    """Only where a form of the name leaves no choice."""
+    old, now = (side.filter(pl.col(form).is_unique()).select("kernel", key=form) for side in (base, new))
+    return old.join(now, "key", maintain_order="left").drop("key").rows()
 
 
-def _similar(base: Sequence[str], new: Sequence[str]) -> list[Match]:
-    """Names of which one only adds words to the other, such as `gemm` and `gemm_tiled`, where there is no rival."""
-    if len(base) * len(new) > _MOST_NAME_TRIALS:
+def _similar(base: pl.DataFrame, new: pl.DataFrame) -> list[Match]:
+    """Names of which one only adds words to the other, such as `gemm` and `gemm_tiled`, where there is no rival.
+
+    A renamed template has a rival in each of its instances, so those pair by their arguments."""
+    old, now = (
+        {name: found for name in side["words"].unique() if (found := _name_words(name))} for side in (base, new)
+    )
+    if len(old) * len(now) > _MOST_NAME_TRIALS:
         return []
-    old, now = ({name: words for name in side if (words := name_words(name))} for side in (base, new))
     alike = [(a, b) for a in old for b in now if old[a] <= now[b] or now[b] <= old[a]]
     suitors, courted = Counter(a for a, _ in alike), Counter(b for _, b in alike)
-    return [(a, b) for a, b in alike if suitors[a] == courted[b] == 1]
+    renamed = {a: b for a, b in alike if suitors[a] == courted[b] == 1}
+    before = base.with_columns(pl.col("words").replace_strict(renamed, default=None, return_dtype=pl.String))
+    sides = [side.with_columns(instance=pl.format("{}<{}>", "words", "template")) for side in (before, new)]
+    return list(dict.fromkeys((*_alike(sides[0], sides[1], "words"), *_alike(sides[0], sides[1], "instance"))))
 
 
-def undecorated(name: str) -> str:
-    """Without return type, parameters, namespaces and the vendor's prefixes."""
-    function, template, _ = split_signature(_CLONE.sub("", name))
-    text = _LIBRARY.sub("ccl", _VENDOR.sub("", _NAMESPACE.sub("", f"{function}<{template}>")))
-    return re.sub(r"[\s_]", "", text)
+def name_forms(kernels: Sequence[str]) -> pl.DataFrame:
+    """Ever looser forms of each `kernel`.
+
+    `bare` lacks the return type, parameters, namespaces and the vendor's prefixes. `untuned` also lacks the numbers
+    among the template arguments, which are often tile and vector sizes. `words` are those of the function's name."""
+    parts = [(name, *split_signature(_CLONE.sub("", name) if _has_suffix(name) else name)[:2]) for name in kernels]
+    table = pl.DataFrame(parts, dict.fromkeys(("kernel", "function", "template"), pl.String), orient="row")
+    words = pl.col("function").str.replace_all(_NAMESPACE, "")
+    table = table.with_columns(_bare(pl.col("function", "template")), words=words)
+    bare = pl.format("{}<{}>", "function", "template")
+    untuned = (
+        bare.str.replace_all(f"<{_NUMBER}", "<").str.replace_all(f",{_NUMBER}", ",").str.replace_all("#[0-9]+", "")
+    )
+    return table.with_columns(bare=bare, untuned=untuned)
 
 
-def untuned(name: str) -> str:
-    """Also without the numbers among its template arguments, which are often tile and vector sizes."""
-    return re.sub(r"(?<=[<,])-?\d+[ul]*(?=[,>])|#\d+", "", undecorated(name))
+def _has_suffix(name: str) -> bool:
+    return "." in name or "[clone " in name
 
 
-def function_name(name: str) -> str:
-    return undecorated(name).partition("<")[0]
+def _bare(text: pl.Expr) -> pl.Expr:
+    text = text.str.replace_all(_NAMESPACE, "").str.replace_all(_VENDOR, "$1$2").str.replace_all(_LIBRARY, "ccl")
+    return text.str.replace_many([" ", "_"], [""])
 
 
-def name_words(name: str) -> frozenset[str]:
-    function = _NAMESPACE.sub("", split_signature(_CLONE.sub("", name))[0])
+def _name_words(function: str) -> frozenset[str]:
     return frozenset(word for word in map(str.lower, _WORD.findall(function)) if not _FILLER.fullmatch(word))
 
 
 def find_kernel(text: str, short_names: Mapping[str, str], where: str) -> str:
     """The one kernel that has this full or short name, or else whose name contains the text."""
     found = [name for name, short in short_names.items() if text in (name, short)]
-    found = found or [name for name in short_names if text == split_signature(name)[0]]
+    found = found or [name for name in short_names if text in name and text == split_signature(name)[0]]
     found = found or [name for name, short in short_names.items() if text.casefold() in f"{name}\n{short}".casefold()]
     if len(found) == 1:
         return found[0]

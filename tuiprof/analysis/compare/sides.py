@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -76,6 +76,16 @@ def other_hardware(base: Side, new: Side) -> bool:
     # Profilers spell one model differently, as in MI300, MI300X_A1 and AMD Instinct MI300X.
     before, after = ([model for one in devices for model in _MODEL.findall(one.model)[:1]] for devices in (old, now))
     return bool(before and after) and not any(a.startswith(b) or b.startswith(a) for a in before for b in after)
+
+
+def with_full_names(selection: Selection, *sides: Side) -> Selection:
+    """Adds the full name of each kernel that is named exactly, in whatever form."""
+
+    def widened(names: tuple[str, ...]) -> tuple[str, ...]:
+        return (*names, *(full for side in sides for full in side.study.kernels_called(names)))
+
+    wanted, unwanted = widened(selection.exact_kernels), widened(selection.excluded_exact_kernels)
+    return replace(selection, exact_kernels=wanted, excluded_exact_kernels=unwanted)
 
 
 def names_pass(selection: Selection, names: Collection[str]) -> bool:
