@@ -1,4 +1,4 @@
-"""The Python API. Each method gives the table of the command with its name."""
+"""The Python API. Each method gives the result of the command with its name."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from tuiprof.queries.metrics import Catalogue, Explanation, Metrics
 from tuiprof.queries.opening import open_profile
 from tuiprof.queries.operators import Collectives, Operators
 from tuiprof.queries.query import Baseline, Query, Subject, run
+from tuiprof.queries.report import ROWS, report_text, write_report
+from tuiprof.queries.runs import Runs
 from tuiprof.queries.time import Breakdown, Gaps, Steps, Timeline, parse_window
 from tuiprof.queries.warnings import Check, Warnings
 from tuiprof.queries.waves import Waves
@@ -70,8 +72,12 @@ class Profile:
     def kernels(
         self, *, by: str = "kernel", metrics: Texts = (), bound: bool = False, **select: Unpack[Select]
     ) -> pl.DataFrame:
-        """Time by kernel, shape, rank, gpu, operator or range, with a column for each of `metrics`."""
+        """Time by kernel, shape, run, rank, gpu, operator or range, with a column for each of `metrics`."""
         return self._table(Kernels(texts(metrics), by, bound), select)
+
+    def runs(self, *, metrics: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
+        """Each kernel in each run, against its fastest variant, with a column for each of `metrics`."""
+        return self._table(Runs(texts(metrics)), select)
 
     def dispatches(self, *, counters: bool = False, metrics: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
         """A row for each launch. `metrics` are ids, or "all"."""
@@ -216,13 +222,30 @@ class Profile:
         query = comparing(tuple((match or {}).items()), by, metrics, pair)
         return (new or self)._table(query, select, self if new else None, against)
 
+    def report(
+        self,
+        output: PathLike | None = None,
+        *,
+        baseline: Profile | None = None,
+        against: Select | None = None,
+        match: Mapping[str, str] | None = None,
+        top: int = ROWS,
+        **select: Unpack[Select],
+    ) -> str:
+        """Writes a report to a .md or .html file, and returns its text. Without a file, it returns Markdown."""
+        subject, matches = self._subject(select, baseline, against), tuple((match or {}).items())
+        if output is None:
+            return report_text(subject, matches=matches, top=top)
+        return write_report(subject, _path(output), matches, top)
+
+    def _subject(self, select: Select, baseline: Profile | None, against: Select | None) -> Subject:
+        earlier = Baseline((baseline or self)._study, parse_selection(against or {}))
+        return Subject(self._study, parse_selection(select), earlier if baseline or against is not None else None)
+
     def _table(
         self, query: Query, select: Select, baseline: Profile | None = None, against: Select | None = None
     ) -> pl.DataFrame:
-        earlier = Baseline((baseline or self)._study, parse_selection(against or {}))
-        result = run(
-            query, Subject(self._study, parse_selection(select), earlier if baseline or against is not None else None)
-        )
+        result = run(query, self._subject(select, baseline, against))
         for note in result.notes:
             if note.text and note.kind in ("caveat", "damage"):
                 warn(plain(note.text), TuiprofWarning, stacklevel=3)

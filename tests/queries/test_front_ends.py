@@ -38,6 +38,7 @@ class Report(NamedTuple):
 REPORTS = {
     "Info": Report("info", {}),
     "Kernels": Report("kernels", {"by": "shape"}, kernels.KernelsView("shape")),
+    "Runs": Report("runs", {}),
     "Dispatches": Report("dispatches", {"counters": True}, dispatches.DispatchesView(counters=True)),
     "Ranks": Report("ranks", {}, kernels.RanksView(kernels.KernelsView())),
     "Metrics": Report("metrics", {"per": "wave"}, metrics.MetricsView("wave", unfolded=True)),

@@ -27,6 +27,7 @@ GROUPINGS = {
     "kernel": ("kernel",),
     "shape": ("kernel", *LAUNCH_SHAPE),
     "rank": ("kernel", *PROCESS_KEY),
+    "run": ("kernel", "run"),
     "gpu": ("kernel", "gpu"),
     "operator": ("operator",),
     "range": ("range",),

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tuiprof.cli.options import Common, OutputFormat, Paths, Texts, with_option_groups
-from tuiprof.cli.terminal import say
+from tuiprof.cli.options import Common, OpenOptions, OutputFormat, Paths, Selecting, Texts, with_option_groups
+from tuiprof.cli.terminal import say, write
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.selection import items
 
@@ -35,8 +35,8 @@ WarningsBy = StrEnum("WarningsBy", ("dispatch", "rule"))
 FailOn = StrEnum("FailOn", ("warning", "error", "never"))
 
 
-def report(example: str) -> Callable[[Callable[..., None]], Any]:
-    return lambda command: commands.command(epilog=f"Example: tuiprof {example}")(with_option_groups(command))
+def command(example: str) -> Callable[[Callable[..., None]], Any]:
+    return lambda function: commands.command(epilog=f"Example: tuiprof {example}")(with_option_groups(function))
 
 
 def answer(
@@ -47,7 +47,7 @@ def answer(
     print_result(ask(query, paths, common, baseline, against), common.output)
 
 
-@report("info workloads/app")
+@command("info workloads/app")
 def info(paths: Paths, common: Common) -> None:
     """Show what was found: files, devices, passes and counters."""
     from tuiprof.queries.kernels import Info
@@ -55,11 +55,11 @@ def info(paths: Paths, common: Common) -> None:
     answer(Info(), paths, common)
 
 
-@report("kernels out/ --top 10 --metric l2_hit_rate")
+@command("kernels out/ --top 10 --metric l2_hit_rate")
 def kernels(
     paths: Paths,
     common: Common,
-    by: Annotated[str, typer.Option(help="Group by kernel, shape, rank, gpu, operator or range.")] = "kernel",
+    by: Annotated[str, typer.Option(help="Group by kernel, shape, run, rank, gpu, operator or range.")] = "kernel",
     metric: MetricIds = None,
     bound: Annotated[bool, typer.Option("--bound", help="Add the unit of the GPU that limits each kernel.")] = False,
 ) -> None:
@@ -69,7 +69,48 @@ def kernels(
     answer(Kernels(tuple(metric or ()), by, bound), paths, common)
 
 
-@report("dispatches out/ --kernel gemm --counters -o gemm.parquet")
+@command("runs tile32/ tile64/ tile128/ --metric l2_hit_rate")
+def runs(paths: Paths, common: Common, metric: MetricIds = None) -> None:
+    """Set the variants of each kernel side by side, and plot the sweep."""
+    from tuiprof.queries.runs import Runs
+
+    answer(Runs(tuple(metric or ())), paths, common)
+
+
+@command("report after/ --baseline before/ -o report.html")
+def report(
+    paths: Paths,
+    opening: OpenOptions,
+    selecting: Selecting,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .md or .html file. Without it, print Markdown.", readable=False
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Add what changed since this profile.", readable=False)
+    ] = None,
+    against: Against = None,
+    match: Matches = None,
+    top: Annotated[int, typer.Option(metavar="N", help="The rows of each table.", min=1)] = 6,
+) -> None:
+    """Write a report to hand on: the verdict, top kernels, findings, changes and warnings."""
+    if match and baseline is None and against is None:
+        raise TuiprofError("pair kernels", "there is no baseline", "Add --baseline BASE.")
+    from tuiprof.cli.answer import open_subject
+    from tuiprof.queries.compare import parse_matches
+    from tuiprof.queries.report import report_text, write_report
+
+    subject, matches = open_subject(paths, Common(opening, selecting), baseline, against), parse_matches(match)
+    if output:
+        write_report(subject, output, matches, top)
+        say(f"Wrote {output}")
+    else:
+        write(report_text(subject, matches=matches, top=top))
+
+
+@command("dispatches out/ --kernel gemm --counters -o gemm.parquet")
 def dispatches(
     paths: Paths,
     common: Common,
@@ -84,7 +125,7 @@ def dispatches(
     answer(Dispatches(tuple(metric or ()), counters), paths, common)
 
 
-@report("metrics out/ --kernel gemm --explain l2_hit_rate")
+@command("metrics out/ --kernel gemm --explain l2_hit_rate")
 def metrics(
     common: Common,
     paths: OptionalPaths = None,
@@ -111,7 +152,7 @@ def metrics(
     answer(query, paths or [], common, baseline, against)
 
 
-@report("findings out/ --kernel gemm")
+@command("findings out/ --kernel gemm")
 def findings(
     paths: Paths,
     common: Common,
@@ -127,7 +168,7 @@ def _figure(help: str) -> object:
     return typer.Option(metavar="N", help=help, show_default=False)
 
 
-@report("occupancy --arch gfx942 --workgroup 256 --vgprs 136")
+@command("occupancy --arch gfx942 --workgroup 256 --vgprs 136")
 def occupancy(
     common: Common,
     paths: OptionalPaths = None,
@@ -144,7 +185,7 @@ def occupancy(
     answer(Occupancy(arch, workgroup, vgprs, agprs, sgprs, lds), paths or [], common)
 
 
-@report("roofline out/ --precision fp64 --level l2")
+@command("roofline out/ --precision fp64 --level l2")
 def roofline(
     paths: Paths,
     common: Common,
@@ -160,7 +201,7 @@ def roofline(
     answer(Roofline(precision.lower(), level.lower(), by.lower()), paths, common)
 
 
-@report("memory out/ --kernel gemm")
+@command("memory out/ --kernel gemm")
 def memory(paths: Paths, common: Common) -> None:
     """Show the traffic and hit rates of LDS, L1, L2, the fabric and HBM."""
     from tuiprof.queries.charts import Memory
@@ -168,7 +209,7 @@ def memory(paths: Paths, common: Common) -> None:
     answer(Memory(), paths, common)
 
 
-@report("channels out/ --kernel gemm --sort requests --top 5")
+@command("channels out/ --kernel gemm --sort requests --top 5")
 def channels(paths: Paths, common: Common) -> None:
     """Show how evenly the channels of the L2 cache are used."""
     from tuiprof.queries.charts import Channels
@@ -182,7 +223,7 @@ _HOTSPOTS_BY = (
 )
 
 
-@report("hotspots out/ --kernel gemm --by line")
+@command("hotspots out/ --kernel gemm --by line")
 def hotspots(
     paths: Paths,
     common: Common,
@@ -207,7 +248,7 @@ def hotspots(
     answer(Hotspots(by, line, opcode, instruction_class, stall, supported, fold), paths, common)
 
 
-@report("waves out/ --by barrier")
+@command("waves out/ --by barrier")
 def waves(
     paths: Paths,
     common: Common,
@@ -229,7 +270,7 @@ def _require_plain_output(chart: bool, common: Common) -> None:
         raise TuiprofError("draw the chart", "it is not a table", "Leave out either --chart or the output options.")
 
 
-@report("warnings out/ --rule clock-mismatch")
+@command("warnings out/ --rule clock-mismatch")
 def warnings(
     paths: Paths,
     common: Common,
@@ -255,7 +296,7 @@ def _percentage(text: str) -> float:
     return float(text.removesuffix("%"))
 
 
-@report("check out/ --fail-on warning --ignore duration-outlier")
+@command("check out/ --fail-on warning --ignore duration-outlier")
 def check(
     paths: Paths,
     common: Common,
@@ -276,7 +317,9 @@ def check(
         raise TuiprofError("check for slowdowns", "there is no baseline", "Add --baseline BASE.")
     from tuiprof.cli.answer import ask, print_document, print_result, show
     from tuiprof.queries.compare import SpeedCheck, parse_matches
+    from tuiprof.queries.query import pooling
     from tuiprof.queries.warnings import Check
+    from tuiprof.report.document.markdown import prose
 
     query = SpeedCheck(parse_matches(match), fail_on=fail_on.value, **limits) if baseline else Check(fail_on.value)
     result, output = ask(query, paths, common, baseline), common.output
@@ -284,14 +327,15 @@ def check(
     # Markdown is a report for people, unless rows or columns were arranged.
     markdown = output.file.suffix.lower() == ".md" if output.file else output.format == OutputFormat.markdown
     if isinstance(query, SpeedCheck) and markdown and replace(output, format=OutputFormat.table, file=None).is_default:
-        print_document(query.gate(result.subject, result.table).markdown(), result, output.file)
+        pooled = "".join(f"- {prose(note.text)}\n" for note in pooling(result.subject, query))
+        print_document(query.gate(result.subject, result.table).markdown() + pooled, result, output.file)
     else:
         print_result(result, output)
     show(outcome) if output.is_default else say(outcome.plain)
     raise typer.Exit(CHECK_FAILED if failed else 0)
 
 
-@report("breakdown out/ --exclude-range warmup --by gpu")
+@command("breakdown out/ --exclude-range warmup --by gpu")
 def breakdown(
     paths: Paths, common: Common, by: Annotated[str, typer.Option(help="Group by category, rank or gpu.")] = "category"
 ) -> None:
@@ -301,7 +345,7 @@ def breakdown(
     answer(Breakdown(by), paths, common)
 
 
-@report("steps traces/ --rank 0")
+@command("steps traces/ --rank 0")
 def steps(paths: Paths, common: Common) -> None:
     """Split each step's wall time into compute, communication, copies and idling. --range names the step."""
     from tuiprof.queries.time import Steps
@@ -309,7 +353,7 @@ def steps(paths: Paths, common: Common) -> None:
     answer(Steps(), paths, common)
 
 
-@report("operators traces/ --by module")
+@command("operators traces/ --by module")
 def operators(
     paths: Paths,
     common: Common,
@@ -321,7 +365,7 @@ def operators(
     answer(Operators(by), paths, common)
 
 
-@report("collectives traces/")
+@command("collectives traces/")
 def collectives(paths: Paths, common: Common) -> None:
     """List collectives by size, with their bus bandwidth and the time spent waiting for other ranks."""
     from tuiprof.queries.operators import Collectives
@@ -329,7 +373,7 @@ def collectives(paths: Paths, common: Common) -> None:
     answer(Collectives(), paths, common)
 
 
-@report("gaps out/ --by cause")
+@command("gaps out/ --by cause")
 def gaps(
     paths: Paths,
     common: Common,
@@ -342,7 +386,7 @@ def gaps(
     answer(Gaps(by, cause), paths, common)
 
 
-@report("timeline out/ --range decode --chart")
+@command("timeline out/ --range decode --chart")
 def timeline(
     paths: Paths,
     common: Common,
@@ -358,7 +402,7 @@ def timeline(
     answer(Timeline(process, parse_window(between), host, chart), paths, common)
 
 
-@report("ranks job/ --exclude-range warmup")
+@command("ranks job/ --exclude-range warmup")
 def ranks(paths: Paths, common: Common) -> None:
     """Set each rank's kernel time against the median, and name the stragglers."""
     from tuiprof.queries.kernels import Ranks
@@ -366,7 +410,7 @@ def ranks(paths: Paths, common: Common) -> None:
     answer(Ranks(), paths, common)
 
 
-@report("compare before/ after/ --match gemm=gemm_tiled --metrics")
+@command("compare before/ after/ --match gemm=gemm_tiled --metrics")
 def compare(
     paths: Annotated[
         list[Path], typer.Argument(metavar="BASE NEW", help="Two profiles.", show_default=False, readable=False)

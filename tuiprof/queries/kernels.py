@@ -28,6 +28,7 @@ from tuiprof.report.tables import dispatch_columns
 @dataclass(frozen=True)
 class Info(Query):
     command = "info"
+    pools = None
 
     def table(self, subject: Subject) -> pl.DataFrame:
         return info(subject.study, subject.selection)
@@ -40,7 +41,7 @@ class Info(Query):
 
 
 @dataclass(frozen=True)
-class _WithMetrics(Query):
+class WithMetrics(Query):
     metrics: tuple[str, ...] = option((), "--metric")
 
     def with_fields(self, study: Study, wanted: Collection[str]) -> Self:
@@ -64,14 +65,14 @@ class _WithMetrics(Query):
 
 
 @dataclass(frozen=True)
-class Kernels(_WithMetrics):
+class Kernels(WithMetrics):
     command = "kernels"
     by: str = "kernel"
     bound: bool = False
 
     @property
     def needs_dispatches(self) -> bool:
-        return self.by not in ("kernel", "rank") or bool(self.metrics) or self.bound
+        return self.by not in ("kernel", "rank", "run") or bool(self.metrics) or self.bound
 
     def with_fields(self, study: Study, wanted: Collection[str]) -> Self:
         return replace(super().with_fields(study, wanted), bound=self.bound or "bound" in wanted)
@@ -106,7 +107,7 @@ class Kernels(_WithMetrics):
 
 
 @dataclass(frozen=True)
-class Dispatches(_WithMetrics):
+class Dispatches(WithMetrics):
     command = "dispatches"
     counters: bool = False
 

@@ -11,11 +11,16 @@ import polars as pl
 from rich.console import RenderableType
 from rich.text import Text
 
+from tuiprof.analysis.pooling import selected_runs
+from tuiprof.analysis.selecting import carried_over
 from tuiprof.analysis.study import Study, in_detail, in_outline
 from tuiprof.analysis.time.ranges import launched_by_other_threads, matching_markers
+from tuiprof.analysis.warnings.wording import listed
 from tuiprof.environment.files import path_argument
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column
+
+_RUNS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Query:
     baseline_flag: ClassVar[str | None] = None  # None if it uses no baseline; empty if that is its first path
     columns_follow_whole_table: ClassVar[bool] = False  # and not only the rows that are printed
     lists_damage: ClassVar[bool] = False  # then no note repeats it
+    pools: ClassVar[Literal["launches", "samples"] | None] = "launches"  # what a table without `run` adds up
 
     @property
     def needs_dispatches(self) -> bool:
@@ -143,6 +149,10 @@ def run(query: Query, subject: Subject, wanted: Collection[str] = ()) -> Result:
         *_empty_ranges(subject),
         *damage(subject, own=not query.lists_damage),
     ]
+    # A table with a `run` field keeps runs apart, but a headline sums it up.
+    if not blank and ("run" not in table.columns or any(note.kind == "headline" and note.text for note in notes)):
+        first_caveat = next((at for at, note in enumerate(notes) if note.kind in ("caveat", "damage")), len(notes))
+        notes[first_caveat:first_caveat] = pooling(subject, query)
     said = tuple(note for note in notes if note.text or note.hint)
     return Result(query, subject, table, said, query.empty(subject) if blank else None)
 
@@ -177,6 +187,23 @@ def _empty_ranges(subject: Subject) -> Iterator[Note]:
 def other_threads_note(ranges: Sequence[str]) -> str:
     names = ", ".join(ranges[:3]) + ", …" * (len(ranges) > 3)
     return f"Another thread launched the work during {names}, and a range holds only its own thread's." * bool(ranges)
+
+
+def pooling(subject: Subject, query: Query) -> Iterator[Note]:
+    """Says so if either side adds several runs together. They may be variants, or other programs."""
+    if query.pools is None:
+        return
+    base = subject.baseline
+    sides = {"the new side" if base else "this": (subject.study, subject.selection)}
+    if base:
+        shared = Selection() if subject.baseline_is_own else carried_over(subject.selection.only("runs"), base.study)
+        sides["the baseline"] = (base.study, base.selection + shared)
+    for side, (study, selection) in sides.items():
+        if len(runs := selected_runs(study, selection, sampled=query.pools == "samples")) > 1:
+            names = listed(runs, _RUNS_NAMED)
+            effect = ", so its totals are their sum" * bool(base)
+            hint = "`tuiprof runs` sets them side by side, and --run NAME picks one."
+            yield Note(f"{side.capitalize()} pools {len(runs):,} runs{effect}: {names}.", hint=hint)
 
 
 def damage(subject: Subject, own: bool = True) -> Iterator[Note]:

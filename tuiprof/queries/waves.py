@@ -30,6 +30,7 @@ Keep its ui_output_* folder whole. A small grid can miss the traced compute unit
 @dataclass(frozen=True)
 class Waves(Query):
     command = "waves"
+    pools = "samples"
     by: str = "wave"
     wave: str | None = None
     between: Span | None = option(None, show=lambda window: "{}-{}".format(*window))

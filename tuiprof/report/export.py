@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import msgspec
@@ -69,10 +69,10 @@ def _whole_numbers(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(column(series.name).cast(pl.Int64) for series in whole if series.item())
 
 
-def would_overwrite(path: Path, studies: Iterable[Study]) -> bool:
+def would_overwrite(path: Path, studies: Iterable[Study], suffixes: Collection[str] = SUFFIXES) -> bool:
     """Refuses a name that has no format, or that belongs to a file of one of the profiles."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise TuiprofError("write", "its suffix names no format", f"End it in {', '.join(SUFFIXES)}.", path)
+    if path.suffix.lower() not in suffixes:
+        raise TuiprofError("write", "its suffix names no format", f"End it in {', '.join(suffixes)}.", path)
     with os_errors("write", path, _WRITABLE):
         if not path.exists():
             return False
@@ -100,8 +100,8 @@ def export(table: pl.DataFrame, path: Path, study: Study, selection: Selection, 
     )
 
 
-def export_text(text: str, path: Path, studies: Iterable[Study]) -> None:
-    would_overwrite(path, studies)
+def export_text(text: str, path: Path, studies: Iterable[Study], suffixes: Collection[str] = SUFFIXES) -> None:
+    would_overwrite(path, studies, suffixes)
     with os_errors("write", path, _WRITABLE), atomically(path) as scratch:
         scratch.write_text(text, "utf-8")
 

@@ -25,7 +25,7 @@ def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = (
         *columns(table, "short_name"),
         *(_group_column(table, field) for field in ("operator", "range") if field in table),
         *columns(table, "grid_size workgroup_size lds_bytes:3"),
-        *process_columns(table),
+        *(process_columns(table) if "rank" in table else columns(table, "run")),
         *columns(table, "gpu", "calls:2" if crowded else "calls", "total_ns"),
         share_column("pct", priority=2 if "grid_size" in table else explaining),
         *columns(table, "mean_ns:2 median_ns:4 min_ns:5 max_ns:5"),

@@ -1,0 +1,149 @@
+"""Variants side by side, and the note on runs that are pooled."""
+
+import pytest
+
+import tuiprof
+from tests.builders import launch, write_workload
+from tuiprof.analysis.runs import sweep_axis
+
+TILES = {16: 8000, 32: 4000, 64: 2000, 128: 3000, 256: 6000}
+
+
+def write_run(folder, times, calls=4, **columns):
+    names = [name for name in times for _ in range(calls)]
+    return write_workload(folder, [launch(id, name, times[name], **columns) for id, name in enumerate(names)])
+
+
+@pytest.fixture
+def tiles(tmp_path):
+    for tile, time in TILES.items():
+        write_run(tmp_path / f"tile{tile}", {"gemm": time, "fill": 500}, SQ_WAVES=100, LDS_Per_Workgroup=64 * tile)
+    return tmp_path
+
+
+def groups(table):
+    found = {}
+    for row in table:
+        found.setdefault(row["group"], set()).add(row["short_name"])
+    return sorted(map(sorted, found.values()))
+
+
+def test_each_kernel_is_set_against_its_fastest_run(tiles, rows):
+    table = rows("runs", tiles, "--metric", "SQ_WAVES")
+    assert [row["kernel"] for row in table] == ["gemm"] * 5 + ["fill"] * 5
+    assert [(row["axis_value"], row["vs_best"]) for row in table[:5]] == [
+        (64, 1),
+        (128, 1.5),
+        (32, 2),
+        (256, 3),
+        (16, 4),
+    ]
+    assert {(row["axis"], row["calls"], row["SQ_WAVES"], row["guessed"]) for row in table} == {("tile", 4, 100, False)}
+    assert {row["best_run"] for row in table[:5]} == {"tile64"}
+    assert {row["vs_best"] for row in table[5:]} == {1}
+
+
+def test_the_printed_table_has_the_plot_the_winner_and_what_differs(tiles, run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    result = run("runs", tiles)
+    assert "Mean time by tile, least at 64: gemm" in result.stdout
+    assert ["16", "32", "64", "128", "256"] in [line.split() for line in result.stdout.splitlines()]
+    assert "LDS" in result.stdout and "Grid" not in result.stdout
+    assert max(map(len, result.stdout.splitlines())) <= 80
+    assert "tile64 has the least kernel time" in result.stderr and "gemm is fastest in tile64" in result.stderr
+    assert "pools" not in result.stderr
+
+
+def test_a_sweep_wider_than_the_screen_is_plotted_with_its_best(tmp_path, run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    write_run(tmp_path, {f"void k<{n}>()": 1000 + 10 * abs(n - 77) for n in range(200)}, calls=1)
+    lines = run("runs", tmp_path, "--top", 1).stdout.splitlines()
+    assert "least at 77" in lines[0] and max(map(len, lines)) <= 60
+
+
+@pytest.mark.parametrize(
+    ("launched", "expected"),
+    [
+        ([["void k<64>()", "fill"], ["void k<128>()", "fill"]], [["fill"], ["k<128>", "k<64>"]]),
+        ([["void k<64>()", "void k<128>()"]] * 2, [["k<128>"], ["k<64>"]]),
+        ([["naive"], ["tiled"], ["fused"]], [["fused", "naive", "tiled"]]),
+        ([["naive", "fill"], ["tiled", "fill"]], [["fill"], ["naive"], ["tiled"]]),
+        ([["gemm"], ["gemm_tiled"], ["gemm", "gemm_tiled"]], [["gemm"], ["gemm_tiled"]]),
+        ([["void k<1>()", "void k<2>()", "stage1", "stage2"]], [["k<1>", "k<2>"], ["stage1"], ["stage2"]]),
+        ([["mm_tile64", "mm_tile128"]], [["mm_tile128", "mm_tile64"]]),
+        ([["void at::k<1>()", "void at::k<2>()"]], [["k<1>"], ["k<2>"]]),
+    ],
+)
+def test_which_kernels_are_variants(launched, expected, tmp_path, rows):
+    for folder, names in zip("abc", launched, strict=False):
+        write_run(tmp_path / folder, dict.fromkeys(names, 1000))
+    table = rows("runs", tmp_path)
+    assert groups(table) == expected
+    assert any(row["guessed"] for row in table) == any(len(group) > 1 for group in expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["v2/bs_4/MI300X", "v2/bs_32/MI300X"], ("bs", [4, 32])),
+        (["n=512", "n=4k"], ("n", [512, 4096])),
+        (["drop0.1", "drop0.25"], ("drop", [0.1, 0.25])),
+        (["baseline", "tile64", "tile128"], ("tile", [None, 64, 128])),
+        (["m1_k8", "m1_k16", "m2_k32"], ("k", [8, 16, 32])),
+        (["k<256,4>", "k<256,8>"], ("run number 2", [4, 8])),
+        (["MI200/4711001", "MI300/4711002"], ("", [None, None])),
+    ],
+)
+def test_the_axis_is_the_number_that_varies(labels, expected):
+    assert sweep_axis({"run": labels}) == expected
+
+
+def test_doubts_about_the_ranking_are_said(tmp_path, run, rows):
+    write_workload(tmp_path / "a", [launch(id, duration=9000 if id == 0 else 1000) for id in range(5)])
+    write_workload(tmp_path / "b", [launch(id, duration=1500) for id in range(2)], arch="gfx942")
+    write_workload(tmp_path / "c", [launch(0, duration=0)])
+    result = run("runs", tmp_path)
+    for doubt in ("different GPUs", "Call counts differ", "raise the mean of copy in a", "under 4 timed"):
+        assert doubt in result.stderr
+    assert "Median" in result.stdout
+    assert [(row["run"], row["vs_best"] is None) for row in rows("runs", tmp_path)][-1] == ("c", True)
+
+
+def test_nothing_to_compare(tiles, run):
+    assert "only one run" in run("runs", tiles / "tile16").stderr
+    assert "Nothing matches" in run("runs", tiles, "--kernel", "absent").stderr
+
+
+def test_kernels_by_run(tiles, rows, run):
+    table = rows("kernels", tiles, "--by", "run", "--kernel", "gemm")
+    assert {row["run"]: row["mean_ns"] for row in table} == {f"tile{tile}": time for tile, time in TILES.items()}
+    assert "tile128" in run("kernels", tiles, "--by", "run").stdout
+
+
+@pytest.mark.parametrize("command", ["kernels", "metrics", "occupancy", "breakdown", "report"])
+def test_pooling_is_said_until_one_run_is_selected(command, tiles, run):
+    assert "This pools 5 runs: tile128, tile16 and 3 more" in run(command, tiles).output
+    assert "pools" not in run(command, tiles, "--run", "tile16").output
+
+
+@pytest.mark.parametrize("words", ["info", "dispatches", "ranks", "kernels --by run", "metrics --list", "warnings"])
+def test_tables_that_keep_runs_apart_say_nothing(words, tiles, run):
+    assert "pools" not in run(*words.split(), tiles).stderr
+
+
+def test_either_side_of_a_comparison_says_that_it_pools(tiles, run):
+    a, b, c = (tiles / f"tile{tile}" for tile in (16, 32, 64))
+    assert "The new side pools 2 runs, so its totals are their sum" in run("compare", a, b, c).stderr
+    assert "The baseline pools 5 runs" in run("metrics", a, "--baseline", tiles).stderr
+    assert "- The new side pools 2 runs" in run("check", b, c, "--baseline", a, "--format", "markdown").stdout
+    assert "pools" not in run("compare", tiles, "--run", "tile64", "--against", "--run tile16").stderr
+
+
+def test_findings_in_python_warn_of_pooling(shared):
+    with pytest.warns(tuiprof.TuiprofWarning, match="This pools 2 runs"):
+        tuiprof.open(shared / "amd/pair-coalescing").findings()
+
+
+def test_a_headline_over_several_runs_says_that_it_pools(shared, run):
+    result = run("steps", shared / "synthetic/job-steady", shared / "synthetic/job-slow-loader")
+    assert "A step takes" in result.stdout and "This pools 2 runs" in result.stderr

@@ -1,0 +1,22 @@
+"""Which runs a result adds together."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.tally import tally
+from tuiprof.analysis.selecting import selected, selected_totals
+from tuiprof.analysis.study import Study
+from tuiprof.model.selection import Selection
+
+
+def selected_runs(study: Study, selection: Selection, sampled: bool = False) -> list[str]:
+    """Those with selected launches. With `sampled`, or if there are no launches, those with selected samples."""
+    recorded = {device.run for device in study.whole.profile.devices}
+    if len(recorded) < 2:
+        return [run for run in recorded if run]
+    found = pl.concat([selected(study, selection, ["run"]), selected_totals(study, selection).select("run").collect()])
+    if (sampled or found.is_empty()) and has_samples(study):
+        found = tally(study, selection)
+    return found["run"].drop_nulls().unique().sort().to_list()

@@ -1,0 +1,339 @@
+"""`report`: the answers of several queries, as one document to hand on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from tuiprof.analysis.compare.sides import Side, hardware_caveat
+from tuiprof.analysis.compare.stalls import stall_shares
+from tuiprof.analysis.findings.diagnosis import OURS
+from tuiprof.analysis.findings.trust import without_suspects
+from tuiprof.analysis.overview import overview
+from tuiprof.analysis.pooling import selected_runs
+from tuiprof.analysis.runs import sweep, widest_group
+from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.study import Study
+from tuiprof.model.errors import TuiprofError
+from tuiprof.model.units import counted, duration, percent
+from tuiprof.queries.charts import Roofline
+from tuiprof.queries.compare import Compare
+from tuiprof.queries.findings import Findings
+from tuiprof.queries.hotspots import Hotspots
+from tuiprof.queries.kernels import Kernels
+from tuiprof.queries.operators import Operators
+from tuiprof.queries.query import Query, Result, Subject, pooling, run, with_data
+from tuiprof.queries.runs import Runs
+from tuiprof.queries.time import Breakdown
+from tuiprof.queries.warnings import Warnings
+from tuiprof.report.columns import Row, column
+from tuiprof.report.compare import GUESS, signed_percent
+from tuiprof.report.document.charts import roofline_plot, stacks, sweep_plot
+from tuiprof.report.document.markdown import to_markdown
+from tuiprof.report.document.parts import Document, Item, Section, Table, code, table_of
+from tuiprof.report.document.source import hot_listings
+from tuiprof.report.export import export_text, would_overwrite
+from tuiprof.report.findings import gain
+from tuiprof.report.hotspots import FEW_NOTE, share
+from tuiprof.report.roofline import placed
+from tuiprof.report.runs import sweep_title
+from tuiprof.report.stalls import parts
+
+SUFFIXES = (".md", ".html")
+ROWS = 6
+Matches = tuple[tuple[str, str], ...]
+_TELLING_PCT = 1
+
+
+def write_report(subject: Subject, path: Path, matches: Matches = (), top: int = ROWS) -> str:
+    """Writes Markdown or HTML, as the suffix says, and returns the text."""
+    studies = [subject.study, *([subject.baseline.study] if subject.baseline else [])]
+    would_overwrite(path, studies, SUFFIXES)
+    text = report_text(subject, path.suffix.lower() == ".html", matches, top)
+    export_text(text, path, studies, SUFFIXES)
+    return text
+
+
+def report_text(subject: Subject, html: bool = False, matches: Matches = (), top: int = ROWS) -> str:
+    if top < 1:
+        raise TuiprofError("write the report", f"its tables cannot have {top} rows", "Give 1 or more.")
+    document = _Writer(subject, matches, top, in_full=html).document()
+    if not html:
+        return to_markdown(document)
+    from tuiprof.report.document.html import to_html  # Jinja is slow to import
+
+    return to_html(document)
+
+
+class _Writer:
+    """Each section adds what it knows to the verdict. A note is said once, where it first applies."""
+
+    def __init__(self, subject: Subject, matches: Matches, top: int, in_full: bool) -> None:
+        self.subject, self.matches, self.top, self.in_full = subject, matches, top, in_full
+        self.kernels = run(Kernels(bound=bool(subject.study.whole.profile.counters)), subject)
+        self.study, self.selection = self.kernels.subject.study, subject.selection
+        self.verdict: list[str] = []
+        self.said: set[str] = set()
+        self.headlines = [note.text for note in self.kernels.notes if note.kind == "headline"]
+
+    def document(self) -> Document:
+        if self.selection and self.kernels.empty and not self._ask(Hotspots("kernel")).table.height:
+            raise TuiprofError("write the report", f"nothing matches {self.selection.describe()}", "Select more.")
+        alone = [note.text for note in pooling(self.kernels.subject, Kernels())]
+        both = pooling(with_data(self.subject, Compare()), Compare()) if self.subject.baseline else ()
+        self._say(*([note.text for note in both] or alone))
+        self.said.update(alone)
+        makers: list[Callable[[], Section | None]] = [
+            self._changes,
+            self._runs,
+            self._time,
+            self._kernels,
+            self._operators,
+        ]
+        makers += [self._findings, *[self._roofline, self._stalls] * self.in_full, self._hot_code, self._warnings]
+        sections = [section for make in makers if (section := make())]
+        return Document(f"GPU profile {_label(self.study)}", list(self._facts()), self.verdict, sections)
+
+    def _facts(self) -> Iterator[tuple[str, str]]:
+        yield "Device", Side(self.study.whole, self.selection).hardware
+        if size := overview(self.study, self.selection).size:
+            yield "Size", size
+        if self.selection:
+            yield "Selection", f"`{self.selection.describe().replace('`', chr(39))}`"
+        if base := self.subject.baseline:
+            name = code(base.selection.describe() or "everything") if self.subject.baseline_is_own else ""
+            yield "Baseline", name or _label(base.study)
+
+    def _ask(self, query: Query) -> Result:
+        return run(query, self.subject)
+
+    def _say(self, *sentences: str) -> None:
+        self.verdict += self._unsaid(*sentences)
+
+    def _unsaid(self, *sentences: str) -> list[str]:
+        fresh = [text for text in dict.fromkeys(sentences) if text and text not in self.said]
+        self.said.update(fresh)
+        return fresh
+
+    def _notes(self, result: Result, *kinds: str) -> list[str]:
+        """Its caveats, and its notes of other `kinds`. Headlines go to the verdict."""
+        self._say(*(note.text for note in result.notes if note.kind == "headline"))
+        return self._unsaid(*(note.text for note in result.notes if note.kind in ("caveat", *kinds)))
+
+    def _table(self, result: Result, fields: str, rows: pl.DataFrame | None = None) -> Table:
+        """Those of the query's own columns that have one of the fields. Shares lose their bars of text."""
+        rows = (result.table if rows is None else rows).head(self.top)
+        looks = {one.field: one for one in result.query.columns(result.subject, rows)}
+        if "pct" in looks:
+            looks["pct"] = column(rows, "pct", **({"draw": share} if "few_samples" in rows else {}))
+        if "pct_of_roof" in looks:
+            looks["pct_of_roof"] = column(rows, "pct_of_roof", title="Of roof")
+        return table_of(rows, [looks[field] for field in fields.split() if field in looks])
+
+    def _changes(self) -> Section | None:
+        if not self.subject.baseline:
+            return None
+        result = self._ask(Compare(self.matches))
+        if result.empty:
+            return Section("Changes", notes=[result.empty])
+        totals = [note.text for note in result.notes if note.text and note.kind in ("headline", "summary")]
+        self._say(f"Against the baseline: {' '.join(totals)}.")
+        self.said.update(totals)
+        self._say(hardware_caveat(*Compare().sides(self.subject)))
+        if (proven := result.table.filter(pl.col("verdict").is_in(["faster", "slower"]))).height:
+            first = proven.row(0, named=True)
+            self._say(
+                f"The largest change is {code(first['short_name'])}: {signed_percent(first['change_pct'])} a call."
+            )
+        notes = self._notes(result, "damage")  # the baseline's, which no other section would show
+        moved = result.table.filter(pl.col("delta_ns").abs() >= _TELLING_PCT / 100 * pl.sum("base_ns"))
+        explained = moved.head(self.top).drop_nulls(["cause", "paired_by"]).head(3)
+        causes = [Item(f"{code(name)}:", cause) for name, cause in explained.select("short_name", "cause").rows()]
+        guessed = [f"{GUESS} marks a guessed pair."] * result.table.head(self.top)["guessed"].any()
+        return Section(
+            "Changes",
+            table=self._table(result, "short_name new_calls base_ns new_ns change_pct verdict note"),
+            items=causes,
+            notes=[*_more(result.table.height - self.top, "kernel"), *guessed, *notes],
+        )
+
+    def _runs(self) -> Section | None:
+        if len(selected_runs(self.study, self.selection)) < 2:
+            return None
+        result = self._ask(Runs())
+        if result.empty or (variants := result.table.filter(pl.col("variants") > 1)).is_empty():
+            return None
+        doubts = self._notes(result)
+        winners = [note.text for note in result.notes if note.kind == "summary"]
+        self._say(" ".join(winners + ["See the doubts under Runs."] * bool(winners and doubts)))
+        variants = variants.sort(~pl.col("group").is_in(widest_group(variants)["group"].implode()), maintain_order=True)
+        return Section(
+            "Runs",
+            [sweep_plot(sweep_title(points), points)] if (points := sweep(variants)).height else [],
+            self._table(result, "short_name run calls mean_ns vs_best bound", variants),
+            notes=[*_more(variants.height - self.top, "row"), *doubts],
+        )
+
+    def _time(self) -> Section | None:
+        times = self.kernels.table.drop_nulls("total_ns").filter(pl.col("total_ns") > 0)
+        self._say(*self.headlines)
+        if times.is_empty():
+            return None
+        by_kernel = stacks("Kernel time, by kernel", {"": dict(times.select("short_name", "total_ns").rows())})
+        result = self._ask(Breakdown())
+        rows = result.table.drop_nulls("pct").rows_by_key("category", named=True, unique=True)
+        if not {"span", "idle"} <= rows.keys():
+            return Section("Time breakdown", [by_kernel], brief=False)
+        amounts = {name: rows[name]["total_ns"] for name in ("kernel", "unselected", "idle") if name in rows}
+        amounts |= {f"exposed {name}": row["exposed_ns"] for name, row in rows.items() if row["exposed_ns"]}
+        span, idle = duration(rows["span"]["total_ns"]), rows["idle"]
+        if not self.headlines and not any(note.kind == "caveat" and note.text for note in result.notes):
+            self._say(f"The GPU is idle for {percent(idle['pct'])} of the time between its first and last event.")
+        chart = stacks(f"GPU time from the first event to the last, summed over GPUs: {span}", {"": amounts}, "idle")
+        notes = self._notes(result) if self.in_full else []
+        return Section("Time breakdown", [chart, by_kernel], notes=notes, brief=False)
+
+    def _kernels(self) -> Section | None:
+        result, table = self.kernels, self.kernels.table
+        if result.empty:
+            self._say("This profile has no kernel times.")
+            return None
+        first = table.row(0, named=True)
+        if first["pct"] is None:
+            self._say("This profile has no kernel times.")
+        elif table.height == 1:
+            self._say(
+                f"{code(first['short_name'])} takes {duration(first['total_ns'])} in {counted(first['timed'], 'call')}."
+            )
+        else:
+            whole = f"{duration(float(table['total_ns'].sum()))} in {counted(table.height, 'kernel')}"
+            self._say(f"Of {whole}, {code(first['short_name'])} takes the most: {percent(first['pct'])}.")
+        return Section(
+            "Top kernels",
+            table=self._table(result, "short_name calls total_ns pct mean_ns bound"),
+            notes=[*_more(table.height - self.top, "kernel"), *self._notes(result, "summary")],
+        )
+
+    def _operators(self) -> Section | None:
+        if self.study.is_outline or (result := self._ask(Operators())).empty:
+            return None
+        table = self._table(result, "operator input_shapes calls total_ns pct tflops pct_of_peak")
+        return Section(
+            "Operators", table=table, notes=[*_more(result.table.height - self.top, "row"), *self._notes(result)]
+        )
+
+    def _findings(self) -> Section:
+        result = self._ask(Findings())
+        if result.empty:
+            why, _, command = result.empty.partition("\n\n")
+            return Section("Findings", notes=[f"{why} `{command.strip()}`" if command else why])
+        priced = pl.col("max_speedup").count().over("kernel") > 0
+        listed = result.table.filter((pl.col("credit") == OURS) | ~priced)
+        telling = listed.filter(pl.coalesce("saving_pct", "pct", _TELLING_PCT) >= _TELLING_PCT)
+        longest = listed.sort("total_ns", descending=True, nulls_last=True, maintain_order=True)
+        shown = (telling if telling.height else longest.head(3)).head(self.top).to_dicts()
+        if (best := shown[0])["saving_ns"] and (best["saving_pct"] or 0) >= _TELLING_PCT:
+            saving = f"It saves at most {duration(best['saving_ns'])} ({gain(best)})."
+            self._say(f"Try first: {best['finding']}{_place(best)}. {saving}")
+        elif telling.is_empty():
+            self._say(f"No finding would save {_TELLING_PCT}% of the run.")
+        items = [
+            Item(f"{row['finding']}{_place(row)}", _evidence(row), row["advice"] or "", "warning") for row in shown
+        ]
+        return Section(
+            "Findings", items=items, notes=[*_more(result.table.height - len(shown), "finding"), *self._notes(result)]
+        )
+
+    def _roofline(self) -> Section | None:
+        if not self.study.whole.profile.counters or (result := self._ask(Roofline())).empty:
+            return None
+        points = placed(result.table)
+        table = self._table(result, "short_name intensity gflops pct_of_roof under", points)
+        return Section(
+            "Roofline",
+            [roofline_plot(points, self.kernels.table["short_name"].to_list())],
+            table,
+            notes=self._notes(result),
+            brief=False,
+        )
+
+    def _stalls(self) -> Section | None:
+        if has_samples(self.study.whole) and not (result := self._ask(Hotspots("stall"))).empty:
+            rows = self._ask(Hotspots("kernel")).table.head(self.top).to_dicts()
+            bars = {row["short_name"] or "(no kernel)": {one.name: one.samples for one in parts(row)} for row in rows}
+            chart = stacks("What each kernel's samples were doing", {name: bars[name] for name in bars if bars[name]})
+            reasons = result.table.head(self.top)
+            looks = [column(reasons, "stall_reason"), column(reasons, "pct", title="Of stalls")]
+            table = table_of(reasons, [*looks, column(reasons, "meaning")])
+            return Section("Stalls", [chart] * bool(chart.bars), table, notes=self._notes(result), brief=False)
+        counted_bars = dict(self._counted_stalls())
+        title = f"How {self.study.vendor.words['wave']}s spend their time, from counters"
+        return Section("Stalls", [stacks(title, counted_bars)], brief=False) if counted_bars else None
+
+    def _counted_stalls(self) -> Iterator[tuple[str, dict[str, float]]]:
+        if not self.study.profile.counters:
+            return
+        trusted = without_suspects(self.study, self.selection)
+        for kernel, name in self.kernels.table.head(self.top).select("kernel", "short_name").rows():
+            side = Side(self.study, replace(trusted, exact_kernels=(kernel,)))
+            if shares := stall_shares(side, side, same_vendor=True)[0]:
+                yield name, shares
+
+    def _hot_code(self) -> Section | None:
+        if not has_samples(self.study.whole) or (result := self._ask(Hotspots("line"))).empty:
+            return None
+        has_text = result.table["code"].count() > 0
+        notes = self._notes(result)
+        if not result.table["source"].count():
+            result = self._ask(Hotspots("instruction"))
+            notes += self._notes(result)
+        if result.empty:
+            return None
+        first = result.table.row(0, named=True)
+        table = self._table(result, "source instruction address code pct stalls_on")
+        if first["pct"] and table.rows[0][0].is_code and not any(line.startswith("Try first") for line in self.verdict):
+            self._say(f"The hottest code is {code(table.rows[0][0].text)}, with {share(first)}.")
+        listings = hot_listings(self._ask(Hotspots("source")).table) if has_text and self.in_full else []
+        few = [FEW_NOTE] * bool(listings or result.table.head(self.top)["few_samples"].any())
+        return Section("Hot source", table=table, listings=listings, notes=[*notes, *few])
+
+    def _warnings(self) -> Section | None:
+        result = self._ask(Warnings("rule"))
+        ignored = self.study.settings.ignore
+        serious = result.table.filter(pl.col("severity") != "info")
+        if serious.height:
+            self._say(f"Some numbers are doubtful: see the warnings on {', '.join(serious['rule'].head(3))}.")
+        else:
+            side, but = (
+                " of the new side" * bool(self.subject.baseline),
+                ", but some rules were ignored" * bool(ignored),
+            )
+            self._say(f"No measurement{side} looks wrong{but}.")
+        rows = result.table.head(max(self.top, serious.height)).to_dicts()
+        items = [Item(row["rule"], f"({row['severity']}): {row['summary']}", mood=row["severity"]) for row in rows]
+        notes = [f"Ignored: {', '.join(ignored)}."] * bool(ignored)
+        notes += _more(result.table.height - len(rows), "note")
+        return Section("Warnings", items=items, notes=notes) if items or notes else None
+
+
+def _label(study: Study) -> str:
+    """Without the folders above, which tell a reader nothing."""
+    sources: Sequence[str] = study.whole.profile.sources
+    names = [code("/".join(Path(source).absolute().parts[-2:])) for source in sources[:3]]
+    return ", ".join(names) + f" and {len(sources) - 3:,} more" * (len(sources) > 3)
+
+
+def _more(count: int, noun: str) -> list[str]:
+    return [f"Not shown: {counted(count, f'more {noun}')}."] * (count > 0)
+
+
+def _place(finding: Row) -> str:
+    return f" in {code(finding['short_name'])}" if finding["short_name"] else ""
+
+
+def _evidence(finding: Row) -> str:
+    aside = gain(finding) if finding["credit"] == OURS else finding["credit"]
+    return f"{f'({aside}):' if aside else '–'} {finding['evidence'].rstrip('.')}."

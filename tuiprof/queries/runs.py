@@ -1,0 +1,47 @@
+"""`runs`: variants of each kernel side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.kernels import doubtful_time_note
+from tuiprof.analysis.runs import caveats, runs, sweep
+from tuiprof.model.selection import EXCLUDE_HINT
+from tuiprof.queries.kernels import WithMetrics
+from tuiprof.queries.query import Note, Subject
+from tuiprof.report.columns import Column
+from tuiprof.report.compare import GUESS
+from tuiprof.report.runs import best_run, run_columns, sweep_chart, winner
+
+
+@dataclass(frozen=True)
+class Runs(WithMetrics):
+    command = "runs"
+    columns_follow_whole_table = True
+
+    def table(self, subject: Subject) -> pl.DataFrame:
+        return runs(subject.study, subject.selection, self.metrics)
+
+    def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
+        return run_columns(subject.study, table, self.metrics)
+
+    def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
+        yield Note(best_run(table), "summary")
+        yield Note(winner(table), "summary")
+        if table["variants"].max() == 1 and table["run"].n_unique() == 1:
+            yield Note("There is only one run.", "summary", "Name several profiles, or the folder that holds them.")
+        elif table["variants"].max() == 1:
+            hint = "If --kernel TEXT leaves one kernel in each run, those are compared."
+            yield Note("No kernel is in more than one run.", "summary", hint)
+        if table["guessed"].any():
+            yield Note(f"{GUESS} marks kernels with different names, taken as variants. They may do different work.")
+        yield from map(Note, caveats(subject.study, table))
+        if note := doubtful_time_note(subject.study, subject.selection):
+            yield Note(note, hint=EXCLUDE_HINT)
+
+    def chart(self, table: pl.DataFrame, width: int) -> Text | None:
+        return sweep_chart(points, width) if (points := sweep(table)).height else None
