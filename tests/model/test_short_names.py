@@ -112,3 +112,9 @@ def test_every_instance_of_a_renamed_template_finds_its_pair(rows, tmp_path):
         row["base_kernel"]: row["new_kernel"] for row in rows("compare", tmp_path / "gemm", tmp_path / "gemm_tiled")
     }
     assert pairs == {f"void gemm<{id}>()": f"void gemm_tiled<{id}>()" for id in range(3)}
+
+
+def test_minor_columns_go_before_a_name_is_cut(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    text = run("kernels", write_workload(tmp_path, [launch(0, torch("MulFunctor"))])).stdout
+    assert "vectorized_elementwise_kernel<MulFunctor<float>>" in text and "Mean" in text and "Max" not in text

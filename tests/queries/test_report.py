@@ -131,9 +131,11 @@ def test_damage_and_missing_times_are_reported(tmp_path):
     assert "no kernel times" in text and "cut off" in text and "Some numbers are doubtful" in text
 
 
-def test_the_verdict_on_a_training_run_is_that_of_its_steps(shared, run):
+def test_the_verdict_on_a_training_run_is_that_of_its_steps(shared, run, tmp_path):
     profile = shared / "pytorch/two-ranks"
     headline = run("steps", profile).stdout.partition(".\n")[0].partition(". ")[0]
     text = run("report", profile).stdout
     assert headline.startswith("A step takes") and text.count(headline) == 1 and headline in text.partition("###")[0]
     assert "### Operators" in text
+    wall = headline.removeprefix("A step takes ").partition(":")[0]
+    assert f"The mean step: {wall}" in tuiprof.open(profile).report(tmp_path / "r.html")

@@ -122,7 +122,7 @@ def test_kernels_by_run(tiles, rows, run):
 
 @pytest.mark.parametrize("command", ["kernels", "metrics", "occupancy", "breakdown", "report"])
 def test_pooling_is_said_until_one_run_is_selected(command, tiles, run):
-    assert "This pools 5 runs: tile128, tile16 and 3 more" in run(command, tiles).output
+    assert "This pools 5 runs into one result." in run(command, tiles).output
     assert "pools" not in run(command, tiles, "--run", "tile16").output
 
 
@@ -134,6 +134,7 @@ def test_tables_that_keep_runs_apart_say_nothing(words, tiles, run):
 def test_either_side_of_a_comparison_says_that_it_pools(tiles, run):
     a, b, c = (tiles / f"tile{tile}" for tile in (16, 32, 64))
     assert "The new side pools 2 runs, so its totals are their sum" in run("compare", a, b, c).stderr
+    assert "They are tile32 and tile64." in run("compare", a, b, c).stderr
     assert "The baseline pools 5 runs" in run("metrics", a, "--baseline", tiles).stderr
     assert "- The new side pools 2 runs" in run("check", b, c, "--baseline", a, "--format", "markdown").stdout
     assert "pools" not in run("compare", tiles, "--run", "tile64", "--against", "--run tile16").stderr
@@ -147,3 +148,7 @@ def test_findings_in_python_warn_of_pooling(shared):
 def test_a_headline_over_several_runs_says_that_it_pools(shared, run):
     result = run("steps", shared / "synthetic/job-steady", shared / "synthetic/job-slow-loader")
     assert "A step takes" in result.stdout and "This pools 2 runs" in result.stderr
+
+
+def test_times_that_cannot_be_true_are_mentioned(shared, run):
+    assert "with a false end" in run("runs", shared / "faults/launch-overruns-stream").stderr

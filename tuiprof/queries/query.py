@@ -20,8 +20,6 @@ from tuiprof.environment.files import path_argument
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column
 
-_RUNS_NAMED = 3
-
 
 @dataclass(frozen=True)
 class Baseline:
@@ -200,10 +198,9 @@ def pooling(subject: Subject, query: Query) -> Iterator[Note]:
         sides["the baseline"] = (base.study, base.selection + shared)
     for side, (study, selection) in sides.items():
         if len(runs := selected_runs(study, selection, sampled=query.pools == "samples")) > 1:
-            names = listed(runs, _RUNS_NAMED)
-            effect = ", so its totals are their sum" * bool(base)
-            hint = "`tuiprof runs` sets them side by side, and --run NAME picks one."
-            yield Note(f"{side.capitalize()} pools {len(runs):,} runs{effect}: {names}.", hint=hint)
+            effect = ", so its totals are their sum" if base else " into one result"
+            hint = f"They are {listed(runs)}. `tuiprof runs` sets them side by side, and --run NAME picks one."
+            yield Note(f"{side.capitalize()} pools {len(runs):,} runs{effect}.", hint=hint)
 
 
 def damage(subject: Subject, own: bool = True) -> Iterator[Note]:

@@ -10,6 +10,7 @@ import polars as pl
 
 from tuiprof.analysis.compare.sides import Side, hardware_caveat
 from tuiprof.analysis.compare.stalls import stall_shares
+from tuiprof.analysis.compare.wall_time import LABELS
 from tuiprof.analysis.findings.diagnosis import OURS
 from tuiprof.analysis.findings.trust import without_suspects
 from tuiprof.analysis.overview import overview
@@ -17,6 +18,7 @@ from tuiprof.analysis.pooling import selected_runs
 from tuiprof.analysis.runs import sweep, widest_group
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.steps import PARTS
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.units import counted, duration, percent
 from tuiprof.queries.charts import Roofline
@@ -27,11 +29,11 @@ from tuiprof.queries.kernels import Kernels
 from tuiprof.queries.operators import Operators
 from tuiprof.queries.query import Query, Result, Subject, pooling, run, with_data
 from tuiprof.queries.runs import Runs
-from tuiprof.queries.time import Breakdown
+from tuiprof.queries.time import Breakdown, Steps
 from tuiprof.queries.warnings import Warnings
 from tuiprof.report.columns import Row, column
 from tuiprof.report.compare import GUESS, signed_percent
-from tuiprof.report.document.charts import roofline_plot, stacks, sweep_plot
+from tuiprof.report.document.charts import Stacks, roofline_plot, stacks, sweep_plot
 from tuiprof.report.document.markdown import to_markdown
 from tuiprof.report.document.parts import Document, Item, Section, Table, code, table_of
 from tuiprof.report.document.source import hot_listings
@@ -194,7 +196,14 @@ class _Writer:
             self._say(f"The GPU is idle for {percent(idle['pct'])} of the time between its first and last event.")
         chart = stacks(f"GPU time from the first event to the last, summed over GPUs: {span}", {"": amounts}, "idle")
         notes = self._notes(result) if self.in_full else []
-        return Section("Time breakdown", [chart, by_kernel], notes=notes, brief=False)
+        return Section("Time breakdown", [*self._mean_step(), chart, by_kernel], notes=notes, brief=False)
+
+    def _mean_step(self) -> Iterator[Stacks]:
+        """It includes the idle time before a step's first kernel, as the verdict does."""
+        if self.in_full and self.headlines:
+            mean = self._ask(Steps()).table.filter(pl.col("dispatches") > 0).mean().row(0, named=True)
+            amounts = {LABELS[part]: mean[part] for part in PARTS}
+            yield stacks(f"The mean step: {duration(mean['wall_ns'])}", {"": amounts}, "idle")
 
     def _kernels(self) -> Section | None:
         result, table = self.kernels, self.kernels.table

@@ -20,6 +20,7 @@ GAP = 2
 _SAMPLED_ROWS = 100
 _MAX_LABELS = 5000
 _MANY_COLUMNS = 64
+_WHOLE_NAME, _BEFORE_WHOLE_NAMES = 60, 4  # in a table of kernels, later priorities make room for names this long
 
 _TITLES = {
     "short_name": "Kernel",
@@ -112,8 +113,15 @@ def fit(table: pl.DataFrame, wanted: Sequence[Column], width: int) -> list[Colum
     def needed(measure: Callable[[Column], int]) -> int:
         return sum(map(measure, shown)) + GAP * (len(shown) - 1)
 
-    while needed(lambda one: min(one.width, least(one) * 3 // 2)) > width and any(one.priority > 1 for one in shown):
-        shown.remove(max(reversed(shown), key=lambda one: one.priority))
+    def comfortable(one: Column) -> int:
+        return min(one.width, least(one) * 3 // 2)
+
+    def with_whole_names(one: Column) -> int:
+        return min(one.width, _WHOLE_NAME) if one.field == "short_name" == shown[0].field else comfortable(one)
+
+    for measure, kept in ((with_whole_names, _BEFORE_WHOLE_NAMES), (comfortable, 1)):
+        while needed(measure) > width and any(one.priority > kept for one in shown):
+            shown.remove(max(reversed(shown), key=lambda one: one.priority))
     widths = {one.field: one.width for one in shown}
     excess = needed(lambda one: one.width) - width
     while excess > 0 and (cuttable := [one.field for one in shown if widths[one.field] > least(one)]):

@@ -13,7 +13,7 @@ from tuiprof.model.units import plain
 from tuiprof.report.columns import Column
 from tuiprof.report.document.charts import Plot, Stacks
 
-_NAME_WIDTH = 72
+_NAME_WIDTH = 80
 _CODE_FIELDS = ("short_name", "run", "operator", "input_shapes", "source", "code", "instruction")
 
 
