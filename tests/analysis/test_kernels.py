@@ -35,7 +35,7 @@ def test_sums_by_rank_do_not_depend_on_how_they_are_selected():
 
 
 def test_an_unknown_grouping_is_refused():
-    with pytest.raises(TuiprofError, match="no grouping"):
+    with pytest.raises(TuiprofError, match="unknown grouping"):
         kernels(job(ranks=1), Selection(), "colour")
 
 

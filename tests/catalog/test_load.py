@@ -86,7 +86,7 @@ def test_a_file_can_bring_a_metric_to_another_architecture(file):
         ('[metric.own]\nname = "Own"', ["line 1", "no formula"]),
         ('[metric.own]\nsame_as = "ipcs"', ["line 1", "Did you mean ipc"]),
         ('\n[metric.ipc]\nformula = "1"', ["line 2", "already defined"]),
-        ('[metric.duration_ns]\nformula = "1"', ["cannot be an id"]),
+        ('[metric.duration_ns]\nformula = "1"', ["is not a valid id"]),
         ("version = 2", ["version 2", "Upgrade"]),
         ("[metric", ["TOML"]),
         ("[quantities]\n" + "".join(f'q{n} = "{"-" * 90}q{n + 1}"\n' for n in range(15)) + 'q15 = "1"', ["Simplify"]),

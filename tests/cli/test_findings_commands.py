@@ -37,7 +37,7 @@ def test_an_empty_selection_is_blamed_before_the_counters(run, workload, command
 
 def test_a_wrong_level_is_refused(run, workload):
     result = run("roofline", workload, "--level", "l3")
-    assert result.exit_code == 2 and "no level called 'l3'" in result.stderr
+    assert result.exit_code == 2 and "unknown level 'l3'" in result.stderr
 
 
 def test_small_kernels_fold_into_one_line_for_people_only(run, rows, tmp_path):

@@ -66,7 +66,7 @@ def test_unsupported_opcodes_come_first(run, rows, profile, tmp_path, text):
 
 @pytest.mark.parametrize(
     ("content", "by", "cause"),
-    [(None, "opcode", "no such file"), ("# none", "opcode", "names no opcode"), ("s_nop", "line", "--by opcode")],
+    [(None, "opcode", "no such file"), ("# none", "opcode", "lists no opcodes"), ("s_nop", "line", "--by opcode")],
 )
 def test_a_bad_list_is_refused_with_its_cause(run, profile, tmp_path, content, by, cause):
     if content:

@@ -52,7 +52,7 @@ async def test_which_source_line_stalls_and_on_what(size):
         assert "solver.hip:12 sum = __builtin_amdgcn_mf" in user.cursor_line
         assert "pipe busy" in user.cursor_line
         assert "80.1% 947 ARBITER_WIN_EX_STALL" in text
-        assert "Chosen to issue, but its pipe was too busy." in text
+        assert "Selected, but its pipeline was busy." in text
         assert "__syncthreads();" in await follow(user, "Enter open")
 
 

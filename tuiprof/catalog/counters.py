@@ -67,7 +67,7 @@ def as_metric(counter: Counter) -> Metric:
     else:
         unit = counter.unit or next((unit for unit, names in _DERIVED_UNITS.items() if names.fullmatch(stem)), "")
         section, count = "Other counters", unit == "KiB" or (stem.endswith(".sum") and unit != "ns")
-        description = "A figure that the profiler itself recorded or derived."
+        description = "A value that the profiler recorded or computed."
     return Metric(
         id=counter.name,
         section=counter.section or section,

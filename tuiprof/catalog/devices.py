@@ -46,7 +46,7 @@ def complete(device: Device, overrides: Mapping[str, object]) -> Device:
     if "cdna" in families and "cu_per_gpu" in specs and "se_per_gpu" in specs:
         engines = specs["se_per_gpu"].value
         caches = math.ceil(specs["cu_per_gpu"].value / engines / 2) * engines
-        specs.setdefault("sqc_per_gpu", Spec(caches, "one for two compute units"))
+        specs.setdefault("sqc_per_gpu", Spec(caches, "one per two compute units"))
     if families & {"cdna3", "cdna4"} and "num_xcd" in specs:
         specs.setdefault("total_l2_chan", Spec(_L2_CHANNELS_PER_DIE * specs["num_xcd"].value, "16 × num_xcd"))
     return replace(device, specs=specs)
@@ -112,21 +112,25 @@ def _arch(given: object) -> str | None:
         return None
     arch = str(given).strip().lower()
     if not re.fullmatch(r"gfx[0-9a-f]{3,4}|sm_\d+[a-z]?|rdna", arch):
-        raise TuiprofError("set a device figure", f"gpu_arch is '{given}'", "Give a target such as gfx90a or gfx942.")
+        raise TuiprofError(
+            "set a device specification", f"gpu_arch is '{given}'", "Give a target such as gfx90a or gfx942."
+        )
     return arch
 
 
 def _figure(key: str, given: object) -> float:
     if key not in SPECS:
         advice = suggestion(key, SPECS, f"The keys are gpu_arch, {', '.join(SPECS)}.")
-        raise TuiprofError("set a device figure", f"unknown key '{key}'", advice)
+        raise TuiprofError("set a device specification", f"unknown key '{key}'", advice)
     try:
         figure = float(str(given))
     except ValueError:
         figure = math.nan
     kind = "number" if key in _FRACTIONAL else "whole number"
     if not 0 < figure < math.inf or not (key in _FRACTIONAL or figure.is_integer()):
-        raise TuiprofError("set a device figure", f"{key} is '{given}'", f"Give a positive {kind} ({SPECS[key]}).")
+        raise TuiprofError(
+            "set a device specification", f"{key} is '{given}'", f"Give a positive {kind} ({SPECS[key]})."
+        )
     return figure
 
 

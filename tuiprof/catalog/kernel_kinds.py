@@ -38,5 +38,8 @@ def kinds_of(kernels: pl.Series, more_communication: Sequence[str]) -> pl.Series
     try:
         return pl.select(kind.otherwise(pl.lit(COMPUTE))).to_series()
     except pl.exceptions.ComputeError as error:
-        cause = f"`communication` has a pattern that is no regular expression ({str(error).splitlines()[-1].strip()})"
+        cause = (
+            "`communication` has a pattern that is not a valid regular expression "
+            f"({str(error).splitlines()[-1].strip()})"
+        )
         raise TuiprofError("read", cause, "Correct or remove that pattern.", settings_path()) from error

@@ -32,8 +32,8 @@ def checked(before: Catalog, after: Catalog, path: Path) -> Catalog:
         metric = after.metrics.get(name)
         places[name] = DefinedAt(path, _first_mention(lines, name))
         if not _ID.fullmatch(name) or name in _RESERVED:
-            advice = "Give an id of letters, digits and _, and put the wording in `name`."
-            raise TuiprofError("read", f"'{name}' cannot be an id", advice, *places[name])
+            advice = "Use only letters, digits and _ in an id. Put the display name in `name`."
+            raise TuiprofError("read", f"'{name}' is not a valid id", advice, *places[name])
         peaks: Mapping[str, str] = metric.peak or {} if metric else {}
         for arch in (*variants, *peaks, *(metric.on if metric else ())):
             if not _ARCHITECTURE.fullmatch(arch):
@@ -65,7 +65,7 @@ def blamed_on(place: DefinedAt | None) -> Iterator[None]:
     except RecursionError:
         if place is None:
             raise
-        raise TuiprofError("use", "its formulas nest too deeply", "Simplify them.", *place) from None
+        raise TuiprofError("use", "its formulas are nested too deeply", "Simplify them.", *place) from None
 
 
 def _lines(path: Path) -> list[str]:

@@ -9,22 +9,22 @@ from msgspec import Struct
 # The keys are those of sysinfo.csv, which users already know.
 SPECS = {
     "cu_per_gpu": "compute units",
-    "simd_per_cu": "SIMDs in a compute unit",
+    "simd_per_cu": "SIMDs per compute unit",
     "se_per_gpu": "shader engines",
     "sqc_per_gpu": "scalar and instruction caches",
     "pipes_per_gpu": "dispatch pipes",
     "num_xcd": "dies",
-    "wave_size": "lanes in a wave",
-    "max_waves_per_cu": "waves that a compute unit holds",
-    "max_sclk": "top engine clock, MHz",
-    "max_mclk": "top memory clock, MHz",
+    "wave_size": "lanes per wave",
+    "max_waves_per_cu": "maximum waves per compute unit",
+    "max_sclk": "maximum engine clock, MHz",
+    "max_mclk": "maximum memory clock, MHz",
     "total_l2_chan": "L2 channels",
     "num_hbm_channels": "memory channels",
     "hbm_bw": "memory bandwidth, GB/s",
-    "lds_banks_per_cu": "LDS banks in a compute unit",
-    "lds_size_kb": "LDS in a compute unit, KiB",
+    "lds_banks_per_cu": "LDS banks per compute unit",
+    "lds_size_kb": "LDS per compute unit, KiB",
     "lds_reserved_kb": "shared memory that the driver adds to each block, KiB",
-    "max_workgroups_per_cu": "blocks that an SM holds",
+    "max_workgroups_per_cu": "maximum blocks per SM",
 }
 
 _GENERATIONS = {

@@ -30,8 +30,8 @@ class TuiprofWarning(UserWarning):
 
 def require_choice(word: str, choices: Collection[str], kind: str, operation: str) -> None:
     if word not in choices:
-        advice = suggestion(word, choices, f"Use {', '.join(choices)}.")
-        raise TuiprofError(operation, f"there is no {kind} called '{word}'", advice)
+        advice = suggestion(word, choices, f"Choose from {', '.join(choices)}.")
+        raise TuiprofError(operation, f"unknown {kind} '{word}'", advice)
 
 
 def suggestion(word: str, choices: Iterable[str], otherwise: str = "") -> str:

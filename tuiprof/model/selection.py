@@ -13,7 +13,7 @@ from tuiprof.model.units import duration
 
 Span = tuple[int, int]
 ANY_RANGE = "*"
-EXCLUDE_HINT = "--exclude-suspect leaves such events out."
+EXCLUDE_HINT = "--exclude-suspect excludes such events."
 KERNEL_NAMES = ("kernels", "exact_kernels", "excluded_kernels", "excluded_exact_kernels")  # fields of Selection
 KERNEL_FILTERS = (*KERNEL_NAMES, "dispatches", "where")  # those that choose kernels, not processes or times
 _OFFSETS = re.compile(r"\s*(\d{1,15}(?:\.\d{0,9})?)\s*([nuµm]?s)?\s*-\s*(\d{1,15}(?:\.\d{0,9})?)\s*([nuµm]?s)\s*")
@@ -146,7 +146,7 @@ def _offsets(given: Sequence[str]) -> tuple[Span, ...]:
             )
             start, end = ends
             if not start < end < 2**62:
-                raise TuiprofError("use --window", f"'{part}' is not a stretch of time", "Write it like 100ms-200ms.")
+                raise TuiprofError("use --window", f"'{part}' is not a time range", "Write it like 100ms-200ms.")
             spans.append((start, end))
     return tuple(spans)
 
@@ -163,7 +163,7 @@ def parse_spans(text: str) -> tuple[Span, ...]:
         match = re.fullmatch(r"\s*(\d{1,19})\s*(?:-\s*(\d{1,19})\s*)?", part)
         first, last = (int(match[1]), int(match[2] or match[1])) if match else (1, 0)
         if first > last or last >= 2**63:
-            raise TuiprofError("select", f"'{part}' is no number or rising range", "Write it like 3,10-20.")
+            raise TuiprofError("select", f"'{part}' is not a number or an ascending range", "Write it like 3,10-20.")
         spans.append((first, last))
     return tuple(spans)
 

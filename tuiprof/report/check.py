@@ -54,7 +54,7 @@ class Gate:
         finding = f"{who} significantly slower by more than {self.max_slowdown:g}%"
         unsure = self.table.filter(verdict="unsure").height
         finding += f"; {unsure:,} of {self.table.height:,} could not be judged" * bool(unsure)
-        finding += "; the measurements are doubtful" * self.faulty
+        finding += "; the measurements are suspect" * self.faulty
         return Text.assemble(("Failed", "error") if self.failed else ("Passed", "good"), f": {finding}.")
 
     def remarks(self) -> list[str]:
@@ -63,7 +63,8 @@ class Gate:
         lines = (
             f"{summary(self.comparison.table)}.",
             f"Not checked: {counted(minor, 'kernel')} with under {self.min_share:g}% of the time." * bool(minor),
-            f"Worth a look: {counted(doubtful, 'row')} added, or over the limit without proof." * bool(doubtful),
+            f"Please check: {counted(doubtful, 'row')} added, or over the limit but not statistically significant."
+            * bool(doubtful),
             f"{GUESS} marks a guessed pair." * guessed,
             *self.comparison.caveats,
             f"Measurements: {self.measurements.plain}" if self.measurements else "",

@@ -54,7 +54,10 @@ def explanation(facts: pl.DataFrame, wrap_commands: bool = True) -> RenderableTy
         head += [Text(), Text(row["name"], "accent"), command]
     sections: list[tuple[str, Sequence[RenderableType]]] = [
         ("Formula", _definitions(rows("formula"))),
-        ("Inputs, as means over the dispatches that count" if rows("spread") else "Inputs", _inputs(rows("input"))),
+        (
+            "Inputs, as means over the dispatches that are included" if rows("spread") else "Inputs",
+            _inputs(rows("input")),
+        ),
         *((f"{_dispatches(row)} left out, {row['name']}", [_wrapped(row["text"])]) for row in rows("left out")),
         *(
             (f"Spread over {_dispatches(row)}", _spread(rows("spread")[1:], rows("histogram")))
@@ -110,7 +113,7 @@ def _inputs(rows: Sequence[Row]) -> list[RenderableType]:
 
 def _spread(figures: Sequence[Row], bins: Sequence[Row]) -> list[RenderableType]:
     if not bins:
-        return [Text("The same in all.")]
+        return [Text("The same in all dispatches.")]
     counts = [row["value"] for row in bins]
     (chart,) = upright_bars(counts, max(counts), 1)
     low, high = (plain(amount(row["value"], row["unit"])) for row in (figures[0], figures[-1]))

@@ -72,7 +72,7 @@ def _whole_numbers(table: pl.DataFrame) -> pl.DataFrame:
 def would_overwrite(path: Path, studies: Iterable[Study], suffixes: Collection[str] = SUFFIXES) -> bool:
     """Refuses a name that has no format, or that belongs to a file of one of the profiles."""
     if path.suffix.lower() not in suffixes:
-        raise TuiprofError("write", "its suffix names no format", f"End it in {', '.join(suffixes)}.", path)
+        raise TuiprofError("write", "its file extension is not supported", f"Use one of {', '.join(suffixes)}.", path)
     with os_errors("write", path, _WRITABLE):
         if not path.exists():
             return False
@@ -126,7 +126,7 @@ def _left_out(table: pl.DataFrame, study: Study, view: str) -> tuple[str, ...]:
     counters = len(set(profile.counters) - set(table.columns))
     samples, advice = (frame.select(pl.len()).collect().item() for frame in (profile.samples, profile.advice))
     parts = (
-        view == "kernels" and study.dispatch_count and "the single dispatches",
+        view == "kernels" and study.dispatch_count and "the individual dispatches",
         view == "dispatches" and not set(DISPATCHES) <= set(table.columns) and "some fields of the dispatches",
         counters and counted(counters, "counter") + " (--counters keeps them)" * (view == "dispatches"),
         profile.events_in_words(),

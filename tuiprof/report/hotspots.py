@@ -17,7 +17,7 @@ from tuiprof.report.drawing import bar
 from tuiprof.report.stalls import key, stacked_bar, swatch
 
 FEW_MARK = "~"
-FEW_NOTE = f"{FEW_MARK} marks a share that rests on fewer than {FEW_SAMPLES} samples."
+FEW_NOTE = f"{FEW_MARK} marks a percentage based on fewer than {FEW_SAMPLES} samples."
 NO_INSTRUCTION, NO_KERNEL, NO_SOURCE, NO_REASON = "(not decoded)", "(no kernel)", "(no source line)", "(not recorded)"
 
 # Fields in order, each with its priority. Those that a table lacks, or has no value for, are left out.
@@ -88,7 +88,7 @@ def reading_aids(table: pl.DataFrame, by: str) -> list[str]:
     """What the marks in a printed table mean."""
     aids = [FEW_NOTE] if table["few_samples"].any() else []
     if by.startswith("cause") and table["ahead_instructions"].count():
-        aids.append("Blamed is the stall that moved here. Ahead counts the instructions from a load to its wait.")
+        aids.append("Blamed: stall time attributed to this row. Ahead: instructions from a load to its wait.")
     if "folded" in table and table["folded"].count():
         aids.append("--no-fold shows the cold instructions.")
     if by not in ("stall", "lanes", "cause", "cause-line", "loop") and table["issued"].count():

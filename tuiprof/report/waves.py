@@ -85,12 +85,14 @@ def barrier_detail(row: Row) -> RenderableType:
     lost = f"{row['wait_cycles']:,} cycles in {units.counted(row['arrivals'], 'arrival')}"
     lines = [Text.assemble((_placed("s_barrier", row["address"], row["source"]), "accent"), f"  {lost}")]
     if not _is_sure(row):
-        return Group(*lines, Text("The waves that arrive last are mostly not among the wave files."))
-    last = f"{row['last_waves']} comes last for {units.percent(row['last_pct'])} of the waiting"
-    lines.append(Text(units.plain(f"{last}. The costliest late wave is {row['last_wave']}.")))
+        return Group(*lines, Text("Most of the waves that arrive last have no wave file."))
+    last = f"{row['last_waves']} arrives last for {units.percent(row['last_pct'])} of the waiting"
+    lines.append(Text(units.plain(f"{last}. The wave that causes the most waiting is {row['last_wave']}.")))
     if row["doing"]:
         doing = _placed(row["doing"], row["doing_address"], row["doing_source"])
-        lines.append(Text(f"Before it, late waves spend longest, {row['doing_cycles']:,.0f} cycles, in {doing}"))
+        lines.append(
+            Text(f"Before the barrier, late waves spend the most time ({row['doing_cycles']:,.0f} cycles) in {doing}")
+        )
     return Group(*lines)
 
 

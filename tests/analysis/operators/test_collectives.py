@@ -42,4 +42,4 @@ def test_the_settings_add_patterns(rows, run, tmp_path):
     assert [row["calls"] for row in rows("collectives", job)] == [4, 4]
     settings_path().write_text('communication = ["("]')
     result = run("collectives", job)
-    assert result.exit_code == 2 and "no regular expression" in result.stderr
+    assert result.exit_code == 2 and "not a valid regular expression" in result.stderr

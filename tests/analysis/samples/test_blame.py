@@ -57,7 +57,7 @@ def test_the_profilers_lists_overrule_the_inference(tmp_path, rows, run):
 def test_without_addresses_nothing_moves_and_a_note_says_why(shared, run, rows):
     words = ("hotspots", shared / "synthetic/gemm-samples-csv", "--by", "cause")
     assert not any(row["blamed"] for row in rows(*words))
-    assert "no stall could move" in run(*words).stderr
+    assert "stalls cannot be attributed" in run(*words).stderr
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_one_warning_for_each_kind_with_its_count_and_rate():
         ("ds_read_b32", REFUSED, "issue_lds stall_lds", None),
         ("ds_read_b32", REFUSED, "issue_lds", "issue_lds and stall_lds"),
         ("global_load_dword", LOST, "", None),
-        ("s_waitcnt", "WAITCNT", "stall_flat", "flat pipe refusing"),
+        ("s_waitcnt", "WAITCNT", "stall_flat", "flat pipe stalling"),
         ("s_waitcnt", "WAITCNT", "issue_brmsg", "gfx9 never"),
     ],
 )

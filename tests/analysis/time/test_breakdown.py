@@ -105,5 +105,5 @@ def test_only_the_function_name_makes_a_kernel_communication():
 
 
 def test_an_unknown_grouping_is_refused(study):
-    with pytest.raises(TuiprofError, match="Use category, rank, gpu"):
+    with pytest.raises(TuiprofError, match="Choose from category, rank, gpu"):
         breakdown(study, Selection(), "queue")

@@ -14,7 +14,7 @@ async def test_from_a_sampled_gemm_kernel_to_its_hottest_line(shared):
     async with explore(shared / "synthetic/gemm-samples-json") as user:
         screen = await user.press("enter", "4", "v")
         assert "kernel.cpp:552" in user.cursor_line
-        assert "ARBITER_WIN_EX_STALL  Chosen to issue, but its pipe was too busy." in screen
+        assert "ARBITER_WIN_EX_STALL  Selected, but its pipeline was busy." in screen
 
 
 async def test_from_a_line_through_its_source_to_its_instructions_and_back(tmp_path):
@@ -70,7 +70,7 @@ async def test_all_three_notes_of_a_short_host_trap_csv_are_shown():
     async with explore(sampled(at(None, "v_add_f32", 5, method="host-trap"))) as user:
         screen = await user.press("4")
         assert (
-            "up to 2 instructions late. No addresses: equal text is merged. Only 5 samples: too few to trust."
+            "up to 2 instructions late. No addresses: duplicates are merged. Only 5 samples: too few to trust."
             in user.text
         )
         assert "stall" not in screen.lower()

@@ -64,7 +64,7 @@ async def test_panning_one_wave_takes_the_cursor_along(tmp_path):
 async def test_a_barrier_leads_to_what_held_up_its_last_wave(tmp_path):
     async with explore(write_trace(tmp_path)) as user:
         await user.press("6", "v")
-        assert user.row["address"] == ENTRY + 20 and "SIMD 1 slot 0 comes last" in user.text
+        assert user.row["address"] == ENTRY + 20 and "SIMD 1 slot 0 arrives last" in user.text
         await user.press("enter")
         assert user.row["address"] == WAIT
 

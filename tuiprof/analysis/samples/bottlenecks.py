@@ -35,11 +35,13 @@ _LOSSES = {
     LDS: "waiting for {lds} accesses, or to issue them",
 }
 _ADVICE = {
-    LATENCY: "Issue that load earlier, as by fetching the next iteration's data, or raise occupancy. "
-    "Neither helps if memory is at its bandwidth limit, which only counters can show.",
-    BARRIER: "Even out the work before that barrier, or synchronise less often, as by double-buffering {lds}.",
+    LATENCY: (
+        "Issue that load earlier, for example by prefetching the next iteration's data, or raise occupancy. Neither "
+        "helps if memory bandwidth is the limit; only counters can show that."
+    ),
+    BARRIER: "Balance the work before that barrier, or synchronise less often, for example by double-buffering {lds}.",
     LDS: "Remove bank conflicts, use fewer and wider accesses, and read data well before it is used.",
-    MATRIX: "Only less matrix work helps: use a narrower type, or skip padding and work that is thrown away.",
+    MATRIX: "Only less matrix work helps: use a lower precision, or skip padding and unused results.",
 }
 _SPILLS = "That load is from {scratch} memory. Avoid spilled registers, and local arrays with a variable index."
 Row = Mapping[str, Any]
@@ -72,7 +74,7 @@ def _find(study: Study, selection: Selection) -> Iterator[Row]:
             if finding["finding"] == LATENCY and (place["instruction"] or "").startswith(("scratch_", "LDL")):
                 advice = _SPILLS.format_map(study.vendor.words)
             if finding["finding"] == BARRIER and heat.field != "samples":
-                advice += " `tuiprof waves --by barrier` shows who comes last."
+                advice += " `tuiprof waves --by barrier` shows which waves arrive last."
             yield {
                 **finding,
                 "kernel": kernel["kernel"],
@@ -127,8 +129,8 @@ def _of_kernel(study: Study, selection: Selection, heat: Heat, kernel: Row, plac
     pipe, floor = max(loads.items(), key=lambda pair: pair[1], default=("", 0.0))
     if 100 * loads.get("matrix", 0) >= ROOF and MATRIX in places:
         load = percent(100 * loads["matrix"])
-        evidence = f"matrix instructions need {load} of their pipe's cycles; {_place(places[MATRIX], spent)}"
-        arithmetic = f"The same work at a load of 100% takes {load} of the time."
+        evidence = f"matrix instructions keep the matrix pipe {load} busy; {_place(places[MATRIX], spent)}"
+        arithmetic = f"At 100% utilisation, the same work would take {load} of the time."
         yield {"finding": MATRIX, "evidence": evidence, "max_speedup": 1 / loads["matrix"], "arithmetic": arithmetic}
         return
     for name, place in places.items():
@@ -138,7 +140,7 @@ def _of_kernel(study: Study, selection: Selection, heat: Heat, kernel: Row, plac
         lead = f"{percent(100 * share)} of {whole}"
         if name == MATRIX:
             if sampled and 100 * share >= _QUEUEING_PCT:
-                evidence = f"{lead} queue for the matrix pipe; {_place(place, spent)}"
+                evidence = f"{lead} wait for the matrix pipe; {_place(place, spent)}"
                 yield {"finding": name, "evidence": evidence, "reason": "samples do not count the pipe's work"}
             continue
         left = max(1 - share, floor)
@@ -148,7 +150,7 @@ def _of_kernel(study: Study, selection: Selection, heat: Heat, kernel: Row, plac
                 100 * floor >= BUSY
             )
             found = {"finding": name, "evidence": f"{evidence}; {_place(place, spent)}{hidden}"}
-            arithmetic = f"Without that, {percent(100 * (1 - share))} of a wave's time is left"
+            arithmetic = f"Without that, {percent(100 * (1 - share))} of a wave's time remains"
             arithmetic += (
                 f", but the {pipe} pipe is busy for {percent(100 * floor)} of it." if floor > 1 - share else "."
             )
@@ -174,4 +176,4 @@ def _place(place: Row, spent: int) -> str:
     if place["ahead_instructions"] is not None:
         cycles = "" if place["ahead_cycles"] is None else f" ({number(round(place['ahead_cycles']))} cycles)"
         words += f", issued {counted(place['ahead_instructions'], 'instruction')}{cycles} before its wait"
-    return f"the most, {percent(100 * place['there'] / spent)}, is at {words}"
+    return f"the largest part, {percent(100 * place['there'] / spent)}, is at {words}"

@@ -29,21 +29,21 @@ def caveats(study: Study, selection: Selection, by: str, table: pl.DataFrame) ->
         "Only sampled instructions are covered; the program may use other opcodes.": "supported" in table and partial,
         f"No source lines: build with {study.vendor.commands['line_info']}.": no_lines,
         "Causes are inferred: the hardware does not record them.": is_blame and not unplaced,
-        "No addresses, so no stall could move. Record with --output-format json.": is_blame and unplaced,
+        "No addresses, so stalls cannot be attributed. Record with --output-format json.": is_blame and unplaced,
         "Only sampled instructions are known, so some are missing.": (is_blame or by == "loop")
         and partial
         and not unplaced,
         "Host-trap skid: up to 2 instructions late.": "host-trap" in methods,
-        "For shares, add --spec wave_size=64.": by == "lanes" and table["lanes_pct"].is_null().all(),
+        "For percentages, add --spec wave_size=64.": by == "lanes" and table["lanes_pct"].is_null().all(),
         "No addresses: the order is unknown.": unplaced and by == "address",
-        "No addresses: equal text is merged.": unplaced and by in ("instruction", "lanes"),
+        "No addresses: duplicates are merged.": unplaced and by in ("instruction", "lanes"),
         "Lists sampled instructions only.": by == "address" and partial and not unplaced,
         "No source: use --source-map OLD=NEW.": in_source and not no_lines and table["code"].is_null().all(),
-        "Shares are of the samples, not of the thread trace; --run selects either.": (
+        "Percentages are of the PC samples, not of the thread trace; --run selects one.": (
             "thread-trace" in methods and heat.field == "samples" and heat.total > 0
         ),
-        "Cycles are of the traced compute units only.": heat.field == "latency_cycles",
-        "No samples: shares are of executions.": heat.field == "hits",
+        "Cycles cover the traced compute units only.": heat.field == "latency_cycles",
+        "No samples: percentages are of executions.": heat.field == "hits",
         f"Only {counted(heat.total, 'sample')}: too few to trust.": (
             heat.field == "samples" and 0 < heat.total < FEW_SAMPLES
         ),
@@ -60,12 +60,12 @@ def why_empty(study: Study, selection: Selection, by: str) -> str:
         return f"This profile has no PC samples. Collect some with:\n\n{study.vendor.commands['samples']}"
     rows = tally(study, selection)
     if not heat_of(rows).total:
-        return "No samples fell in the selection. Short kernels need a shorter sampling interval."
+        return "The selection has no samples. Short kernels need a shorter sampling interval."
     if by == "stall" and rows["issued"].is_null().all():
         return f"No stall reasons were recorded. Collect them with:\n\n{study.vendor.commands['samples']}"
     if by == "loop":
         unplaced = rows["address"].is_null().all()
-        return "Loops need addresses. Record with --output-format json." if unplaced else "No loop was found to run."
+        return "Loops need addresses. Record with --output-format json." if unplaced else "No executed loop was found."
     if by == "lanes" and rows["active_lanes"].is_null().all():
         return "No execution masks were recorded."
     return "No samples match."

@@ -96,12 +96,16 @@ def _unattributed(study: Study, samples: pl.DataFrame) -> list[Diagnostic]:
     traced = pl.col("run").is_in(study.columns(["run"])["run"].unique().implode())
     nameless = pl.col("nameless")
     causes = (
-        (nameless & ~traced, False, "have no kernel name, since there is no kernel trace. Add --kernel-trace for one"),
-        (nameless & traced, True, "match no dispatch of the kernel trace. They have rows without a kernel"),
+        (
+            nameless & ~traced,
+            False,
+            "have no kernel name, since there is no kernel trace. Add --kernel-trace to get names",
+        ),
+        (nameless & traced, True, "match no dispatch of the kernel trace. They are listed without a kernel"),
         (
             pl.col("opcode").is_null(),
             True,
-            "have no decoded instruction, as in the runtime's own copy kernels. They have rows of their own",
+            "have no decoded instruction, as happens in the runtime's copy kernels. They are listed separately",
         ),
     )
     found = []
@@ -123,8 +127,8 @@ def _unfinished(study: Study) -> list[Diagnostic]:
     for trace in traced:
         count, (hits,) = trace.index.height, ended.get((trace.run, trace.rank, trace.dispatch_id), (0,))
         if hits < count:
-            message = f"{count - hits:,} of {counted(count, 'traced wave')} never reach s_endpgm, so the totals lack"
-            message += " their ends. Record again with a larger --att-buffer-size, or with fewer engines."
+            message = f"{count - hits:,} of {counted(count, 'traced wave')} never reach s_endpgm, so the totals are"
+            message += " incomplete. Record again with a larger --att-buffer-size, or with fewer shader engines."
             found.append(Diagnostic("incomplete-waves", "warning", message, trace.run))
     return found
 
@@ -187,11 +191,11 @@ def _group_rules(group: RuleGroup) -> Iterable[Rule]:
     # Names that are not known at all are reported as such, not as contradictions.
     yield (
         _REASON.is_in([reason for reason in STALL_REASONS if reason not in stalls]),
-        pl.format(f"{subject} stalled on {{}}, which they cannot wait for", _REASON),
+        pl.format(f"{subject} stalled on {{}}, which is impossible for them", _REASON),
         False,
     )
     if not group.types:
-        yield _ISSUED, pl.lit(f"{subject} marked as issued, which they never are"), False
+        yield _ISSUED, pl.lit(f"{subject} marked as issued, which is impossible for them"), False
         return
     yield (
         _TYPE.is_in([name for name in INSTRUCTION_TYPES if name not in ("NONE", *group.types)]),
@@ -222,7 +226,7 @@ def _arbiter_rules() -> Iterable[Rule]:
     for pipe in PIPES:
         if f"stall_{pipe}" not in never_set:
             refused_nothing = _is_set(STALL_BIT[pipe]) & ~_is_set(ISSUE_BIT[pipe])
-            yield refused_nothing, pl.lit(f"the {pipe} pipe refusing an instruction that it was not given"), False
+            yield refused_nothing, pl.lit(f"the {pipe} pipe stalling although nothing was issued to it"), False
     accepted = _is_set(ISSUE_BIT["valu"]) & ~_is_set(STALL_BIT["valu"])
     yield _is_set(DUAL_ISSUE_BIT) & ~accepted, pl.lit("a dual issue although the valu pipe accepted nothing"), False
 

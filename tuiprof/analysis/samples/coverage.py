@@ -14,7 +14,7 @@ from tuiprof.model.units import counted
 
 MAX_LIST_BYTES = 4 * 2**20
 _OPERATION = "read the supported opcodes in"
-_ADVICE = "Give a text file with one mnemonic on each line."
+_ADVICE = "Give a text file with one mnemonic per line."
 
 
 def read_supported(path: Path) -> frozenset[str]:
@@ -28,7 +28,7 @@ def read_supported(path: Path) -> frozenset[str]:
     lines = content.decode("utf-8-sig", "replace").splitlines()
     names = frozenset(match[1] for line in lines if (match := re.match(r"[\s\"']*([A-Za-z][\w.]*)", line)))
     if not names:
-        raise TuiprofError(_OPERATION, "it names no opcode", _ADVICE, path)
+        raise TuiprofError(_OPERATION, "it lists no opcodes", _ADVICE, path)
     return names
 
 

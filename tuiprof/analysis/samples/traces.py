@@ -30,7 +30,7 @@ def traces(study: Study, selection: Selection) -> list[Trace]:
 def unread_files(study: Study, selection: Selection) -> list[str]:
     """A sentence on the files that have turned out to be damaged, if there are any."""
     faults = list(dict.fromkeys(fault for trace in traces(study, selection) for fault in trace.faults))
-    return [fault + f" {len(faults) - 1:,} more files are left out too." * (len(faults) > 1) for fault in faults[:1]]
+    return [fault + f" {len(faults) - 1:,} more files were also skipped." * (len(faults) > 1) for fault in faults[:1]]
 
 
 def sites_of_lines(study: Study, trace: Trace) -> pl.DataFrame:

@@ -68,11 +68,11 @@ def find_wave(study: Study, selection: Selection, name: str) -> Waves:
     found = [one for one in every if name in one.timelines]
     if len(found) > 1:
         raise TuiprofError(
-            "show the wave", f"{len(found)} traces have a {name}", "Choose one with --run or --dispatch."
+            "show the wave", f"{len(found)} traces have a wave called {name}", "Choose one with --run or --dispatch."
         )
     if not found:
         advice = suggestion(name, (wave for one in every for wave in one.timelines), "`tuiprof waves` lists them.")
-        raise TuiprofError("show the wave", f"there is none called '{name}'", advice)
+        raise TuiprofError("show the wave", f"there is no wave called '{name}'", advice)
     return found[0]
 
 
@@ -125,11 +125,11 @@ def wave_caveats(study: Study, selection: Selection) -> Iterator[str]:
     if unmatched := int(table["unmatched"].sum()):
         yield f"Data was lost: no code matches {counted(unmatched, 'record')}."
     if unpaired := sum(abs(int((2 * one.occupancy["starts"] - 1).sum())) for one in every):
-        yield f"Data was lost: the occupancy lacks the start or the end of {counted(unpaired, 'wave')}."
+        yield f"Data was lost: the occupancy data lacks the start or the end of {counted(unpaired, 'wave')}."
     if (traced := sum(one.trace.index.height for one in every)) > table.height:
         yield f"Only {table.height:,} of {traced:,} traced waves have a usable file."
     if not all(one.aligned for one in every):
-        yield "The engines' clocks are not aligned."
+        yield "The shader engines' clocks are not aligned."
 
 
 def coverage(study: Study, selection: Selection) -> str:
