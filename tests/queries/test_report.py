@@ -105,7 +105,7 @@ def test_the_method_and_the_command_agree(run, tmp_path):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("-o r.pdf", "End it in .md, .html"),
+        ("-o r.pdf", "Use one of .md, .html"),
         ("-o absent/r.md", "Choose a folder that exists"),
         ("-o r.md --kernel absent", "nothing matches *absent*"),
         ("-o r.md --match a=b", "there is no baseline"),
