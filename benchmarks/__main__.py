@@ -1,12 +1,13 @@
-"""`python -m benchmarks [CASE...]` prints a Markdown table."""
+"""`python -m benchmarks [CASE...]` prints the table of docs/performance.md, and then the targets that it missed."""
 
 from __future__ import annotations
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, explorer, timelines, traces
+from benchmarks import commands, explorer, shapes, timelines, traces
 from benchmarks.bench import Bench
 
 CASES = {
@@ -14,6 +15,7 @@ CASES = {
     for case in (
         commands.wide, commands.long, commands.samples, commands.json, commands.imports,
         explorer.first_screen, explorer.moving, explorer.selecting, traces.waves, traces.instructions, commands.jobs,
+        shapes.small_files, shapes.nsys, shapes.long_names, shapes.many_kernels,
         timelines.ranges, timelines.streams, timelines.pytorch,
     )
 }  # fmt: skip
@@ -31,11 +33,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="tuiprof-bench-") as scratch:
         theirs = options.rocprof_compute and options.rocprof_compute.absolute()
         bench = Bench((options.folder or Path(scratch)).absolute(), options.repeats, theirs)
-        print("| Work | Measured | Target | Met |\n|---|---|---|---|")
+        print("| Work | Measured |\n|---|---|")
+        missed = []
         for name in options.cases or CASES:
             for result in CASES[name](bench):
-                met = ("yes" if result.met else "no") if result.target else ""
-                print(f"| {result.work} | {result.measured} | {result.target} | {met} |", flush=True)
+                print(f"| {result.work} | {result.measured} |", flush=True)
+                if result.target and not result.met:
+                    missed.append(f"{name}: {result.work}: over {result.target}")
+    for line in missed:
+        print(line, file=sys.stderr)
 
 
 if __name__ == "__main__":

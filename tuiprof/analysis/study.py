@@ -26,6 +26,8 @@ from tuiprof.model.short_names import short_names
 from tuiprof.model.symbols import number_repeats
 
 Result = TypeVar("Result")
+# Gives the table that it has for these facts about the profile, or else computes and keeps it.
+Store = Callable[[object, Callable[[], pl.DataFrame]], pl.DataFrame]
 
 _CYCLES = "GRBM_GUI_ACTIVE"
 _RESULTS_KEPT = 64
@@ -56,6 +58,7 @@ class Study:
         catalog: Catalog | None = None,
         settings: Settings | None = None,
         specs: Mapping[str, object] | None = None,
+        store: Store | None = None,
     ) -> None:
         self.profile = profile
         self.catalog = catalog or built_in()
@@ -64,6 +67,7 @@ class Study:
         self._as_recorded = tuple(complete(device, self.specs) for device in profile.devices or (Device(),))
         self.whole = self  # of a large job, where this is a part of one
         self.is_outline = False  # it has the totals of a large job in place of its dispatches
+        self._store = store
         self._columns: dict[str, pl.Series] = {}
         self._whole_results: dict[Hashable, _Result] = {}
         self._recent_results: dict[Hashable, _Result] = {}
@@ -71,7 +75,7 @@ class Study:
 
     def with_settings(self, settings: Settings) -> Study:
         """Shares the columns that were already read."""
-        study = Study(self.profile, self.catalog, settings, self.specs)
+        study = Study(self.profile, self.catalog, settings, self.specs, self._store)
         study._columns = {name: series for name, series in self._columns.items() if name != "short_name"}
         return study
 
@@ -107,6 +111,15 @@ class Study:
             if not result.known:
                 result.value, result.known = compute(), True
         return cast("Result", result.value)
+
+    def keep(self, key: Hashable, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """Like `remember`, but a result about the whole profile also lasts until the next time that it is opened.
+
+        `compute` must read no file of its own, such as source code or waves."""
+        if not (store := self._store) or not _is_about_whole_profile(key):
+            return self.remember(key, compute)
+        own_metrics = None if self.catalog is built_in() else self.catalog
+        return self.remember(key, lambda: store((key, self.settings, self.specs, own_metrics), compute))
 
     @cached_property
     def dispatch_count(self) -> int:

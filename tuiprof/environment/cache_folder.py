@@ -16,7 +16,8 @@ from tuiprof.environment.files import SCRATCH_NAME
 from tuiprof.model.errors import TuiprofError
 
 DEFAULT_LIMIT_MB = 5000
-SURVEY = "survey.bin"  # an entry holds either this list of the ranks under a path, or one rank
+# An entry holds a list of the ranks under a path, or a result about a whole profile, or else one rank.
+SURVEY, RESULT = "survey.bin", "result.bin"
 _ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -29,7 +30,7 @@ class Stored:
 
     @property
     def is_rank(self) -> bool:
-        return not (self.folder / SURVEY).exists()
+        return not any((self.folder / name).exists() for name in (SURVEY, RESULT))
 
 
 def cache_folder() -> Path:

@@ -6,6 +6,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
+from typing import cast
 
 import polars as pl
 from msgspec.structs import replace
@@ -29,7 +30,7 @@ from tuiprof.model import schema
 from tuiprof.model.device import UNKNOWN_AMD, Device
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
-from tuiprof.model.timing import with_blanks_flagged, with_durations
+from tuiprof.model.timing import STRAY_FLOOR_NS, with_blanks_flagged, with_durations
 from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass, Recording
 from tuiprof.readers.formats import FORMATS
@@ -112,11 +113,22 @@ def _merge(rank_files: RankFiles, notes: list[Diagnostic]) -> Pass:
 def _normalised(read: Pass, execution: str) -> Pass:
     columns = _without_barriers(read.dispatches).to_dict()
     fields = schema.conform(pl.DataFrame([columns[n] for n in columns if n in schema.DISPATCHES]), schema.DISPATCHES)
-    fields = with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
+    fields = _with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
     fields = fields.with_columns(pl.col("merged").fill_null(False)).rechunk()
     counters = (columns[name] for name in read.counters)
     values = [finite_values(one if one.dtype == pl.Float64 else one.cast(pl.Float64)) for one in counters]
     return Pass(fields.hstack(values), read.counters, read.name or execution)
+
+
+def _with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
+    """Most recordings have no time that could be at fault, and that is much quicker to see than which ones are."""
+    start = dispatches["start_ns"]
+    duration = dispatches["duration_ns"].fill_null((dispatches["end_ns"] - start).cast(pl.Float64))
+    first, last = cast("tuple[int | None, int | None]", (start.min(), start.max()))
+    if first and last and first > 0 and last - first < STRAY_FLOOR_NS / 2 and (duration > 0).all():
+        if not dispatches["time_fault"].count():
+            return dispatches.with_columns(duration)
+    return with_durations(dispatches)
 
 
 def _without_barriers(frame: pl.DataFrame) -> pl.DataFrame:

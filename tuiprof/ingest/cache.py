@@ -125,14 +125,19 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii((_reader_version(), facts)).encode()).hexdigest()[:32]
 
 
-@cache
 def _reader_version() -> str:
-    """From the code itself, so that nobody has to remember to raise a number."""
+    # Summaries hold steps, which the last three find.
+    layers = ("ingest", "readers", "expr", "environment", "model")
+    return code_version(*layers, "analysis/time", "analysis/operators", "catalog/kernel_kinds.toml")
+
+
+@cache
+def code_version(*parts: str) -> str:
+    """From the code and data in these parts of the package, so that nobody has to remember to raise a number."""
     package, code = Path(__file__).parents[1], hashlib.sha256(pl.__version__.encode())
-    for layer in ("ingest", "readers", "expr", "environment", "model", "analysis/time", "analysis/operators"):
-        for module in sorted((package / layer).rglob("*.py")):
-            code.update(module.read_bytes())
-    code.update((package / "catalog/kernel_kinds.toml").read_bytes())  # summaries hold steps
+    for part in (package / part for part in parts):
+        for file in sorted([*part.rglob("*.py"), *part.rglob("*.toml")]) if part.is_dir() else [part]:
+            code.update(file.read_bytes())
     return code.hexdigest()
 
 
@@ -152,3 +157,11 @@ def write_record(path: Path, record: object) -> None:
     with atomically(path) as scratch:
         scratch.chmod(0o600)
         scratch.write_bytes(zlib.compress(msgspec.msgpack.encode(record, enc_hook=str), 1))
+
+
+def store_record(path: Path, record: object) -> None:
+    """As an entry of its own. A full or read-only disk is no failure."""
+    with suppress(OSError, UnicodeError):
+        make_private(path.parents[1])
+        path.parent.mkdir(0o700, exist_ok=True)
+        write_record(path, record)

@@ -20,7 +20,7 @@ _CAUSES = "Check that the profiler traces kernels and graphs, and record a short
 def unrecorded_launches(dispatches: pl.DataFrame, events: pl.DataFrame) -> Iterator[Diagnostic]:
     """One for each process. `run` and `rank` are null where the plan is to supply them."""
     key = (*PROCESS_KEY, "correlation_id")
-    if events.is_empty() or (dispatches.height and not dispatches["correlation_id"].count()):
+    if "api" not in events["category"] or (dispatches.height and not dispatches["correlation_id"].count()):
         return
     recorded = pl.concat([dispatches.select(key), events.filter(category="copy").select(key)]).unique()
     calls = _launch_calls(events).join(recorded.with_columns(recorded=True), key, "left", nulls_equal=True)

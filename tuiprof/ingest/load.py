@@ -17,11 +17,12 @@ import polars as pl
 from msgspec import Struct
 from polars.io.plugins import register_io_source
 
-from tuiprof.environment.cache_folder import SURVEY, make_private, usable_cache
+from tuiprof.environment.cache_folder import SURVEY, usable_cache
 from tuiprof.environment.files import name_as_text
 from tuiprof.environment.threads import defer
-from tuiprof.ingest.cache import Stamp, digest, read_record, settled_stamps, stamp, write_record
+from tuiprof.ingest.cache import Stamp, digest, read_record, settled_stamps, stamp, store_record
 from tuiprof.ingest.plans import RankPlan, StepsOf, gathered, merged_totals
+from tuiprof.ingest.results import Results
 from tuiprof.ingest.schedule import MANY_RANKS, Rank, ingest_ranks
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
@@ -52,6 +53,12 @@ def load_profile(
     detail: bool = False,
     steps_of: StepsOf | None = None,
 ) -> ProfileData:
+    return load_with_results(paths, use_cache, scheduler, detail, steps_of)[0]
+
+
+def load_with_results(
+    paths: Sequence[Path], use_cache: bool, scheduler: str | None, detail: bool, steps_of: StepsOf | None
+) -> tuple[ProfileData, Results | None]:
     """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries.
 
     `steps_of` measures a rank's steps for its summary."""
@@ -79,7 +86,10 @@ def load_profile(
     )
     profile = _named_as_given(profile, paths)
     _require_data(profile, ranks)
-    return profile if detail else as_job(profile, ranks)
+    profile, keys = profile if detail else as_job(profile, ranks), [rank.key for rank in ranks]
+    if not (cache and all(keys)) or any(one.rule == UNREADABLE for one in profile.diagnostics):
+        return profile, None
+    return profile, Results(cache, digest(keys, profile.sources, profile.job is None))
 
 
 def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
@@ -174,7 +184,7 @@ def survey(path: Path, only: tuple[str, ...], cache: Path | None) -> Survey:
                 return known
     found = _look(path, only)
     if record and found.stamps and not found.failures:
-        defer(partial(_store_survey, record, found))
+        defer(partial(store_record, record, found))
     return found
 
 
@@ -194,13 +204,6 @@ def _look(path: Path, only: tuple[str, ...]) -> Survey:
         return Survey(plans, [], [], stamps)
     failures = [Diagnostic(UNREADABLE, "warning", str(error)) for error in discovery.failures]
     return Survey(plans, [*unused, *discovery.skipped], failures, stamps)
-
-
-def _store_survey(record: Path, found: Survey) -> None:
-    with suppress(OSError, UnicodeError):
-        make_private(record.parents[1])
-        record.parent.mkdir(0o700, exist_ok=True)
-        write_record(record, found)
 
 
 def combine(ranks: Sequence[Rank]) -> ProfileData:

@@ -80,18 +80,21 @@ def summarise(profile: ProfileData, steps_of: StepsOf | None = None) -> RankSumm
         min_ns=duration.min(),
         max_ns=duration.max(),
     )
-    queries = [pl.concat([schema.conform(launches, schema.TOTALS), profile.totals])]
-    queries += [getattr(profile, frame).select(pl.len()) for frame in schema.FRAMES]
-    totals, *heights = pl.collect_all(queries, engine="in-memory")
+    rows = {frame: getattr(profile, frame).collect(engine="in-memory").height for frame in schema.FRAMES}
+    totals = launches.select(*schema.TOTALS).collect(engine="in-memory").rows()
+    steps = None
+    if steps_of:  # steps are marker ranges
+        categories = profile.events.collect(engine="in-memory")["category"]
+        steps = steps_of(profile) if "marker" in categories else []
     return RankSummary(
-        {frame: height.item() for frame, height in zip(schema.FRAMES, heights, strict=True)},
-        totals.rows(),
+        rows,
+        totals + (profile.totals.collect().rows() if rows["totals"] else []),
         tuple(profile.counters.values()),
         profile.devices,
         profile.diagnostics,
         profile.files,
-        _sampled(profile.samples),
-        steps_of(profile) if steps_of else None,
+        _sampled(profile.samples) if rows["samples"] else None,
+        steps,
     )
 
 

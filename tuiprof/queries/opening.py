@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.steps import rank_steps
 from tuiprof.catalog.load import load_catalog
 from tuiprof.environment.settings import load_settings
-from tuiprof.ingest.load import load_profile
+from tuiprof.ingest.load import load_with_results
 from tuiprof.model.profile import ProfileData
 
 
@@ -29,5 +29,11 @@ def open_profile(
     settings = load_settings()
     settings = replace(settings, ignore=(*settings.ignore, *ignore), source_map={**settings.source_map, **source_map})
     catalog = load_catalog(metrics_files)
-    profile = load_profile(paths, use_cache, scheduler, detail, rank_steps) if paths else ProfileData()
-    return Study(profile, catalog, settings, {key.lower(): value for key, value in specs.items()})
+    profile, results = load_with_results(paths, use_cache, scheduler, detail, _rank_steps) if paths else (ProfileData(), None)
+    return Study(profile, catalog, settings, {key.lower(): value for key, value in specs.items()}, results)
+
+
+def _rank_steps(profile: ProfileData) -> list[tuple[Any, ...]]:
+    from tuiprof.analysis.time.steps import rank_steps  # it imports NumPy, which most commands do without
+
+    return rank_steps(profile)

@@ -46,7 +46,7 @@ def metrics(study: Study, selection: Selection, per: str = "kernel", counters: b
         parts = (listed[start : start + _AT_ONCE] for start in range(0, len(listed) or 1, _AT_ONCE))
         return pl.concat(measure(study, selection, part, per) for part in parts)
 
-    return study.remember(("metrics", selection, per, counters), compute)
+    return study.keep(("metrics", selection, per, counters), compute)
 
 
 def measure(study: Study, selection: Selection, listed: Sequence[Metric], per: str) -> pl.DataFrame:

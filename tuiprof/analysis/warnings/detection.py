@@ -53,17 +53,19 @@ NOTICES = (
 def all_warnings(study: Study) -> pl.DataFrame:
     """For the whole profile, whatever is selected. A dispatch has at most one row for each rule."""
 
+    def of_execution() -> pl.DataFrame:
+        return _heeded(study, _apply(_measurement(study)[0], [rule for rule in RULES.values() if not rule.fault]))
+
     def find() -> pl.DataFrame:
-        seen, measurement = _measurement(study)
-        execution = _apply(seen, [rule for rule in RULES.values() if not rule.fault])
-        return _heeded(study, [notices(study), *measurement, *execution])
+        found = (_of_measurement(study), study.keep("execution warnings", of_execution))
+        return pl.concat([_heeded(study, [notices(study)]), *found])
 
     return study.remember("warnings", find)
 
 
 def faults(study: Study) -> pl.DataFrame:
     """The rows of `all_warnings` that are faults of measurement, found without the work that the others take."""
-    return study.remember("faults", lambda: _heeded(study, _measurement(study)[1]).filter("fault"))
+    return study.remember("faults", lambda: _of_measurement(study).filter("fault"))
 
 
 def suspect_rows(study: Study, rules: Sequence[str] = (), faulty: bool = True) -> pl.Series:
@@ -81,6 +83,10 @@ def require_rules(study: Study, ids: Iterable[str], operation: str) -> None:
             if id not in known:
                 advice = suggestion(id, known, f"The rules are {', '.join(known)}.")
                 raise TuiprofError(operation, f"there is no rule '{id}'", advice)
+
+
+def _of_measurement(study: Study) -> pl.DataFrame:
+    return study.keep("measurement warnings", lambda: _heeded(study, _measurement(study)[1]))
 
 
 def _measurement(study: Study) -> tuple[Inspection, list[pl.DataFrame]]:

@@ -1,0 +1,38 @@
+"""Keeps results about a whole profile in the cache, so that opening it again does not compute them again."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from tuiprof.environment.cache_folder import RESULT, size_limit, trim
+from tuiprof.environment.threads import defer
+from tuiprof.ingest.cache import code_version, digest, read_record, store_record
+
+
+@dataclass(frozen=True)
+class Results:
+    cache: Path
+    profile: str  # a digest of its files
+
+    def __call__(self, facts: object, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """`facts` must show in their `repr` all that the result depends on, besides the profile and the code."""
+        record = self.cache / digest(self.profile, code_version("analysis", "catalog"), facts) / RESULT
+        if stored := read_record(record, bytes):
+            return pl.read_parquet(stored)
+        result = compute()
+        defer(partial(_store, record, result.clone()))
+        return result
+
+
+def _store(record: Path, result: pl.DataFrame) -> None:
+    with suppress(pl.exceptions.PolarsError):
+        result.write_parquet(content := io.BytesIO(), compression="lz4", statistics=False)
+        store_record(record, content.getvalue())
+        trim(size_limit())
