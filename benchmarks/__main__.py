@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
+import tuiprof
 from benchmarks import commands, explorer, shapes, timelines, traces
 from benchmarks.bench import Bench
 
@@ -30,6 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(unknown)}")
+    compileall.compile_dir(Path(tuiprof.__file__).parent, quiet=1)  # as pip does, unless the install is editable
     with tempfile.TemporaryDirectory(prefix="tuiprof-bench-") as scratch:
         theirs = options.rocprof_compute and options.rocprof_compute.absolute()
         bench = Bench((options.folder or Path(scratch)).absolute(), options.repeats, theirs)

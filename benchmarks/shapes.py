@@ -32,7 +32,7 @@ _NVPROF_HEAD = """==1== NVPROF is profiling process 1, command: ./app
 "Dynamic SMem","Size","Throughput","Device","Context","Stream","Name"
 ms,us,,,,,,,,B,B,KB,GB/s,,,,
 """
-_NSYS_BYTES_FOR_A_LAUNCH = 190
+_NSYS_BYTES_FOR_A_LAUNCH = 166
 
 
 def small_files(bench: Bench) -> Iterator[Result]:

@@ -205,3 +205,42 @@ def test_a_limit_that_is_no_number_is_refused(run, monkeypatch):
     result = run("kernels", DEMO)
     assert result.exit_code == 2
     assert "TUIPROF_CACHE_MB" in result.stderr
+
+
+def test_results_are_kept_for_the_same_files_settings_and_metrics(tmp_path, rows, monkeypatch):
+    from tuiprof.analysis.metrics import values
+    from tuiprof.analysis.warnings import detection
+
+    folder, own, calls = workload(tmp_path / "app"), tmp_path / "own.toml", []
+    apply, measure = detection._apply, values.measure
+    monkeypatch.setattr(detection, "_apply", lambda *args: calls.append(1) or apply(*args))
+    monkeypatch.setattr(values, "measure", lambda *args: calls.append(1) or measure(*args))
+
+    def computed(*words):
+        calls.clear()
+        return {row["id"]: row["value"] for row in rows("metrics", folder, *words)}, bool(calls)
+
+    first, _ = computed()
+    assert computed() == (first, False)
+    assert computed("--ignore", "dead-counter")[1]
+    assert computed("--spec", "cu_per_gpu=8")[1]
+    for factor in (2, 3):
+        own.write_text(f'[metric.mine]\nformula = "{factor} * SQ_WAVES"')
+        assert computed("--metrics-file", own)[0]["mine"] == 100 * factor
+    for entry in stored():
+        if (record := entry.folder / "result.bin").exists():
+            record.write_bytes(record.read_bytes()[:-9])
+    assert computed() == (first, True)
+    workload(folder, waves=7)
+    assert computed("--metrics-file", own)[0]["mine"] == 21
+
+
+def test_many_small_ranks_come_back_the_same_without_a_read_of_each(tmp_path, monkeypatch):
+    monkeypatch.setattr("tuiprof.ingest.load.MANY_RANKS", 2)
+    for number in range(3):
+        workload(tmp_path / "job" / str(number), waves=number)
+    time.sleep(0.03)
+    assert waves(cached(tmp_path / "job")) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    finish_deferred()
+    monkeypatch.setattr(schedule.Rank, "read", None)
+    assert waves(cached(tmp_path / "job")) == [0, 0, 0, 1, 1, 1, 2, 2, 2]

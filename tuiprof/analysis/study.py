@@ -155,11 +155,16 @@ class Study:
     @cached_property
     def short_names(self) -> dict[str, str]:
         """Full kernel name to nickname or short name."""
-        profile = self.profile
-        frames = (profile.job.totals if profile.job else profile.dispatches, profile.samples, profile.totals)
-        names = pl.concat([frame.select("kernel").unique() for frame in frames]).collect()["kernel"].drop_nulls()
-        short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
-        return number_repeats(short, max(map(len, short.values()), default=0) + 8)
+
+        def shorten() -> pl.DataFrame:
+            profile = self.profile
+            frames = (profile.job.totals if profile.job else profile.dispatches, profile.samples, profile.totals)
+            names = pl.concat([frame.select("kernel").unique() for frame in frames]).collect()["kernel"].drop_nulls()
+            short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
+            short = number_repeats(short, max(map(len, short.values()), default=0) + 8)
+            return pl.DataFrame([list(short), list(short.values())], {"kernel": pl.String, "short_name": pl.String})
+
+        return dict(self.keep("short names", shorten).iter_rows())
 
     def kernels_called(self, names: Iterable[str]) -> list[str]:
         """The full names for some full or short ones, of this release or the first."""
@@ -190,6 +195,8 @@ class Study:
 
     def _device_indices(self) -> pl.Series:
         """A GPU that is not described by its id gets the first description from its process."""
+        if len(self._as_recorded) == 1:
+            return pl.zeros(self.dispatch_count, pl.UInt32, eager=True)
         index: dict[tuple[object, ...], int] = {}
         for position, device in enumerate(self._as_recorded):
             for key in ((device.run, device.rank, device.gpu), (device.run, device.rank), (device.run,), ()):

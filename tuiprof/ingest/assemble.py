@@ -68,7 +68,11 @@ def read_rank(plan: RankPlan) -> ProfileData:
     def labelled(frame: pl.DataFrame) -> pl.LazyFrame:
         frame = frame.clone()
         for position, label in enumerate((plan.run, rank) if frame.height else ()):
-            frame.replace_column(position, frame.to_series(position).fill_null(label))
+            own = frame.to_series(position)
+            frame.replace_column(
+                position,
+                own.fill_null(label) if own.count() else pl.Series(own.name, [label]).new_from_index(0, len(own)),
+            )
         return frame.lazy()
 
     return ProfileData(
@@ -125,9 +129,9 @@ def _with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
     start = dispatches["start_ns"]
     duration = dispatches["duration_ns"].fill_null((dispatches["end_ns"] - start).cast(pl.Float64))
     first, last = cast("tuple[int | None, int | None]", (start.min(), start.max()))
-    if first and last and first > 0 and last - first < STRAY_FLOOR_NS / 2 and (duration > 0).all():
-        if not dispatches["time_fault"].count():
-            return dispatches.with_columns(duration)
+    are_near = first and last and first > 0 and last - first < STRAY_FLOOR_NS / 2
+    if are_near and (duration > 0).all() and not dispatches["time_fault"].count():
+        return dispatches.with_columns(duration)
     return with_durations(dispatches)
 
 
@@ -138,8 +142,11 @@ def _without_barriers(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
-    names = {name: demangle(name) for name in frame["kernel"].drop_nulls().unique()}
-    return frame.with_columns(pl.col("kernel").replace(names)) if names else frame
+    """Each name is then held once, however many rows have it. `replace` would copy it into each."""
+    if (recorded := frame["kernel"].drop_nulls().unique()).is_empty():
+        return frame
+    names = pl.Series("kernel", [demangle(name) for name in recorded], pl.String)
+    return frame.with_columns(names.gather(frame["kernel"].cast(pl.Enum(recorded)).to_physical()))
 
 
 def _side_frames(recordings: Mapping[Member, Recording]) -> dict[str, pl.DataFrame]:

@@ -22,8 +22,17 @@ def unrecorded_launches(dispatches: pl.DataFrame, events: pl.DataFrame) -> Itera
     key = (*PROCESS_KEY, "correlation_id")
     if "api" not in events["category"] or (dispatches.height and not dispatches["correlation_id"].count()):
         return
+    names = events["name"].unique()
+    wanted = names.filter(names.str.contains(f"{_LAUNCH}|{_CAPTURE}"))
+    wanted_calls = events.lazy().filter(pl.col("category") == "api", pl.col("name").is_in(wanted.implode()))
+    # Mostly every call has its kernel, which shows without putting the calls in order.
+    telling = [name for name in key if name not in PROCESS_KEY or events[name].count() or dispatches[name].count()]
+    alone = wanted_calls.select(telling).join(dispatches.lazy().select(telling), telling, "anti", nulls_equal=True)
+    if alone.collect().is_empty():
+        return
     recorded = pl.concat([dispatches.select(key), events.filter(category="copy").select(key)]).unique()
-    calls = _launch_calls(events).join(recorded.with_columns(recorded=True), key, "left", nulls_equal=True)
+    calls = _launch_calls(wanted_calls.select(*key, "thread", "name", "start_ns", "end_ns").collect())
+    calls = calls.join(recorded.with_columns(recorded=True), key, "left", nulls_equal=True)
     launches = calls.group_by(*PROCESS_KEY, "launch").agg(
         pl.any("graph"), pl.min("start_ns"), lost=~pl.col("recorded").any()
     )
@@ -65,12 +74,9 @@ def _unclaimed(dispatches: pl.DataFrame, events: pl.DataFrame) -> int:
     return dispatches.join(calls, "correlation_id", "anti")["correlation_id"].n_unique()
 
 
-def _launch_calls(events: pl.DataFrame) -> pl.DataFrame:
+def _launch_calls(calls: pl.DataFrame) -> pl.DataFrame:
     """A runtime call and the driver call within it share a `launch`. Calls that only build a graph are left out."""
     name, thread = pl.col("name"), (*PROCESS_KEY, "thread")
-    names = events.filter(category="api")["name"].unique()
-    wanted = names.filter(names.str.contains(f"{_LAUNCH}|{_CAPTURE}"))
-    calls = events.filter(pl.col("category") == "api", name.is_in(wanted.implode()))
     calls = calls.sort(*thread, "start_ns", -pl.col("end_ns")).with_columns(edge=name.str.extract(_CAPTURE))
     edge = pl.col("edge")
     # Tracing can begin, and autograd's threads can launch, while another thread captures.

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache as computed_once
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -44,6 +45,7 @@ _NO_DISPATCHES = (
 )
 
 MANY_DISPATCHES = 250_000
+_CELLS_JOINED = 5_000_000
 
 
 def load_profile(
@@ -77,7 +79,11 @@ def load_with_results(
     ranks, repeated = _without_repeats(
         ingest_ranks(plans, cache, scheduler, steps_of if len(plans) > MANY_RANKS else None)
     )
-    profile = combine(ranks)
+    keys = [rank.key for rank in ranks]
+    # A file may have been unreadable only for the moment.
+    is_whole = all(one.rule != UNREADABLE for rank in ranks for one in rank.summary.diagnostics)
+    results = Results(cache, digest(keys, paths, detail)) if cache and all(keys) and is_whole else None
+    profile = combine(ranks, results)
     profile = replace(
         profile,
         files=(*profile.files, *repeated, *skipped),
@@ -86,10 +92,7 @@ def load_with_results(
     )
     profile = _named_as_given(profile, paths)
     _require_data(profile, ranks)
-    profile, keys = profile if detail else as_job(profile, ranks), [rank.key for rank in ranks]
-    if not (cache and all(keys)) or any(one.rule == UNREADABLE for one in profile.diagnostics):
-        return profile, None
-    return profile, Results(cache, digest(keys, profile.sources, profile.job is None))
+    return profile if detail else as_job(profile, ranks), results
 
 
 def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
@@ -206,14 +209,14 @@ def _look(path: Path, only: tuple[str, ...]) -> Survey:
     return Survey(plans, [*unused, *discovery.skipped], failures, stamps)
 
 
-def combine(ranks: Sequence[Rank]) -> ProfileData:
+def combine(ranks: Sequence[Rank], results: Results | None = None) -> ProfileData:
     summaries = [rank.summary for rank in ranks]
     counters: dict[str, Counter] = {}
     for counter in (counter for summary in summaries for counter in summary.counters):
         counters.setdefault(counter.name, counter)
     columns = {**schema.FRAMES, "dispatches": {**schema.DISPATCHES, **dict.fromkeys(counters, pl.Float64)}}
     return ProfileData(
-        **{frame: _scan(ranks, frame, columns[frame]) for frame in columns},  # type: ignore[arg-type]
+        **{frame: _scan(ranks, frame, columns[frame], results) for frame in columns},  # type: ignore[arg-type]
         counters=counters,
         devices=tuple(device for summary in summaries for device in summary.devices),
         diagnostics=tuple(diagnostic for summary in summaries for diagnostic in summary.diagnostics),
@@ -240,18 +243,28 @@ def _detail(whole: ProfileData, ranks: Sequence[Rank], processes: set[tuple[str 
     return replace(combine(chosen), sources=whole.sources) if chosen else ProfileData()
 
 
-def _scan(ranks: Sequence[Rank], frame: str, columns: Mapping[str, type[pl.DataType]]) -> pl.LazyFrame:
+def _scan(ranks: Sequence[Rank], frame: str, columns: schema.Schema, results: Results | None) -> pl.LazyFrame:
+    """Many small ranks are joined once, since every read of a rank has a cost of its own."""
     ranks = [rank for rank in ranks if rank.summary.rows[frame]]
+    cells = sum(rank.summary.rows[frame] for rank in ranks) * len(columns)
+
+    def of_each_rank(names: Collection[str]) -> Iterator[pl.DataFrame]:
+        for rank in ranks:
+            held, height = rank.read(frame, names).to_dict(), rank.summary.rows[frame]
+            # A rank lacks the counters that were collected only on others.
+            held |= {name: pl.Series(name, dtype=columns[name]).clear(height) for name in names if name not in held}
+            yield pl.DataFrame([held[name] for name in names])
+
+    def join() -> pl.DataFrame:
+        return pl.concat(of_each_rank(columns)).rechunk()
+
+    joined = computed_once(partial(results, ("joined", frame), join) if results else join)
 
     def read(names: list[str] | None, keep: pl.Expr | None, most: int | None, _: int | None) -> Iterator[pl.DataFrame]:
-        wanted = {name: columns[name] for name in (columns if names is None else names)}
-        for rank in ranks:
-            held, height = rank.read(frame, wanted).to_dict(), rank.summary.rows[frame]
-            # A rank lacks the counters that were collected only on others.
-            held |= {
-                name: pl.Series(name, dtype=type).clear(height) for name, type in wanted.items() if name not in held
-            }
-            part = pl.DataFrame([held[name] for name in wanted]).slice(0, most)
+        wanted = dict.fromkeys(columns if names is None else names)
+        are_small = len(ranks) > MANY_RANKS and cells <= _CELLS_JOINED
+        for whole in [joined()[list(wanted)]] if are_small else of_each_rank(wanted):
+            part = whole.slice(0, most)
             yield part if keep is None else part.filter(keep)
             if most is not None and (most := most - part.height) <= 0:
                 return

@@ -29,7 +29,9 @@ def open_profile(
     settings = load_settings()
     settings = replace(settings, ignore=(*settings.ignore, *ignore), source_map={**settings.source_map, **source_map})
     catalog = load_catalog(metrics_files)
-    profile, results = load_with_results(paths, use_cache, scheduler, detail, _rank_steps) if paths else (ProfileData(), None)
+    profile, results = (
+        load_with_results(paths, use_cache, scheduler, detail, _rank_steps) if paths else (ProfileData(), None)
+    )
     return Study(profile, catalog, settings, {key.lower(): value for key, value in specs.items()}, results)
 
 

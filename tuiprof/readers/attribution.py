@@ -11,12 +11,15 @@ def with_operators(dispatches: pl.DataFrame, events: pl.DataFrame) -> pl.DataFra
     """Sets `operator` and `input_shapes` from the innermost operator around the launch call. A graph is its own.
 
     Both frames need `pid` and `correlation_id`."""
+    has_graphs = events["name"].unique().str.contains(schema.GRAPH_LAUNCH).any()
+    if not has_graphs and "operator" not in events["category"]:
+        return dispatches.with_columns(input_shapes=pl.lit(None, pl.String), operator=pl.lit(None, pl.String))
     from tuiprof.model.nesting import at_middle, innermost  # it imports NumPy, which most formats do without
 
     events = schema.padded(events, {"input_shapes": pl.String})
     key, thread = ("pid", "correlation_id"), ("pid", "thread")
-    calls = events.filter(pl.col("category") == "api", pl.col("correlation_id") > 0)
-    calls = calls.select(*key, "thread", "name", "start_ns", "end_ns")
+    host = events.lazy().filter(pl.col("category") == "api", pl.col("correlation_id") > 0)
+    calls = host.select(*key, "thread", "name", "start_ns", "end_ns").collect()
     calls = calls.join(dispatches.select(key), key, "semi", nulls_equal=True).sort("start_ns").unique(key, keep="first")
     operators = events.filter(pl.col("category") == "operator")
     around = operators.select("input_shapes", operator="name")[

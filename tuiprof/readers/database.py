@@ -5,8 +5,8 @@ from __future__ import annotations
 import sqlite3
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
@@ -81,12 +81,33 @@ class Database:
         batches = [pl.DataFrame(schema=dict(schema))]
         try:
             if present := self.columns(table):
-                cells = ", ".join(quoted(name) if name in present else "NULL" for name in schema)
-                batches.extend(self.batches(f"SELECT {cells} FROM {quoted(table)}", schema))
+                cells = [quoted(name) if name in present else "NULL" for name in schema]
+                rows = self.batches(f"SELECT {', '.join(cells)} FROM {quoted(table)}", schema)
+                batches.extend(self._integers(table, cells, schema) or rows)
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             amount = counted(sum(batch.height for batch in batches), "row")
             self.report("damaged-file", f"table {table} is damaged ({error}), and gave {amount}. {_AGAIN}")
         return pl.concat(batches)
+
+    def _integers(self, table: str, cells: Sequence[str], schema: Schema) -> list[pl.DataFrame] | None:
+        """SQLite writes each column as text for Polars to parse, so no cell becomes a Python object.
+
+        None unless the table is large and sound, and all of these cells are integers or null."""
+        if set(schema.values()) != {pl.Int64}:
+            return None
+        with suppress(sqlite3.DatabaseError, pl.exceptions.PolarsError):
+            ends = (f"SELECT {end}(rowid) FROM {quoted(table)}" for end in ("min", "max"))
+            first, last = (self.connection.execute(end).fetchone()[0] for end in ends)
+            if first != 1 or not _BATCH_ROWS < last < self.path.stat().st_size or "rowid" in self.columns(table):
+                return None
+            lists = ", ".join(f"CAST(json_group_array({cell}) AS BLOB)" for cell in cells)
+            query, batches = f"SELECT {lists} FROM {quoted(table)} WHERE rowid >= ?1 AND rowid < ?1 + ?2", []
+            for start in range(first, last + 1, _BATCH_ROWS):
+                checkpoint(f"Reading {self.path.name}")
+                texts = self.connection.execute(query, (start, _BATCH_ROWS)).fetchone()
+                batches.append(pl.DataFrame(list(map(_parsed_integers, schema, texts))))
+            return batches
+        return None
 
     def optional(self, what: str, read: Callable[[], Part]) -> Part | None:
         """A damaged table costs only what it holds."""
@@ -146,6 +167,19 @@ def _in_whole_pages(probe: Probe) -> Iterator[tuple[Path, bool]]:
                 size = file.truncate(file.tell() // page * page)
             yield copy, size < promised * page
         finished.unlink()
+
+
+def _parsed_integers(name: str, array: bytes) -> pl.Series:
+    cells = array[1:-1]
+    return pl.read_csv(
+        cells,
+        has_header=False,
+        schema={name: pl.Int64},
+        separator=";",
+        eol_char=",",
+        quote_char=None,
+        null_values="null",
+    ).to_series()
 
 
 def _frame(rows: list[tuple[object, ...]], schema: Schema) -> pl.DataFrame:

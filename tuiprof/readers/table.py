@@ -22,7 +22,7 @@ from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
 from tuiprof.readers.arrays import np
 from tuiprof.readers.cells import decimal_mark, number
-from tuiprof.readers.probe import Header, Probe, column_key
+from tuiprof.readers.probe import HEAD_BYTES, Header, Probe, column_key
 from tuiprof.readers.rows import Rows, picked
 from tuiprof.readers.streaming import Reduce, ahead, streamed
 
@@ -104,7 +104,8 @@ class Table:
             block, lines = rows.sift(block)
             return self._salvaged(block, lines, columns, bad_cells), block, lines
 
-        for frame, block, lines in ahead(map(parsed, ahead(rows.blocks()))):
+        is_small = len(self.probe.head) < HEAD_BYTES  # then threads would take longer to start than it to read
+        for frame, block, lines in map(parsed, rows.blocks()) if is_small else ahead(map(parsed, ahead(rows.blocks()))):
             checkpoint(f"Reading {self.probe.path.name}")
             if frame.height:
                 count += frame.height

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from tuiprof.analysis.samples.checks import sample_diagnostics
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.warnings.affected import metrics_needing
 from tuiprof.analysis.warnings.rules.base import WARNINGS, Inspection, Limits, Rule
@@ -156,6 +155,8 @@ def _refusal(cause: str, advice: str) -> TuiprofError:
 
 
 def diagnostics(study: Study) -> tuple[Diagnostic, ...]:
+    from tuiprof.analysis.samples.checks import sample_diagnostics  # it imports readers, which metrics do without
+
     return (*study.profile.diagnostics, *sample_diagnostics(study))
 
 

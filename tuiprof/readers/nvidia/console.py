@@ -14,7 +14,7 @@ import polars as pl
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.units import counted
-from tuiprof.readers.probe import MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
+from tuiprof.readers.probe import HEAD_BYTES, MAX_LINE_BYTES, MAX_PREAMBLE_LINES, Header, Probe
 from tuiprof.readers.table import TRUNCATED, Table, zero_bytes
 
 PROGRAM_OUTPUT, PROFILER_MESSAGE = "program-output", "profiler-message"
@@ -23,6 +23,9 @@ NEXT_NVPROF_TABLE = r"^\W?=+(?:\d+==)? (?:Profiling result|API calls|NVTX result
 
 _BANNER = re.compile(rb"^\W{0,4}(==(PROF|WARNING|ERROR)==|==\d+== (NVPROF|Profiling))", re.MULTILINE)
 _COMPLAINT = r"^\W?(?:==(?:WARNING|ERROR)==|=+(?:\d+==)? (?:Warning|Error):)"
+_NOT_PLAIN = re.compile(rb"[\0\r]|==(?:WARNING|ERROR)==|= (?:Warning|Error):")
+_NO_ROW = re.compile(rb"\n(?:\W?=|\s*$)", re.MULTILINE)
+_QUOTED = re.compile(rb'"[^"\n]*"')
 _MESSAGES_QUOTED = 3
 # Memory goes by lines, however short they are. Beyond so many, they must have so many bytes on average.
 ANY_LINES, _SHORT_LINE = 10**6, 16
@@ -85,6 +88,9 @@ def cell_count(separator: str) -> pl.Expr:
 def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "", ends_at: str = "") -> Table:
     """The table alone. Rows may end early, but no sooner than the column `short_rows_reach`."""
     header = probe.required(find_header(probe, *wanted))
+    if _is_plain(probe, header):
+        rows = probe.head.split(b"\n", header.line)[-1]
+        return Table(Excerpt(probe.path, b"\n" * header.line + rows, header.line), header)
     lines, width, separator = read_lines(probe), len(header.names), header.separator
     lines, later = _up_to(ends_at, lines, header, probe) if ends_at else (lines, [])
     reach = Table(probe, header).position(short_rows_reach) if short_rows_reach else None
@@ -109,6 +115,16 @@ def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "", ends_a
         what = f"{counted(stray.height, 'line')} of other output below its header, from line {stray['line'][0]}"
         table.diagnostics.append(Diagnostic(PROGRAM_OUTPUT, "info", f"{probe.path} has {what}, left out."))
     return table
+
+
+def _is_plain(probe: Probe, header: Header) -> bool:
+    """Whether a small file has only whole rows below its header, and nothing to report. Folders hold hundreds."""
+    content = probe.head
+    if len(content) >= HEAD_BYTES or not (content.isascii() and content.endswith(b"\n")) or _NOT_PLAIN.search(content):
+        return False
+    rows = _QUOTED.sub(b"", below := content.split(b"\n", header.line)[-1]).split(b"\n")[:-1]
+    widths = {row.count(header.separator.encode()) + 1 for row in rows}
+    return widths == {len(header.names)} and not _NO_ROW.search(b"\n" + below[:-1])
 
 
 def _up_to(pattern: str, lines: pl.DataFrame, header: Header, probe: Probe) -> tuple[pl.DataFrame, list[Diagnostic]]:

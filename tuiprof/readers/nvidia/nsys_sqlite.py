@@ -39,16 +39,18 @@ def _read(probe: Probe) -> Recording:
         strings = tables.read("StringIds", {"id": pl.Int64, "value": pl.String}).drop_nulls().unique("id")
         graphs = _graphs(tables)
         dispatches = pl.concat([_kernels(tables, strings), graphs], how="diagonal")
-        parts = (*_copies(tables), _calls(tables, strings), _ranges(tables, strings))
-        events = pl.concat(parts, how="diagonal")
-        events = events.filter((pl.col("category") == "copy") | (pl.col("start_ns") + pl.col("end_ns")).is_not_null())
+        events = pl.concat([*_copies(tables), _calls(tables, strings), _ranges(tables, strings)], how="diagonal")
         # One process leaves its label to the folder, which may name an MPI rank.
         several = pl.concat([dispatches["pid"], events["pid"]]).drop_nulls().n_unique() > 1
         rank = (pl.col("pid") if several else pl.lit(None)).cast(pl.String).alias("rank")
-        dispatches = with_operators(dispatches, events).sort("start_ns", maintain_order=True).with_columns(rank)
-        dispatches = dispatches.with_columns(dispatch_id=pl.int_range(pl.len()).over("rank"))
+        dispatches = with_operators(dispatches, events).with_columns(rank)
+        if not dispatches["start_ns"].is_sorted():
+            dispatches = dispatches.sort("start_ns", maintain_order=True)
+        number = pl.int_range(pl.len())
+        dispatches = dispatches.with_columns(dispatch_id=number.over("rank") if several else number)
         events = events.with_columns(rank)
-        devices = _devices(tables, pl.concat(frame.select("rank", "pid", "gpu") for frame in (dispatches, events)))
+        places = pl.concat(frame.lazy().select("rank", "pid", "gpu") for frame in (dispatches, events))
+        devices = _devices(tables, places.drop_nulls("gpu").unique(maintain_order=True).collect())
     notes = [Diagnostic("whole-graphs", "info", _WHOLE_GRAPHS)] if graphs.height else []
     return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=(*tables.diagnostics, *notes))
 
@@ -93,26 +95,33 @@ def _copies(tables: Database) -> tuple[pl.DataFrame, ...]:
     memory = pl.min_horizontal("srcKind", "dstKind")
     copies = copies.with_columns(arguments=memory.replace_strict({_PAGEABLE: PAGEABLE, _PINNED: "{}"}, default=None))
     fills = _on_gpu(tables, "MEMSET", "bytes").with_columns(name=pl.lit("CUDA memset"))
+    copies = copies.drop("copyKind", "srcKind", "dstKind")
     return tuple(frame.with_columns(category=pl.lit("copy")) for frame in (copies, fills))
 
 
 def _calls(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     columns = dict.fromkeys(("start", "end", "globalTid", "correlationId", "nameId"), pl.Int64)
     calls = pl.concat(tables.read(_ACTIVITY + kind, columns) for kind in ("RUNTIME", "DRIVER"))
-    name = _string("nameId", strings).str.replace(r"_v\d{4,}$", "")
-    return calls.select(*_on_host(), category=pl.lit("api"), name=name, correlation_id="correlationId")
+    name = _string("nameId", strings.with_columns(pl.col("value").str.replace(r"_v\d{4,}$", "")))
+    return calls.drop_nulls(["start", "end"]).select(
+        *_on_host(), category=pl.lit("api"), name=name, correlation_id="correlationId"
+    )
 
 
 def _ranges(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     """Marks, the names of threads and ranges that never closed have no end."""
     columns = {**dict.fromkeys(("start", "end", "globalTid", "textId", "eventType"), pl.Int64), "text": pl.String}
     text = pl.coalesce("text", _string("textId", strings), pl.lit("(unnamed range)"))
-    ranges = tables.read("NVTX_EVENTS", columns).select(
-        *_on_host(),
-        "eventType",
-        category=pl.when(text.str.contains(_OPERATOR_SUFFIX)).then(pl.lit("operator")).otherwise(pl.lit("marker")),
-        name=text.str.replace(_OPERATOR_SUFFIX, ""),
-        input_shapes=text.str.extract(r", sizes ?= ?(\[[\]\[\d, ]*\])").str.replace_all(" ", ""),
+    ranges = (
+        tables.read("NVTX_EVENTS", columns)
+        .drop_nulls(["start", "end"])
+        .select(
+            *_on_host(),
+            "eventType",
+            category=pl.when(text.str.contains(_OPERATOR_SUFFIX)).then(pl.lit("operator")).otherwise(pl.lit("marker")),
+            name=text.str.replace(_OPERATOR_SUFFIX, ""),
+            input_shapes=text.str.extract(r", sizes ?= ?(\[[\]\[\d, ]*\])").str.replace_all(" ", ""),
+        )
     )
     thread = pl.when(pl.col("eventType").ne_missing(_PROCESS_WIDE)).then("thread")
     return ranges.with_columns(thread, arguments='{"shapes":' + pl.col("input_shapes") + "}").drop("eventType")
@@ -126,7 +135,7 @@ def _devices(tables: Database, places: pl.DataFrame) -> tuple[Device, ...]:
     visible = tables.read("TARGET_INFO_CUDA_DEVICE", dict.fromkeys(("pid", "cudaId", "gpuId"), pl.Int64))
     system_ids = {(pid, gpu): system_id for pid, gpu, system_id in visible.rows()}
     devices = []
-    for rank, pid, gpu in places.drop_nulls("gpu").unique(maintain_order=True).rows():
+    for rank, pid, gpu in places.rows():
         row = by_id.get(system_ids.get((pid, gpu), gpu), {})
         capability = f"{row.get('computeMajor')}.{row.get('computeMinor')}"
         sizes = {"cu_per_gpu": row.get("smCount"), "max_waves_per_cu": row.get("maxWarpsPerSm")}

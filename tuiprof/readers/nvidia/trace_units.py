@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tuiprof.readers.probe import column_key
+from tuiprof.readers.probe import HEAD_BYTES, column_key
 from tuiprof.readers.table import Columns, Table
 
 TIMES = {"ns": 1.0, "nsec": 1.0, "us": 1e3, "μs": 1e3, "usec": 1e3, "ms": 1e6, "msec": 1e6, "s": 1e9, "sec": 1e9}
@@ -32,6 +32,7 @@ class Quantities:
     def in_first_row(cls, table: Table) -> Quantities:
         units = table.first_row()
         table.blanks = (*table.blanks, "-", *(unit.strip().lower() for unit in units if not re.search(r"\d", unit)))
+        _skip_units(table)
         return cls(table, list(zip(table.header.names, units, strict=False)))
 
     def find(self, names: Sequence[str], factors: Mapping[str, float]) -> Scaled | None:
@@ -47,3 +48,12 @@ class Quantities:
             (pl.col(name) * found[1] if found else pl.lit(None, pl.Float64)).alias(name)
             for name, found in scaled.items()
         )
+
+
+def _skip_units(table: Table) -> None:
+    """Words in columns of numbers would send a small and sound file down the slow path, which is for damage."""
+    probe, header, rows = table.probe, table.header, table.first_rows
+    is_whole = len(probe.head) < HEAD_BYTES and probe.head.endswith(b"\n") and b"\0" not in probe.head
+    is_even = len(rows) > 2 and all(len(row) == len(header.names) for row in rows)
+    if is_whole and is_even and re.fullmatch(r"\D*[a-z]\D*", probe.lines[header.line]):
+        table.header = replace(header, line=header.line + 1)

@@ -1,0 +1,80 @@
+"""The quick ways through sound input give what the thorough ones do."""
+
+import itertools
+import sqlite3
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from tuiprof.ingest.assemble import _demangled, _with_durations
+from tuiprof.model import schema
+from tuiprof.model.timing import with_durations
+from tuiprof.readers import database
+from tuiprof.readers.nvidia.gpu_trace import NVPROF_TRACE
+from tuiprof.readers.probe import Probe
+
+
+def test_durations_are_the_same_whatever_is_wrong_with_one_launch():
+    starts, lengths = (10**12 + 50, 0, -5, None, 10**17), (40, 0, -3, None)
+    for start, length, given in itertools.product(starts, lengths, (None, 0.0, 7.0)):
+        rows = [(10**12 + 100 * n, 10**12 + 100 * n + 40, None) for n in range(30)]
+        rows.append((start, None if None in (start, length) else start + length, given))
+        types = {"start_ns": pl.Int64, "end_ns": pl.Int64, "duration_ns": pl.Float64}
+        launches = schema.conform(pl.DataFrame(rows, types, orient="row"), schema.DISPATCHES)
+        assert_frame_equal(_with_durations(launches), with_durations(launches))
+
+
+def test_each_row_gets_its_own_demangled_name():
+    names = pl.DataFrame({"kernel": ["_Z1fv", None, "g.kd", "_Z1fv", "g"]})
+    assert _demangled(names)["kernel"].to_list() == ["f()", None, "g", "f()", "g"]
+
+
+@pytest.mark.parametrize("odd", [None, -(2**63), 1.5, 1e30, "12", "a,b", b"\x01", b"x"])
+@pytest.mark.parametrize("deleted", [(0, 0), (1, 1), (5, 5), (4, 9)])
+def test_a_large_table_of_integers_reads_like_a_small_one(tmp_path, monkeypatch, odd, deleted):
+    connection = sqlite3.connect(path := tmp_path / "app.sqlite")
+    connection.execute("CREATE TABLE t (a, b)")
+    connection.executemany("INSERT INTO t VALUES (?, ?)", [(n, odd if n in (0, 11) else 2**62 + n) for n in range(13)])
+    connection.execute("DELETE FROM t WHERE rowid BETWEEN ? AND ?", deleted)
+    connection.commit()
+    tables, columns = database.Database(connection, path), dict.fromkeys(("a", "b", "absent"), pl.Int64)
+    small = tables.read("t", columns)
+    monkeypatch.setattr(database, "_BATCH_ROWS", 3)
+    assert_frame_equal(tables.read("t", columns), small)
+    assert not tables.diagnostics
+    connection.close()
+
+
+_TRACE = """==1== Profiling result:
+"Start","Duration","Grid X","Device","Stream","Name"
+ms,us,,,,
+1.0,2.5,,"V100 (0)","7","[CUDA memcpy HtoD]"
+2.0,3.5,4,"V100 (0)","7","f(int, int) [3]"
+3.0,4.5,4,"V100 (0)","7","g() [4]"
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        _TRACE,
+        _TRACE[:-1],
+        _TRACE[:-12],
+        _TRACE + "done\n",
+        _TRACE + "==1== API calls:,,,,,\n",
+        _TRACE.replace("3.5", "x"),
+        _TRACE.replace("3.5", "-"),
+        _TRACE.replace("\n", "\r\n"),
+        "==1== Warning: some records were dropped\n" + _TRACE,
+    ],
+)
+def test_a_small_nvprof_trace_reads_like_a_large_one(tmp_path, monkeypatch, text):
+    (path := tmp_path / "trace.csv").write_bytes(text.encode())
+    small = NVPROF_TRACE.read(Probe(path))
+    for module in ("table", "nvidia.console", "nvidia.trace_units"):
+        monkeypatch.setattr(f"tuiprof.readers.{module}.HEAD_BYTES", 0)
+    large = NVPROF_TRACE.read(Probe(path))
+    assert_frame_equal(small.passes[0].dispatches, large.passes[0].dispatches)
+    assert_frame_equal(small.events, large.events)
+    assert (small.devices, small.diagnostics) == (large.devices, large.diagnostics)
