@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from tuiprof.expr.tree import Apply, Input, Literal, Missing, Named, Node
+from tuiprof.expr.tree import Apply, Input, Literal, Missing, Named, Node, walk
 
 
 def divide(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
@@ -84,9 +84,21 @@ def to_polars(node: Node) -> pl.Expr:
             return pl.lit(None, pl.Float64)
         case Named(body=body):
             return to_polars(body)
+        case Apply(operation="min" | "max" as operation, operands=operands) if any(map(_has_extreme, operands)):
+            return _nested_extreme(operation, [*map(to_polars, operands)])
         case Apply(operation=operation, operands=operands):
             return OPERATIONS[operation](*map(to_polars, operands))
     raise ValueError(f"unresolved name in {node}")
+
+
+def _has_extreme(node: Node) -> bool:
+    return any(isinstance(part, Apply) and part.operation in ("min", "max") for part in walk(node))
+
+
+def _nested_extreme(operation: str, operands: list[pl.Expr]) -> pl.Expr:
+    """Names each operand once, or the expression would triple with every level. An infinity stands in for null."""
+    pick, missing = (pl.min_horizontal, -math.inf) if operation == "min" else (pl.max_horizontal, math.inf)
+    return pick(_real(one).replace(math.nan, None).fill_null(missing) for one in operands).replace(missing, None)
 
 
 @lru_cache(maxsize=8192)

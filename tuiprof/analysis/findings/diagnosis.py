@@ -15,7 +15,6 @@ from tuiprof.analysis.findings.readings import DECISIVE, READINGS, kernel_readin
 from tuiprof.analysis.findings.trust import withheld, without_suspects
 from tuiprof.analysis.findings.whole_run import run_findings, run_time
 from tuiprof.analysis.occupancy import next_step
-from tuiprof.analysis.samples.bottlenecks import bottlenecks
 from tuiprof.analysis.samples.findings import stall_findings
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
@@ -77,6 +76,8 @@ def completing_command(study: Study, selection: Selection) -> tuple[str, str] | 
 
 
 def _findings(study: Study, selection: Selection) -> pl.DataFrame:
+    from tuiprof.analysis.samples.bottlenecks import bottlenecks  # it imports readers, which other reports do without
+
     ours = kernel_findings(study, selection)
     stalls = stall_findings(study, without_suspects(study, selection)).with_columns(
         credit=pl.lit(OURS), reason=pl.lit("a stall is a symptom, and other waves may hide it")
