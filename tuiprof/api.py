@@ -11,7 +11,7 @@ from warnings import warn
 import polars as pl
 
 from tuiprof.analysis.study import Study
-from tuiprof.model.errors import TuiprofWarning
+from tuiprof.model.errors import TuiprofError, TuiprofWarning
 from tuiprof.model.selection import items, parse_selection, texts
 from tuiprof.model.units import plain
 from tuiprof.queries.charts import Channels, Memory, Roofline
@@ -220,7 +220,7 @@ class Profile:
         `match` pairs old kernel names with new ones. `metrics` or `pair` gives what changed within one pair,
         and `by` "loop", "line", "class" or "stall" what moved in its code."""
         query = comparing(tuple((match or {}).items()), by, metrics, pair)
-        return (new or self)._table(query, select, self if new else None, against)
+        return _opened(new or self)._table(query, select, self if new else None, against)
 
     def report(
         self,
@@ -239,7 +239,7 @@ class Profile:
         return write_report(subject, _path(output), matches, top)
 
     def _subject(self, select: Select, baseline: Profile | None, against: Select | None) -> Subject:
-        earlier = Baseline((baseline or self)._study, parse_selection(against or {}))
+        earlier = Baseline(_opened(baseline or self)._study, parse_selection(against or {}))
         return Subject(self._study, parse_selection(select), earlier if baseline or against is not None else None)
 
     def _table(
@@ -276,6 +276,12 @@ def open(
         detail=detail,
     )
     return Profile(study)
+
+
+def _opened(given: object) -> Profile:
+    if not isinstance(given, Profile):
+        raise TuiprofError("compare", f"{given!r} is not an opened profile", "Pass the result of tuiprof.open(path).")
+    return given
 
 
 def _path(given: PathLike) -> Path:

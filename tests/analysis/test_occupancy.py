@@ -78,3 +78,7 @@ def test_impossible_figures_are_refused(run, words, cause):
     result = run("occupancy", *words)
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+def test_the_next_step_names_all_the_waves_that_it_gains(imagined):
+    assert imagined("gfx1100", vgprs=100)["next_step"] == "100 to 96 VGPRs: 12 to 16 waves"

@@ -124,7 +124,17 @@ def next_step(words: Mapping[str, str]) -> pl.Expr:
         "lds": pl.format(f"{{}} to {{}} B of {words['lds']}", "lds_bytes", _int(lds)),
     }
     needed_changes = [pl.when(pl.col(f"by_{name}") < target).then(text) for name, text in changes.items()]
-    gain = pl.format(f": {{}} to {{}} {words['wave']}s", _in_a_simd(_FITTING), _int(waves))
+    # Granules are coarse, so a change may allow more waves than it aims at.
+    reached = {
+        "vgprs": _SIMDS * (pl.col("register_file") / vgprs).floor(),
+        "sgprs": _SIMDS * waves,
+        "lds": _GROUP * (pl.col("lds_capacity") / (lds + pl.col("lds_reserved"))).floor(),
+    }
+    after = (
+        pl.when(pl.col(f"by_{name}") < target).then(count).otherwise(f"by_{name}") for name, count in reached.items()
+    )
+    then_fitting = pl.min_horizontal(*after, "by_workgroup")
+    gain = pl.format(f": {{}} to {{}} {words['wave']}s", _in_a_simd(_FITTING), _in_a_simd(_down(then_fitting, _GROUP)))
     more_groups = pl.format(
         f"More {words['workgroup']}s: {{}} for {{}} {words['cu']}s leave room for {{}}",
         _int((pl.col("grid_size") / pl.col("workgroup_size")).ceil()),

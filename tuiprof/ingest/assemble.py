@@ -30,10 +30,11 @@ from tuiprof.model import schema
 from tuiprof.model.device import UNKNOWN_AMD, Device
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
-from tuiprof.model.timing import STRAY_FLOOR_NS, with_blanks_flagged, with_durations
+from tuiprof.model.timing import STRAY_FLOOR_NS, host_starts_at_false_zero, with_blanks_flagged, with_durations
 from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass, Recording
 from tuiprof.readers.formats import FORMATS
+from tuiprof.readers.table import BAD_CELL
 
 AMBIGUOUS_GPU, HALVED_REGISTERS = "ambiguous-gpu", "halved-registers"
 MISJOINED_TIMES = "misjoined-times"
@@ -48,6 +49,7 @@ def read_rank(plan: RankPlan) -> ProfileData:
     merged = _merge(rank_files, notes)
     merged = dataclasses.replace(merged, dispatches=with_blanks_flagged(merged.dispatches))
     sides = _side_frames(rank_files.recordings)
+    sides["events"] = _without_false_starts(sides["events"], notes)
     if not merged.counters and sides["totals"].is_empty():  # counting is often limited to some kernels
         notes += unrecorded_launches(merged.dispatches, sides["events"])
     if len(recordings) > 1 and sides["advice"].height:  # several pages of one report repeat it
@@ -83,6 +85,15 @@ def read_rank(plan: RankPlan) -> ProfileData:
         files=tuple(rank_files.files.values()),
         **{name: labelled(frame) for name, frame in sides.items()},  # type: ignore[arg-type]
     )
+
+
+def _without_false_starts(events: pl.DataFrame, notes: list[Diagnostic]) -> pl.DataFrame:
+    """A call keeps its end, which still places the kernel that it launched."""
+    if not (events["start_ns"] == 0).any() or not (count := events.select(host_starts_at_false_zero().sum()).item()):
+        return events
+    message = f"The start time is 0 in {counted(count, 'host event')}, so their time is left out."
+    notes.append(Diagnostic(BAD_CELL, "warning", message))
+    return events.with_columns(start_ns=pl.when(host_starts_at_false_zero()).then("end_ns").otherwise("start_ns"))
 
 
 def _with_real_cost(note: Diagnostic, merged: Pass) -> Diagnostic | None:

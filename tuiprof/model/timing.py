@@ -56,3 +56,11 @@ def _starts_at_false_zero() -> pl.Expr:
     # Where a clock starts with the program, the false duration is what tells.
     apart |= (end > _NEAR_ZERO_NS) & (end > _LONGER * (end - start).filter(start > 0).max())
     return (start == 0) & (apart.over(PROCESS_KEY) | (end == 0) | (end > _FAR_FROM_ZERO_NS))
+
+
+def host_starts_at_false_zero() -> pl.Expr:
+    """For events. A range may last long, so only the distance from 0 to all other starts tells."""
+    start = pl.col("start_ns")
+    first = start.filter(start > 0).min()
+    apart = first > (pl.col("end_ns").max() - first).clip(_NEAR_ZERO_NS, _FAR_FROM_ZERO_NS)
+    return ((start == 0) & (pl.col("category") != "copy") & apart.over(PROCESS_KEY)).fill_null(False)

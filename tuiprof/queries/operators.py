@@ -36,8 +36,15 @@ class Operators(Query):
             return
         if not table["input_shapes"].count():
             yield Note("No shapes were recorded, so there are no rates.", hint=f"{_RECORD_SHAPES} records them.")
-        elif table["tflops"].count() and not table["pct_of_peak"].count():
-            yield Note("The peak rate of this GPU is not known for these types.", "summary")
+        if types := ", ".join(
+            table.filter(pl.col("tflops").is_not_null(), pl.col("pct_of_peak").is_null())["dtype"]
+            .drop_nulls()
+            .unique()
+            .sort()
+        ):
+            yield Note(f"This GPU's peak rate is not known for {types}.", "summary")
+        if table["causal"].any():
+            yield Note("For causal attention, TFLOP/s counts the masked half too. The share of peak does not.")
 
     def empty(self, subject: Subject) -> str:
         if subject.selection and subject.study.columns(["operator"])["operator"].count():

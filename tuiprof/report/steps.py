@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 from rich.text import Text
 
-from tuiprof.analysis.compare.wall_time import LABELS
+from tuiprof.analysis.compare.wall_time import LABELS, NOTABLY_APART
 from tuiprof.analysis.time.steps import PARTS
 from tuiprof.model import units
 from tuiprof.report.columns import Column, Row, column, columns
@@ -15,6 +15,7 @@ from tuiprof.report.compare import calls, interval, signed, signed_percent
 _LOOKS = dict(zip(PARTS, (("█", "series1"), ("▓", "series2"), ("▒", "series4"), ("░", "muted")), strict=True))
 _BAR = 24
 _RANKS_NAMED = 4
+_ODD_STEP = 3  # times the median, as in a warm-up or a checkpoint
 
 
 def step_columns(table: pl.DataFrame) -> list[Column]:
@@ -51,10 +52,19 @@ def step_summary(steps: pl.DataFrame) -> str:
     """The mean step, and its parts from the largest down."""
     if (steps := steps.filter(pl.col("dispatches") > 0, pl.col("wall_ns") > 0)).is_empty():
         return ""
-    mean = steps.select(pl.mean("wall_ns", *PARTS)).row(0, named=True)
+    wall = pl.col("wall_ns")
+    is_odd = (wall > _ODD_STEP * wall.median()) & (pl.col("step").n_unique() > 2)
+    odd = steps.filter(is_odd).sort(wall, descending=True)
+    mean = steps.filter(~is_odd).select(pl.mean("wall_ns", "between_ns", *PARTS)).row(0, named=True)
     shares = {LABELS[part]: round(100 * mean[part] / mean["wall_ns"]) for part in PARTS}
     parts = ", ".join(f"{share}% {name}" for name, share in sorted(shares.items(), key=lambda one: -one[1]) if share)
-    return f"A step takes {units.duration(mean['wall_ns'])}: {parts}."
+    line = f"A step takes {units.duration(mean['wall_ns'])}: {parts}."
+    if (mean["between_ns"] or 0) > NOTABLY_APART * mean["wall_ns"]:
+        line += f" Another {units.duration(mean['between_ns'])} pass between steps."
+    if odd.height:
+        more = f", and {units.counted(count, 'other slow step')}" if (count := odd["step"].n_unique() - 1) else ""
+        line += f" That leaves out step {odd['step'][0]} ({units.duration(odd['wall_ns'][0])}){more}."
+    return line
 
 
 def late_summary(steps: pl.DataFrame) -> str:
@@ -98,7 +108,7 @@ def step_change_columns(table: pl.DataFrame) -> list[Column]:
 
 def step_change_summary(table: pl.DataFrame) -> str:
     """The verdict on the step, and the part of it that moved most in the same direction."""
-    step, parts = table.row(0, named=True), table.slice(1, len(PARTS))
+    step, parts = table.row(0, named=True), table[1:-1]
     verdict = step["verdict"] + (f" ({step['note']})" if step["verdict"] == "unsure" else "")
     line = f"Step {time_change(step['base_ns'], step['new_ns'])}: {verdict}."
     if step["verdict"] == "same":

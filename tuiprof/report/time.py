@@ -112,7 +112,8 @@ def gap_detail(study: Study, gap: Row) -> Text:
     facts = {
         "Idle": f"{units.duration(gap['duration_ns'])}, {units.percent(gap['pct'])} of all idle time",
         "Cause": gap["cause"],
-        "Queued": "the next work was launched before the gap, and waited for something else" * gap["queued"],
+        "Queued": f"for {units.duration(gap['queued_ns'])}, the next work was already launched"
+        * bool(gap["queued_ns"]),
         "After": gap["after"],
         "Before": gap["before"],
         "Host": call or ("in no runtime call, so in the program's own code" if calls_traced else "calls not recorded"),

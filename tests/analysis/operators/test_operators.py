@@ -86,3 +86,26 @@ def test_grouping_by_module_needs_stacks(run, tmp_path):
     trace.launch("k", 0, 9000, 1000)
     result = run("operators", trace.write(tmp_path / "trace.json"), "--by", "module")
     assert result.exit_code == 2 and "with_stack=True" in result.stderr
+
+
+def test_stacks_within_old_operators_give_modules_and_lines(rows, tmp_path):
+    trace = Trace()
+    stack = "torch/nn/functional.py(9): linear;model.py(12): forward;train.py(3): main;"
+    trace.operator(
+        "aten::mm", 0, [], **{"Call stack": stack, "Module Hierarchy": "TOP(Net)::forward.fc(Linear)::forward"}
+    )
+    trace.launch("k", 2000, 9000, 1000)
+    path = trace.write(tmp_path / "trace.json")
+    assert [rows("operators", path, "--by", by)[0][by] for by in ("module", "line")] == [
+        "Net > Linear",
+        "model.py(12): forward",
+    ]
+
+
+def test_the_masked_half_of_causal_attention_is_no_part_of_its_share_of_peak(rows, tmp_path):
+    trace = Trace()
+    values = ["", "", "", "0.", "True"]
+    trace.operator("aten::_scaled_dot_product_flash_attention", 0, [[8, 8, 4096, 128]] * 3 + [[], []], values=values)
+    trace.launch("k", 2000, 9000, MS)
+    (row,) = rows("operators", trace.write(tmp_path / "trace.json"))
+    assert row["pct_of_peak"] == pytest.approx(50 * row["tflops"] / 989)

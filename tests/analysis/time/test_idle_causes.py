@@ -70,10 +70,31 @@ def test_a_run_of_copies_says_so_first(rows, tmp_path, memory, advice):
     assert first["advice"].startswith(advice)
 
 
-def test_waiting_in_a_collective_is_blamed_on_the_late_rank(rows, tmp_path):
-    first = rows("findings", write_job(tmp_path, late=lambda step: 3))[0]
+def test_one_ranks_slow_host_costs_the_whole_job_its_time(rows, tmp_path):
+    host, network = rows("findings", write_job(tmp_path, late=lambda step: 3))
+    assert host["evidence"].startswith("The GPU of rank 3 waits for the host")
+    assert host["max_speedup"] == pytest.approx(18 / 12, rel=0.01)
+    assert network["saving_ns"] < host["saving_ns"]
+
+
+def test_waiting_in_a_collective_is_blamed_on_the_late_ranks(rows, tmp_path):
+    first = rows("findings", write_job(tmp_path, late=lambda step: step % 4, steps=8))[0]
     assert first["finding"] == "communication-bound"
-    assert first["advice"].startswith("Speed up rank 3")
+    assert first["advice"].startswith("Speed up the late ranks")
+
+
+def test_with_the_late_rank_absent_the_wait_is_unknown(rows, tmp_path):
+    (write_job(tmp_path, late=lambda step: 2) / "rank2.json").unlink()
+    assert rows("collectives", tmp_path)[0]["wait_ns"] is None
+    assert "waiting for another rank" in rows("findings", tmp_path)[0]["advice"]
+
+
+@pytest.mark.parametrize(("kinds", "cause"), [(1, "aten::op0"), (5, "many short operators")])
+def test_short_operators_that_fill_a_gap_together_are_its_cause(rows, tmp_path, kinds, cause):
+    trace = with_gap()
+    for number in range(60):
+        trace.operator(f"aten::op{number % kinds}", (2 + number) * MS, [], 900_000)
+    assert list(causes(rows, trace, tmp_path)) == [cause]
 
 
 def test_a_range_that_another_thread_launched_for_says_why_it_is_empty(run, tmp_path):

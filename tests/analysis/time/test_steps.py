@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.traces import ALL_REDUCE, event, kernel, trace
-from tests.training import MS, write_job
+from tests.training import LOADER, MS, Trace, write_job
 from tuiprof.analysis.time.breakdown import breakdown
 from tuiprof.analysis.time.steps import PARTS, steps
 from tuiprof.ingest import load
@@ -138,3 +138,36 @@ def test_real_steps_match_the_reference(shared, rows):
         found = {f"{row['rank']}/{row['step']}": row for row in rows("steps", shared / name)}
         for key, figures in wanted.get("steps", {}).items():
             assert {field: found[key][field] for field in figures} == pytest.approx(figures, rel=0.01, abs=0.5)
+
+
+def loop(path, between=0, first=0):
+    trace, now = Trace(), 0
+    for step in range(8):
+        begun, now = now, now + first * (step == 0)
+        trace.add("user_annotation", LOADER, begun, now - begun + 1000)
+        trace.launch("k", now + 2000, now + 9000, 4 * MS + 1000 * step)
+        trace.add("user_annotation", "train_step", begun, (now := now + 4 * MS + 20_000) - begun)
+        now += between
+    return trace.write(path)
+
+
+def test_time_between_steps_counts_unless_the_user_chose_the_range(run, tmp_path):
+    base, new = loop(tmp_path / "base.json"), loop(tmp_path / "new.json", between=8 * MS)
+    assert "Another 8 ms pass between steps" in run("steps", new).stdout
+    assert run("check", new, "--baseline", base).exit_code == 1
+    assert run("check", new, "--baseline", base, "--range", "train_step").exit_code == 0
+
+
+def test_one_slow_step_is_named_and_does_not_pass_for_the_usual(run, rows, tmp_path):
+    path = loop(tmp_path / "trace.json", first=500 * MS)
+    assert "A step takes 4.02 ms: 100% compute. That leaves out step 0 (504 ms)." in run("steps", path).stdout
+    assert "one step only" in rows("findings", path)[0]["advice"]
+
+
+def test_a_range_that_starts_at_zero_is_reported_and_left_out(rows, tmp_path):
+    trace = json.loads((path := loop(tmp_path / "trace.json")).read_text())
+    step = [event for event in trace["traceEvents"] if event["name"] == "train_step"][3]
+    step["ts"], step["dur"] = 0, step["ts"] + step["dur"]
+    path.write_text(json.dumps(trace))
+    assert [round(row["wall_ns"] / MS) for row in rows("steps", path)] == [4] * 7
+    assert "start time is 0 in 1 host event" in rows("warnings", path)[0]["message"]

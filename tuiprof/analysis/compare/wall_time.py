@@ -14,7 +14,7 @@ from tuiprof.analysis.time.steps import PARTS, working_steps
 from tuiprof.expr.compile import divide
 from tuiprof.model import schema
 
-STEP, KERNEL_SUM = "step", "kernel sum"
+STEP, BETWEEN, KERNEL_SUM = "step", "between steps", "kernel sum"
 LABELS = dict(
     zip(
         ("wall_ns", *PARTS, "kernel_ns"),
@@ -29,6 +29,7 @@ _FIELDS: schema.Schema = {
     **dict.fromkeys(("base_calls", "new_calls"), pl.Int64),
     "cause": pl.String,
 }
+NOTABLY_APART = 0.05  # of a step, before the time between steps matters
 _CLEAR_OF_ONE_STEP = 0.5  # with n steps, an nth of this must lie between the two sides' steps
 
 
@@ -40,8 +41,16 @@ def step_changes(base: Side, new: Side) -> pl.DataFrame | None:
     old, now = sides = [_mean_steps(side) for side in (base, new)]
     if old.is_empty() or now.is_empty():
         return None
-    means = [side.select(pl.mean(*LABELS)).row(0) for side in sides]
-    table = pl.DataFrame({"kernel": list(LABELS.values()), "base_ns": means[0], "new_ns": means[1]})
+    labels, between = LABELS, pl.col("between_ns")
+    # Such as loading the next batch. Only a range that the user chose is judged by itself.
+    if not new.selection.ranges and any(
+        side.select(between.mean() > NOTABLY_APART * pl.mean("wall_ns")).item() for side in sides
+    ):
+        filled = (side.with_columns(between.fill_null(between.median()).fill_null(0)) for side in sides)
+        old, now = sides = [side.with_columns(pl.col("wall_ns") + between) for side in filled]
+        labels = {**dict(list(LABELS.items())[:-1]), "between_ns": BETWEEN, "kernel_ns": KERNEL_SUM}
+    means = [side.select(pl.mean(*labels)).row(0) for side in sides]
+    table = pl.DataFrame({"kernel": list(labels.values()), "base_ns": means[0], "new_ns": means[1]})
     change = pl.col("new_ns") - pl.col("base_ns")
     table = table.with_columns(
         short_name="kernel",
@@ -52,12 +61,10 @@ def step_changes(base: Side, new: Side) -> pl.DataFrame | None:
     )
     first = table.head(1)
     direction = 1 if first["delta_ns"][0] > 0 else -1
-    mover = table.slice(1, len(PARTS)).sort(direction * change, descending=True)["kernel"][0]
+    mover = table[1:-1].sort(direction * change, descending=True)["kernel"][0]
     verdict = _judged(old["wall_ns"], now["wall_ns"], DRIFT[0])
     first = first.with_columns(verdict.select("low_pct", "high_pct", "verdict", "note"))
-    first = first.with_columns(
-        cause=pl.when(pl.col("verdict") != "same").then(pl.lit(f"Most of the change is in {mover} time."))
-    )
+    first = first.with_columns(cause=pl.when(pl.col("verdict") != "same").then(pl.lit(f"The largest change: {mover}.")))
     return schema.conform(pl.concat([first, table.slice(1)], how="diagonal"), _FIELDS)
 
 
@@ -86,7 +93,7 @@ def _mean_steps(side: Side) -> pl.DataFrame:
     """Ranks wait for each other, so they are no separate trials. Counter collection makes a step's time meaningless."""
     steps = working_steps(side.study, side.selection).filter(pl.col("wall_ns") > 0)
     steps = steps.clear() if side.study.whole.profile.counters else steps
-    return steps.group_by("run", "step", maintain_order=True).agg(pl.mean(*LABELS))
+    return steps.group_by("run", "step", maintain_order=True).agg(pl.mean(*LABELS, "between_ns"))
 
 
 def _judged(old: pl.Series, now: pl.Series, drift: float) -> pl.DataFrame:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -13,11 +15,15 @@ from tuiprof.analysis.operators.operators import operators
 from tuiprof.analysis.operators.work import ATTENTION, CONVOLUTION, GEMM
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.copies import copies
 from tuiprof.analysis.time.elapsed import Elapsed, elapsed
 from tuiprof.analysis.time.gaps import idle_causes
 from tuiprof.analysis.time.idle_causes import LAUNCH, UNTRACED
+from tuiprof.analysis.time.ranges import launch_calls
+from tuiprof.analysis.time.ranks import absence_notes
 from tuiprof.analysis.time.steps import steps
+from tuiprof.model.schema import GRAPH_LAUNCH
 from tuiprof.model.selection import KERNEL_FILTERS, Selection
 from tuiprof.model.units import counted, duration, number, shapes, size
 
@@ -31,6 +37,8 @@ _NOTABLE = 0.1  # of the elapsed time
 _FAR_BELOW_PCT, _BELOW_WITH_ODD_WIDTH_PCT = 25, 50
 _LONG_CALL_NS = 50_000  # shorter calls cannot reach any peak
 _SHAPE_MATTERS_PCT = 2
+_ONCE = 0.6  # of a cause's idle time, in its longest gap
+_ON_THE_GPU = r"(?i)dtod|device.to.device|memset|fill"
 _SMALL_COPY_BYTES = 2**20
 _SHAPE_ADVICE = {
     GEMM: "Let the library tune for this shape, or batch it with others into a larger one.",
@@ -51,19 +59,41 @@ def run_findings(study: Study, selection: Selection) -> Iterator[Finding]:
     selection = without_suspects(study, selection)
     if selection.picks_kernels or not (wall := elapsed(study, selection)):
         return
-    if wall.idle_ns >= _NOTABLE * wall.wall_ns:
-        causes = idle_causes(study, selection)
+    holder = _pace_setter(wall)
+    seen = replace(selection, runs=holder[:1], ranks=holder[1:]) if holder else selection
+    own, who = elapsed(study, seen) or wall, f"The GPU of rank {holder[1]}" if holder else "The GPU"
+    explained = 0.0
+    if own.idle_ns >= _NOTABLE * own.wall_ns:
+        causes = idle_causes(study, seen)
         causes = causes.with_columns(pl.col("total_ns") - pl.col("queued_ns")).sort("total_ns", descending=True)
         launch, host = causes.filter(kind=LAUNCH), causes.filter(pl.col("kind") != LAUNCH)
-        if (lost := float(host["total_ns"].sum())) >= _NOTABLE * wall.wall_ns:
-            yield _finding(HOST_BOUND, wall, lost, "The GPU waits for the host", *_host_bound(host))
-        if (lost := float(launch["total_ns"].sum())) >= _NOTABLE * wall.wall_ns:
-            words = _launch_bound(study, selection, launch)
-            yield _finding(LAUNCH_BOUND, wall, lost, "The GPU waits between short kernels", *words)
+        if (share := float(host["total_ns"].sum()) / own.wall_ns) >= _NOTABLE:
+            explained = max(share - min(one.idle_ns / one.wall_ns for _, one in wall.each), 0) * bool(holder)
+            words = _host_bound(host, own.gpus, has_steps=steps(study, seen)["step"].n_unique() > 2)
+            yield _finding(HOST_BOUND, wall, share * wall.wall_ns, f"{who} waits for the host", *words)
+        if (share := float(launch["total_ns"].sum()) / own.wall_ns) >= _NOTABLE:
+            words = _launch_bound(study, seen, launch)
+            yield _finding(LAUNCH_BOUND, wall, share * wall.wall_ns, f"{who} waits between short kernels", *words)
     if (lost := wall.exposed_copy_ns) >= _NOTABLE * wall.wall_ns:
         yield _finding(COPY_BOUND, wall, lost, "Only copies run", *_copy_bound(study, selection))
-    if (lost := wall.exposed_communication_ns) >= _NOTABLE * wall.wall_ns:
-        yield _finding(COMMUNICATION_BOUND, wall, lost, "Communication is exposed", *_communication(study, selection))
+    # Ranks keep in step, so the job can gain what its fastest rank loses. Waiting for a late host is that finding's.
+    if wall.exposed_communication_ns >= _NOTABLE * wall.wall_ns:
+        most = max(one.exposed_communication_ns / one.wall_ns for _, one in wall.each)
+        share = (most if _is_one_job(wall) else wall.exposed_communication_ns / wall.wall_ns) - explained
+        if share >= _NOTABLE:
+            words = _communication(study, selection, waiting_is_explained=bool(explained))
+            yield _finding(COMMUNICATION_BOUND, wall, share * wall.wall_ns, "Communication is exposed", *words)
+
+
+def _is_one_job(wall: Elapsed) -> bool:
+    return len({run for (run, _), _ in wall.each}) == 1 and all(one.exposed_communication_ns for _, one in wall.each)
+
+
+def _pace_setter(wall: Elapsed) -> Process | None:
+    """The rank whose GPU idles for notably longer than the others, which wait for it in their collectives."""
+    idle = sorted((one.idle_ns / one.wall_ns, process) for process, one in wall.each)
+    stands_out = idle[-1][0] >= idle[(len(idle) - 1) // 2][0] + _NOTABLE and len({process for _, process in idle}) > 1
+    return idle[-1][1] if stands_out and _is_one_job(wall) else None
 
 
 def _finding(name: str, wall: Elapsed, lost: float, what: str, detail: str, advice: str) -> Finding:
@@ -78,12 +108,15 @@ def _finding(name: str, wall: Elapsed, lost: float, what: str, detail: str, advi
     }
 
 
-def _host_bound(causes: pl.DataFrame) -> tuple[str, str]:
+def _host_bound(causes: pl.DataFrame, gpus: int, has_steps: bool) -> tuple[str, str]:
     top, *others = causes.with_columns(pct=100 * pl.col("total_ns") / pl.sum("total_ns")).head(3).to_dicts()
     detail = f"; {top['pct']:.0f}% of that in {top['cause']}"
     detail += "".join(f", {one['pct']:.0f}% in {one['cause']}" for one in others if top["pct"] < 50)
     name, advice = top["cause"].lower(), "Speed that code up, or run it while the GPU works."
-    if top["kind"] == UNTRACED:
+    if has_steps and top["max_ns"] * gpus >= _ONCE * top["total_ns"]:
+        detail += f", mostly in one gap of {duration(top['max_ns'])}"
+        advice = "It happens in one step only. If that is warm-up, leave the step out with --exclude-range or --window."
+    elif top["kind"] == UNTRACED:
         advice = "Find that code with marker ranges, or with with_stack=True in PyTorch."
     elif "dataloader" in name:
         advice = "Load data ahead: use more workers and pin_memory, or preprocess less."
@@ -100,6 +133,9 @@ def _launch_bound(study: Study, selection: Selection, launch: pl.DataFrame) -> t
     usual = selected(study, selection, ["duration_ns"]).select(pl.median("duration_ns")).item()
     count, total = int(launch["gaps"].sum()), float(launch["total_ns"].sum())
     detail = f": {counted(count, 'gap')} of {duration(total / count)} on average, between kernels of {duration(usual)}"
+    graphs = launch_calls(study).filter(pl.col("call").str.contains(GRAPH_LAUNCH))["correlation_id"]
+    if 2 * (ids := selected(study, selection, ["correlation_id"]).to_series()).is_in(graphs.implode()).sum() > len(ids):
+        return detail, "Most of them are in graphs already, so fuse kernels or use a larger batch."
     return detail, "Launch less often: capture a graph, fuse kernels (torch.compile), or use a larger batch."
 
 
@@ -113,23 +149,27 @@ def _copy_bound(study: Study, selection: Selection) -> tuple[str, str]:
         detail += (
             f"; {pageable:.0f}% of their time is with pageable memory" if pageable >= 1 else "; pinned, not pageable"
         )
-    if (top["pageable_pct"] or 0) >= 50:
+    if re.search(_ON_THE_GPU, top["name"] or ""):
+        advice = "Avoid these copies: work in place, reuse buffers, or fuse them into the kernel that needs them."
+    elif (top["pageable_pct"] or 0) >= 50:
         advice = "Use pinned host memory, and copy on another stream while kernels run."
     elif top["bytes"] and top["bytes"] / top["calls"] < _SMALL_COPY_BYTES:
         advice = "Join the small copies into a few large ones."
     return detail, advice
 
 
-def _communication(study: Study, selection: Selection) -> tuple[str, str]:
+def _communication(study: Study, selection: Selection, waiting_is_explained: bool) -> tuple[str, str]:
     table = collectives(study, selection)
     top = table.row(0, named=True)
     name = top["short_name"] if top["collective"] == UNNAMED else top["collective"]
     detail = f", mostly in {name}" + (f" of {size(top['bytes'])}" if top["bytes"] else "")
     waiting = 100 * float(table["wait_ns"].sum()) / float(table["total_ns"].sum())
-    if waiting < 50:
+    if waiting < 50 or waiting_is_explained:
         detail += f" at {number(top['bus_gbps'])} GB/s" if top["bus_gbps"] else ""
-        unknown = " Its time includes any waiting for other ranks." * (table["wait_ns"].count() == 0)
-        return detail, f"Overlap it with computing, or send less: use larger buckets or narrower types.{unknown}"
+        advice = "Overlap it with computing, or send less: use larger buckets or narrower types."
+        if absence_notes(study.whole.profile) or not table["wait_ns"].count():
+            advice = f"It may be waiting for another rank; the traces of all ranks would show that. If not: {advice}"
+        return detail, advice
     late = steps(study, selection)["late_rank"].drop_nulls().unique()
     who = f"rank {late[0]}" if len(late) == 1 else "the late ranks"
     where = "`tuiprof steps` names them for each step" if len(late) > 1 else "see `tuiprof ranks`"

@@ -15,7 +15,7 @@ from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import is_communication
 from tuiprof.analysis.time.ranges import CALL_KEY, launch_calls
-from tuiprof.analysis.time.ranks import runs_mostly_absent
+from tuiprof.analysis.time.ranks import absence_notes, runs_mostly_absent
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model.arguments import parse_arguments
 from tuiprof.model.nesting import innermost
@@ -45,6 +45,7 @@ _DESCRIBED = {
     **dict.fromkeys(("collective", "dtype", "group"), pl.String),
     **dict.fromkeys(("bytes", "group_size"), pl.Int64),
 }
+_NOTABLE_WAIT = 0.1
 _SOURCES = ("kernel", "operator", "arguments", "annotation", "annotated")
 
 
@@ -81,9 +82,13 @@ def collectives(study: Study, selection: Selection) -> pl.DataFrame:
         total_ns=known_sum(time),
         mean_ns=time.mean(),
         wait_ns=known_sum("wait_ns"),
+        incomplete=pl.col("incomplete").any(),
         moving_ns=(time - pl.col("wait_ns").fill_null(0)).mean(),
         kernel=pl.first("kernel"),
     )
+    # If the ranks that are present agree, they may all be waiting for one that is absent.
+    unknown = pl.col("incomplete") & (pl.col("wait_ns") < _NOTABLE_WAIT * pl.col("total_ns"))
+    table = table.with_columns(pl.when(~unknown).then("wait_ns")).drop("incomplete")
     # The factors are those of nccl-tests.
     factor = (
         pl.when(name.is_in(["broadcast", "reduce", "send_recv"]))
@@ -116,8 +121,9 @@ def _with_waits(study: Study) -> pl.DataFrame:
     present = study.columns(PROCESS_KEY).unique().group_by("run").len("present")
     whole_job = (members == pl.col("present")) & ~pl.col("run").is_in(runs_mostly_absent(study.whole.profile))
     paired = (members > 1) & (pl.col("count").n_unique().over(alike) == 1) & (pl.col("group").is_not_null() | whole_job)
+    incomplete = (members < pl.col("group_size")).fill_null(bool(absence_notes(study.whole.profile)))
     wait = pl.when(paired & pl.col("meet")).then(time - time.min().over(*alike, "turn"))
-    return calls.join(present, "run", maintain_order="left").with_columns(wait_ns=wait)
+    return calls.join(present, "run", maintain_order="left").with_columns(wait_ns=wait, incomplete=incomplete)
 
 
 def _described(

@@ -20,7 +20,7 @@ from tuiprof.model.errors import TuiprofError, require_choice
 from tuiprof.model.selection import Selection
 
 GROUPINGS = {
-    "shape": ("operator", "input_shapes", "dtype", "flops"),
+    "shape": ("operator", "input_shapes", "dtype", "flops", "causal"),
     "operator": ("operator",),
     "module": ("module",),
     "line": ("line",),
@@ -28,6 +28,7 @@ GROUPINGS = {
 _CALL = {
     **dict.fromkeys(("operator", "arguments", "input_shapes", "dtype", "kind"), pl.String),
     **dict.fromkeys(("flops", "bytes", "odd_width"), pl.Int64),
+    "causal": pl.Boolean,
 }
 _ALIGNMENT_BYTES = 16
 
@@ -68,10 +69,11 @@ def _described(operator: str | None, text: str | None) -> tuple[Any, ...]:
     shapes = json.dumps(arguments.shapes, separators=(",", ":")) if any(arguments.shapes or ()) else None
     type, work = type_of(arguments), work_of(operator or "", arguments)
     if not work or not operator:
-        return operator, text, shapes, type, None, None, None, None
+        return operator, text, shapes, type, None, None, None, None, False
     size = element_bytes(type)
     odd = next((one for one in work.row_lengths if size and one > 1 and one * size % _ALIGNMENT_BYTES), None)
-    return operator, text, shapes, type, COUNTED[operator].kind, work.flops, size and int(work.elements * size), odd
+    moved = size and int(work.elements * size)
+    return operator, text, shapes, type, COUNTED[operator].kind, work.flops, moved, odd, work.is_causal
 
 
 def _operators(study: Study, selection: Selection, by: str) -> pl.DataFrame:
@@ -110,7 +112,7 @@ def _operators(study: Study, selection: Selection, by: str) -> pl.DataFrame:
             ),
             peak_gb_per_s=pl.when(pl.col("gb_per_s").is_not_null()).then(pl.lit(most.gb_per_s, pl.Float64)),
         ).with_columns(
-            pct_of_peak=100 * divide(pl.col("tflops"), pl.col("peak_tflops")),
+            pct_of_peak=pl.when("causal").then(50).otherwise(100) * divide(pl.col("tflops"), pl.col("peak_tflops")),
             pct_of_bandwidth=100 * divide(pl.col("gb_per_s"), pl.col("peak_gb_per_s")),
         )
     return table.sort("total_ns", "calls", descending=True, nulls_last=True, maintain_order=True)

@@ -28,6 +28,7 @@ class Work(NamedTuple):
     flops: int
     elements: int  # at the least, with each tensor moved once
     row_lengths: tuple[int, ...] = ()  # of a GEMM: those that can leave its rows unaligned
+    is_causal: bool = False  # then a mask saves about half of the `flops`
 
 
 class Counted(NamedTuple):
@@ -94,12 +95,16 @@ def _convolution_backward(shapes: Shapes, values: Sequence[str]) -> Work:
     return Work(2 * input[0] * math.prod(weight) * positions * (of_input + of_weight), moved)
 
 
-def _attention(shapes: Shapes, _: Sequence[str], backward: bool) -> Work:
+def _attention(shapes: Shapes, values: Sequence[str], backward: bool, causal_at: int) -> Work:
     tensors = shapes[backward : backward + 3]
     (batch, heads, queries, width), (_b, _h, keys, _w), (*_rest, value_width) = tensors
     moved = sum(map(math.prod, tensors)) + batch * heads * queries * value_width
     widths = 3 * width + 2 * value_width if backward else width + value_width
-    return Work(2 * batch * heads * queries * keys * widths, moved * (1 + backward))
+    return Work(
+        2 * batch * heads * queries * keys * widths,
+        moved * (1 + backward),
+        is_causal="True" in values[causal_at : causal_at + 1],
+    )
 
 
 def _each(recorded: str, sides: int) -> list[int]:
@@ -119,9 +124,9 @@ COUNTED = {
     "aten::convolution_backward": Counted(CONVOLUTION, _convolution_backward),
     **{
         f"aten::_scaled_dot_product_{backend}_attention{suffix}": Counted(
-            ATTENTION, partial(_attention, backward=bool(suffix))
+            ATTENTION, partial(_attention, backward=bool(suffix), causal_at=causal_at)
         )
-        for backend in ("flash", "efficient", "cudnn")
-        for suffix in ("", "_backward")
+        for backend, places in {"flash": (4, 11), "efficient": (6, 11), "cudnn": (6, 14)}.items()
+        for suffix, causal_at in zip(("", "_backward"), places, strict=True)
     },
 }

@@ -21,6 +21,7 @@ from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted, number, percent
 
 LATENCY, BARRIER, LDS, MATRIX = "exposed-latency", "barrier-imbalance", "lds-stalls", "matrix-saturated"
+STORES = "store-waits"
 BOTTLENECKS = {
     **dict.fromkeys(("finding", "kernel", "evidence", "advice", "arithmetic", "reason", "source"), pl.String),
     "max_speedup": pl.Float64,
@@ -30,6 +31,7 @@ _QUEUEING_PCT = 30  # of a kernel's samples, before the matrix pipe is called sa
 _VECTOR_CYCLES = 4  # the least for which a vector instruction of 64 lanes holds its SIMD
 
 _LOSSES = {
+    STORES: "waiting for stores to memory",
     LATENCY: "waiting for loads from memory",
     BARRIER: "waiting at barriers",
     LDS: "waiting for {lds} accesses, or to issue them",
@@ -40,6 +42,7 @@ _ADVICE = {
         "helps if memory bandwidth is the limit; only counters can show that."
     ),
     BARRIER: "Balance the work before that barrier, or synchronise less often, for example by double-buffering {lds}.",
+    STORES: "Use fewer and wider stores, issue them after the next loads, or remove the fence that waits for them.",
     LDS: "Remove bank conflicts, use fewer and wider accesses, and read data well before it is used.",
     MATRIX: "Only less matrix work helps: use a lower precision, or skip padding and unused results.",
 }
@@ -102,6 +105,7 @@ def _places(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:
     for_memory = text.str.contains(r"^s_wait(cnt vmcnt\(\d+\)$|_loadcnt )") | reason.eq_missing("LONG_SCOREBOARD")
     losses = {
         LATENCY: blamed * is_load + unmoved * for_memory * pl.col("address").is_null(),
+        STORES: blamed * ((kind == "memory") & ~is_load),
         BARRIER: barrier,
         LDS: (blamed + queueing.fill_null(0)) * (kind == "lds"),
         MATRIX: queueing * (kind == "matrix"),

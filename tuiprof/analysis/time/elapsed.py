@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import counted_processes, incomplete_processes
 from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times, mistimed
 from tuiprof.analysis.time.spans import Spans
@@ -21,6 +22,7 @@ class Elapsed:
     idle_ns: int
     exposed_communication_ns: int
     exposed_copy_ns: int
+    each: tuple[tuple[Process, Elapsed], ...] = ()  # GPU
 
 
 def elapsed(study: Study, selection: Selection) -> Elapsed | None:
@@ -37,7 +39,10 @@ def _elapsed(study: Study, selection: Selection) -> Elapsed | None:
         unreliable |= set(mistimed(study).select(PROCESS_KEY).unique().rows())
     if not times or any(one.process in unreliable for one in times):
         return None
-    return Elapsed(len(times), *map(sum, zip(*map(_parts, times), strict=True)))
+    parts = [_parts(one) for one in times]
+    wall, idle, communication, copy = map(sum, zip(*parts, strict=True))
+    each = tuple((one.process, Elapsed(1, *own)) for one, own in zip(times, parts, strict=True))
+    return Elapsed(len(times), wall, idle, communication, copy, each)
 
 
 def _parts(time: GpuTime) -> tuple[int, int, int, int]:

@@ -31,7 +31,7 @@ GAPS: schema.Schema = {
     "dispatch_id": pl.Int64,  # of the kernel that ends the gap
     "cause": pl.String,
     "kind": pl.String,  # of the cause
-    "queued": pl.Boolean,  # the next work was launched before the gap, so it did not wait for the host
+    "queued_ns": pl.Int64,  # after the next work was launched, when it waited for something other than the host
 }
 _DEEPEST_RANGE = 16
 
@@ -51,7 +51,7 @@ def idle_causes(study: Study, selection: Selection) -> pl.DataFrame:
         pct=pl.sum("pct"),
         gaps=pl.len().cast(pl.Int64),
         max_ns=duration.max(),
-        queued_ns=duration.filter("queued").sum(),
+        queued_ns=pl.sum("queued_ns"),
     )
     return table.sort("total_ns", descending=True, maintain_order=True)
 
@@ -95,7 +95,7 @@ def _gaps(study: Study, time: GpuTime, span: Spans) -> pl.DataFrame:
     }
     run, rank = time.process
     table = pl.DataFrame(found)
-    table = table.hstack(causes_of(study, time.process, table)).with_columns(
+    table = table.hstack(causes_of(study, time.process, table, time.has_siblings)).with_columns(
         pl.when(2 * pl.col("operator_ns") >= pl.col("duration_ns")).then("operator"),
         run=pl.lit(run),
         rank=pl.lit(rank),

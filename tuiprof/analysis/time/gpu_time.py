@@ -34,6 +34,7 @@ class GpuTime:
     work: pl.DataFrame  # all of it, with `chosen` for what the selection keeps
     span: Spans  # the time in question. Unless ranges say otherwise, it runs from the first GPU event to the last
     elapsed: Spans  # the same, with the idle time at the edges of the steps
+    has_siblings: bool  # its process uses other GPUs too
 
     @property
     def idle(self) -> Spans:
@@ -89,9 +90,11 @@ def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
         numbered=_is_selected(study, ids),
     )
     places = work.group_by("place", maintain_order=True).agg(pl.first(*GPU_KEY, "item"), pl.len())
-    places = places.with_columns(in_use=pl.col("len") >= _IN_USE * pl.max("len").over(PROCESS_KEY))
+    places = places.with_columns(
+        in_use=pl.col("len") >= _IN_USE * pl.max("len").over(PROCESS_KEY), siblings=pl.len().over(PROCESS_KEY) > 1
+    )
     steps, found = step_ranges(study).partition_by(PROCESS_KEY, as_dict=True), []
-    for done, run, rank, gpu, first, count, in_use in in_places(places, selection).iter_rows():
+    for done, run, rank, gpu, first, count, in_use, siblings in in_places(places, selection).iter_rows():
         checkpoint("Measuring GPU time", done, places.height)
         part, process, place = work.slice(first, count), (run, rank), (run, rank, gpu)  # slices share memory
         phase = Spans.of(part.select("start_ns", "end_ns").filter(part["in_phase"]))
@@ -113,7 +116,9 @@ def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
         if len(elapsed := elapsed & kept):
             span &= kept
             found.append(
-                GpuTime(process, gpu, part.drop("in_phase", "numbered"), span if len(span) else elapsed, elapsed)
+                GpuTime(
+                    process, gpu, part.drop("in_phase", "numbered"), span if len(span) else elapsed, elapsed, siblings
+                )
             )
     return found
 

@@ -12,6 +12,7 @@ from tuiprof.model.schema import PROCESS_KEY
 
 LAUNCH, UNTRACED = "launch", "untraced"  # with range, operator, frame and call: the kinds of cause
 _WORDS = {LAUNCH: "launch overhead", UNTRACED: "host code that was not traced"}
+_MANY_OPERATORS = "many short operators"
 _KINDS = {"marker": "range", "operator": "operator", "frame": "frame", "api": "call"}
 SHORT_NS = 200_000  # a framework can take this long over one operator
 _DISPATCH_NS = 20_000  # and the GPU this long over starting a kernel that is queued
@@ -21,8 +22,8 @@ _START, _END = pl.col("start_ns"), pl.col("end_ns")
 _LENGTH = _END - _START
 
 
-def causes_of(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFrame:
-    """The `cause` of each gap, its `kind`, and whether the work that ends a long gap was already `queued`.
+def causes_of(study: Study, process: Process, gaps: pl.DataFrame, has_other_gpus: bool) -> pl.DataFrame:
+    """The `cause` of each gap, its `kind`, and the `queued_ns` in which the GPU did not wait for the host.
 
     Gaps have their times, the `after_ns` that the work before lasted, and the `correlation_id` of the work after."""
     calls = launch_calls(study).filter(run=process[0], rank=process[1])
@@ -31,11 +32,45 @@ def causes_of(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFram
     short = (_LENGTH <= _DISPATCH_NS) | (~queued & (_LENGTH <= SHORT_NS) & (pl.col("after_ns") <= SHORT_NS))
     gaps = gaps.with_columns(queued=queued, short=short.fill_null(False))
     found = _covering(study, process, gaps.filter(_LENGTH > _DISPATCH_NS), calls["thread"])
+    rest = gaps.filter(~pl.col("short")).join(found, "gap", "anti", maintain_order="left")
+    found = pl.concat([found, _filling(study, process, rest)]) if rest.height else found
     gaps = gaps.join(found, "gap", "left", maintain_order="left")
     blocked = ((pl.col("kind") == "call") & pl.col("cause").str.contains(_BLOCKING)).fill_null(False)
     kind = pl.when(pl.col("short") & ~blocked).then(pl.lit(LAUNCH)).otherwise(pl.col("kind").fill_null(UNTRACED))
     cause = kind.replace_strict(_WORDS, default=pl.col("cause"))
-    return gaps.select(cause=cause, kind=kind, queued=pl.col("queued") & (kind != LAUNCH))
+    waited = _END - pl.max_horizontal(_START, "launched_ns")
+    # With several GPUs, a host that synchronises is waiting for one of the others.
+    for_other_gpu = (pl.col("kind") == "call") & pl.col("cause").str.contains("(?i)synchroni") & has_other_gpus
+    queued_ns = (
+        pl.when(for_other_gpu)
+        .then(_LENGTH)
+        .when(pl.col("launched_ns").is_not_null(), waited > _DISPATCH_NS)
+        .then(waited)
+    )
+    return gaps.select(cause=cause, kind=kind, queued_ns=pl.when(kind != LAUNCH).then(queued_ns).fill_null(0))
+
+
+def _filling(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFrame:
+    """For gaps that no single event covers: the name whose events together cover most, or else that operators do."""
+    events = study.profile.events.filter(
+        pl.col("category").is_in(["operator", "marker", "api"]), _LENGTH > 0, run=process[0], rank=process[1]
+    )
+    slots = gaps.lazy().select("gap", _START, last=_END, length=_LENGTH).sort(_START)
+    inside = events.select("category", "name", _START, _END).sort(_START).join_asof(slots, on="start_ns")
+    found = (
+        inside.filter(pl.col("last") >= _END)
+        .with_columns(cause=range_name(), kind=pl.col("category").replace(_KINDS))
+        .collect()
+    )
+    parts = []
+    for named in (found, found.filter(kind="operator").with_columns(cause=pl.lit(_MANY_OPERATORS))):
+        key = ("gap", "cause", "kind")
+        fresh = (_END - pl.max_horizontal(_START, _END.cum_max().shift().over(key))).clip(0)
+        sums = named.with_columns(fresh=fresh).group_by(key).agg(pl.sum("fresh"), pl.first("length"))
+        parts.append(
+            sums.filter(2 * pl.col("fresh") >= pl.col("length")).sort("fresh", "cause", descending=True).select(key)
+        )
+    return pl.concat(parts).unique("gap", keep="first")
 
 
 def _covering(study: Study, process: Process, gaps: pl.DataFrame, launchers: pl.Series) -> pl.DataFrame:

@@ -27,7 +27,9 @@ _LATE_SHARE = 0.05  # of the step
 
 
 def steps(study: Study, selection: Selection) -> pl.DataFrame:
-    """In order of run, step and rank. Selected ranges are the steps. All of a run's ranks tell who was late."""
+    """In order of run, step and rank. Selected ranges are the steps. All of a run's ranks tell who was late.
+
+    `between_ns` passes from a step's end to the next one's start."""
     everywhere = replace(selection, ranks=())
     table = study.whole.remember(("steps", everywhere), lambda: _with_late_ranks(study, _of_job(study, everywhere)))
     return table.filter(pl.col("rank").is_in(selection.ranks)) if selection.ranks else table
@@ -146,4 +148,8 @@ def _with_late_ranks(study: Study, table: pl.DataFrame) -> pl.DataFrame:
     late = late.filter(by >= _LATE_SHARE * pl.col("wall"), by >= OUTLIER_DEVIATIONS * pl.col("spread"))
     table = table.join(late.select(*step, "late_rank", "late_by_ns"), step, "left")
     table = table.with_columns(idle_pct=100 * divide(pl.col("idle_ns"), pl.col("wall_ns")))
-    return table.drop("collectives", "collective_ns").sort(*step, pl.col("rank").str.zfill(20))
+    table = table.drop("collectives", "collective_ns").sort(*step, pl.col("rank").str.zfill(20))
+    follows = pl.col("step").shift(-1) == pl.col("step") + 1
+    return table.with_columns(
+        between_ns=pl.when(follows).then(pl.col("start_ns").shift(-1) - pl.col("end_ns")).over(PROCESS_KEY)
+    )

@@ -40,6 +40,8 @@ class Args(Struct, gc=False, frozen=True):
     input_types: Raw = field(default=_NULL, name="Input type")
     input_values: Raw = field(default=_NULL, name="Concrete Inputs")
     sequence: Loose = field(default=None, name="Sequence number")
+    call_stack: Raw = field(default=_NULL, name="Call stack")  # these two in place of frames, until 2022
+    modules: Raw = field(default=_NULL, name="Module Hierarchy")
     collective: Loose = field(default=None, name="Collective name")
     dtype: Raw = _NULL
     elements_in: Raw = field(default=_NULL, name="In msg nelems")

@@ -94,7 +94,23 @@ def _columns(batch: list[Event]) -> pl.DataFrame:
         columns([batch[at] for at in places.to_list()]).with_columns(order=places)
         for columns, places in ((_events, others), (_frames, frames))
     )
-    return pl.concat(parts, how="diagonal").sort("order").drop("order")
+    return _with_old_stacks(pl.concat(parts, how="diagonal").sort("order").drop("order"))
+
+
+def _with_old_stacks(events: pl.DataFrame) -> pl.DataFrame:
+    """Traces until 2022 list the Python calls and modules in each operator. They become frames that last as long."""
+    calls = pl.col("call_stack").str.extract_all(r'[^";]+').list.reverse()
+    modules = (
+        pl.col("modules").str.extract_all(r"\(\w+\)").list.eval("nn.Module: " + pl.element().str.strip_chars("()"))
+    )
+    recorded = events.filter((pl.col("call_stack") != "null") | (pl.col("modules") != "null"))
+    frames = (
+        recorded.select("process", "thread", "ts", "dur", name=names, category=pl.lit("frame")).explode("name")
+        for names in (modules, calls)
+        if recorded.height
+    )
+    named = (one.filter(pl.col("name") != "null") for one in frames)
+    return pl.concat([events.drop("call_stack", "modules"), *named], how="diagonal")
 
 
 def _frames(events: list[Event]) -> pl.DataFrame:
@@ -112,7 +128,7 @@ def _placed(events: list[Event]) -> dict[str, pl.Series]:
 
 
 def _arguments(event: Event) -> bytes | None:
-    """As `model.arguments` reads them. Only a convolution's work depends on its arguments' values."""
+    """As `model.arguments` reads them. Only the work of convolutions and attention depends on values."""
     args, name = event.args, str(event.name)
     if _CATEGORIES[event.cat or ""] == "copy":
         return PAGEABLE.encode() if "Pageable" in name else b"{}" if "Pinned" in name else None
@@ -126,7 +142,7 @@ def _arguments(event: Event) -> bytes | None:
         )
     if bytes(args.input_dims) == b"null":
         return None
-    values = args.input_values if "convolution" in name else None
+    values = args.input_values if "convolution" in name or "_attention" in name else None
     return msgspec.json.encode({"shapes": args.input_dims, "types": args.input_types, "values": values})
 
 
@@ -138,6 +154,8 @@ def _events(events: list[Event]) -> pl.DataFrame:
             "category": pl.Series([_CATEGORIES[event.cat or ""] for event in events], dtype=pl.String),
             **_placed(events),
             "arguments": pl.Series(map(_arguments, events), dtype=pl.Binary).cast(pl.String, strict=False),
+            "call_stack": pl.Series([bytes(one.call_stack) for one in args], dtype=pl.Binary).cast(pl.String),
+            "modules": pl.Series([bytes(one.modules) for one in args], dtype=pl.Binary).cast(pl.String),
             "sequence": _whole(one.sequence for one in args),
             "gpu": _whole(one.device for one in args),
             "queue": _whole(one.stream for one in args),
