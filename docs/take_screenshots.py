@@ -14,9 +14,11 @@ from tuiprof.cli.options import Common, OpenOptions
 from tuiprof.environment.files import bundled
 from tuiprof.tui.app import TuiprofApp
 
-# The sample, and the keys to press.
+# The samples, and the keys to press.
 SHOTS = {
-    "kernels": ("demo", "j j"),
+    "kernels": ("demo", ""),
+    "findings": ("demo", "W"),
+    "runs": ("demo tuned", ""),
     "warning": ("demo", "5 j enter enter"),
     "roofline": ("demo", "3 v v"),
     "hotspots": ("demo", "4 v j j"),
@@ -28,7 +30,7 @@ SHOTS = {
 async def shoot(sample: str, keys: str) -> str:
     samples = bundled("sample_traces")
     baseline = samples / "demo" if sample == "tuned" else None
-    launch = launch_of([samples / sample], Common(OpenOptions(no_cache=True)), baseline)
+    launch = launch_of([samples / name for name in sample.split()], Common(OpenOptions(no_cache=True)), baseline)
     async with TuiprofApp(replace(launch, title=f"{sample} (synthetic)")).run_test(size=(80, 24)) as pilot:
         driver = Driver(pilot)
         await driver.settle()

@@ -22,7 +22,8 @@ from tuiprof.queries.query import Query
 from tuiprof.tui.view import Move
 from tuiprof.tui.views import charts, compare, dispatches, explanation, hotspots, kernels, metrics, timeline, warnings
 from tuiprof.tui.views.operators import CollectivesView, OperatorsView
-from tuiprof.tui.views.waves import BarriersView, WavesView
+from tuiprof.tui.views.runs import RunsView
+from tuiprof.tui.views.waves import BarriersView
 
 pytestmark = pytest.mark.filterwarnings("ignore::tuiprof.TuiprofWarning")
 DEMO, TUNED, JOB = (bundled("sample_traces") / name for name in ("demo", "tuned", "job"))
@@ -38,9 +39,9 @@ class Report(NamedTuple):
 REPORTS = {
     "Info": Report("info", {}),
     "Kernels": Report("kernels", {"by": "shape"}, kernels.KernelsView("shape")),
-    "Runs": Report("runs", {}),
+    "Runs": Report("runs", {}, RunsView()),
     "Dispatches": Report("dispatches", {"counters": True}, dispatches.DispatchesView(counters=True)),
-    "Ranks": Report("ranks", {}, kernels.RanksView(kernels.KernelsView())),
+    "Ranks": Report("ranks", {}, kernels.RanksView()),
     "Metrics": Report("metrics", {"per": "wave"}, metrics.MetricsView("wave", unfolded=True)),
     "Explanation": Report("metrics", {"explain": "l2_hit_pct"}, explanation.ExplanationView(id="l2_hit_pct")),
     "Catalogue": Report("metrics", {"list": True}),
@@ -50,7 +51,7 @@ REPORTS = {
     "Memory": Report("memory", {}, charts.MemoryView(), in_job=False),
     "Channels": Report("channels", {}, charts.ChannelsView(), in_job=False),
     "Hotspots": Report("hotspots", {"by": "line"}, hotspots.HotspotsView("line"), in_job=False),
-    "Waves": Report("waves", {"by": "barrier"}, BarriersView(WavesView()), in_job=False),
+    "Waves": Report("waves", {"by": "barrier"}, BarriersView(), in_job=False),
     "Warnings": Report("warnings", {"by": "rule"}, warnings.WarningsView(), in_job=False),
     "Check": Report("check", {"fail_on": "never"}, in_job=False),
     "Breakdown": Report("breakdown", {"by": "gpu"}, timeline.BreakdownView("gpu")),
@@ -66,7 +67,7 @@ WITH_BASELINE = {
     "Compare": Report("compare", {}, compare.CompareView()),
     "Changes": Report("compare", {"pair": "transpose"}, None),
     "CodeChanges": Report("compare", {"by": "class"}),
-    "StepChanges": Report("compare", {"by": "step"}, compare.StepChangesView(compare.CompareView())),
+    "StepChanges": Report("compare", {"by": "step"}, compare.StepChangesView()),
     "SpeedCheck": Report("check", {"fail_on": "never", "max_slowdown": 1000}),
 }
 

@@ -40,6 +40,10 @@ class Driver:
         await self.settle()
         return self.screen
 
+    async def view(self, name):
+        """Chooses it in the pane's menu."""
+        return await self.burst("V", *({" ": "space", "-": "minus"}.get(one, one) for one in name.lower()), "enter")
+
     async def type(self, text, *then):
         self.explorer.prompt.input.insert_text_at_cursor(text)
         await self.settle()

@@ -29,7 +29,7 @@ async def test_enter_goes_deeper_and_escape_returns_to_the_same_row(workload):
         assert user.sheet.context.selection.dispatches == ((4, 4),)
         await user.press("escape")
         assert user.row["dispatch_id"] == 4
-        assert "Everything" in await user.press("escape")
+        assert "(20 of 60)" not in await user.press("escape")
         assert user.row["short_name"] == "copy"
 
 
@@ -121,7 +121,7 @@ async def test_nicknames_and_columns_are_remembered(workload):
         await user.press("escape", "c", "j", "space", "enter")
     async with explore(workload) as user:
         assert "matmul" in user.screen
-        assert "Calls" not in user.screen.splitlines()[3]
+        assert "Calls" not in user.screen
 
 
 async def test_help_and_palette_follow_remapped_keys(workload):

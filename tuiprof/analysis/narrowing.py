@@ -7,12 +7,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
+from tuiprof.analysis.operators.operators import GROUPINGS, launches
+from tuiprof.analysis.operators.sites import python_sites
+from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.analysis.time.ranges import CALL_KEY
 from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
 
 Row = Mapping[str, Any]
 _GROUP_KEYS = (*PROCESS_KEY, *LAUNCH_SHAPE, "gpu", "operator")
+
+
+def narrowed(selection: Selection, to: Selection) -> Selection:
+    """Adding selections would make alternatives of their kernels, runs and ranks."""
+    return selection.without(*(name for name, value in vars(to).items() if value and name != "where")) + to
 
 
 def only_process(study: Study, selection: Selection, row: Row) -> Selection:
@@ -46,6 +57,31 @@ def only_group(study: Study, selection: Selection, row: Row) -> Selection:
     if rest := matching(row, (*LAUNCH_SHAPE, "gpu", "operator")):
         selection = replace(selection, where=tuple(dict.fromkeys((*selection.where, rest))))
     return selection
+
+
+def only_operator(study: Study, selection: Selection, by: str, row: Row) -> Selection | None:
+    """The launches behind a row of the operator table. None if it launched only copies."""
+    work = launches(study, selection).drop_nulls("row")
+    if by in ("module", "line"):
+        work = work.join(python_sites(study), CALL_KEY, "left")
+    rows = work.filter(pl.col(key).eq_missing(pl.lit(row[key])) for key in GROUPINGS[by])["row"]
+    every = selected(study, selection, ["row", "dispatch_id", "operator", "short_name"])
+    is_own = pl.col("row").is_in(rows.implode())
+    if (own := every.filter(is_own)).is_empty():
+        return None
+    if own["operator"].n_unique() == 1:
+        named = matching(own.row(0, named=True), ("operator",))
+        selection = replace(selection, where=tuple(dict.fromkeys((*selection.where, named))))
+        every = every.filter(pl.col("operator").eq_missing(pl.lit(own["operator"][0])))
+    if every.height == own.height:
+        return selection
+    ids = own["dispatch_id"].unique().sort().to_frame("id")
+    spans = ids.group_by(pl.col("id").sub(pl.int_range(pl.len())).alias("span"), maintain_order=True)
+    dispatches = tuple(spans.agg(first=pl.min("id"), last=pl.max("id")).drop("span").rows())
+    # Each process numbers its own dispatches, so the names keep out other kernels that have the same id.
+    shared = every.filter(~is_own, pl.col("dispatch_id").is_in(ids["id"].implode())).height
+    names = tuple(own["short_name"].unique().sort()) if shared else selection.exact_kernels
+    return replace(selection, dispatches=dispatches, exact_kernels=names)
 
 
 def without_group(selection: Selection, row: Row) -> Selection:

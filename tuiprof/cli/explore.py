@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -102,7 +103,9 @@ def launch_of(
         return Context(**vars(open_subject(paths, common, baseline)))
 
     arguments = [*map(path_argument, paths), *common.opening.arguments()]
-    return Launch(title or " ".join(map(short_path, paths)), load, arguments, load_settings(), theme)
+    title = title or " ".join(map(short_path, paths))
+    other = partial(launch_of, common=Common(common.opening))
+    return Launch(title, load, arguments, load_settings(), theme, other)
 
 
 def _run(launch: "Launch") -> None:

@@ -53,12 +53,16 @@ def balance(table: pl.DataFrame) -> Text:
     return Text.assemble(verdict, f"{figures}, channel {least['channel']} {least['vs_mean']:.2f}×")
 
 
+def is_uneven(table: pl.DataFrame) -> bool:
+    return bool(table.select((pl.max("vs_mean") >= UNEVEN) & (pl.mean("requests") >= FEW_REQUESTS)).item())
+
+
 def channel_chart(table: pl.DataFrame, chosen: int | None, width: int, height: int) -> Text:
-    """Channels that do not fit across go on in further bands. Bars start at 0, so equal heights mean equal loads."""
+    """Only the verdict, unless they are uneven. Bars start at 0, and go on in further bands if they do not fit."""
     rows = table.sort("channel").to_dicts()
     top = max((row["requests"] or 0 for row in rows), default=0)
     lines = [balance(table)]
-    if top:
+    if is_uneven(table):
         room = max(width - _AXIS, 8)
         across = math.ceil(len(rows) / math.ceil(len(rows) / room))
         bands = [rows[start : start + across] for start in range(0, len(rows), across)]

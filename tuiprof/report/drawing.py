@@ -42,17 +42,39 @@ class Hanging:
     def lines(self, width: int) -> list[Text]:
         if self.indent + self.text.cell_len <= width:
             return [Text.assemble(" " * self.indent, self.text)]
-        wrapped = self.text.wrap(_WRAPPER, max(width - self.indent - _HANG, 10))
-        for line in wrapped:
-            line.rstrip()
-        return [Text.assemble(" " * (self.indent + _HANG * bool(number)), line) for number, line in enumerate(wrapped)]
+        lines = wrapped(self.text, max(width - self.indent - _HANG, 10))
+        return [Text.assemble(" " * (self.indent + _HANG * bool(number)), line) for number, line in enumerate(lines)]
 
 
-def labelled(facts: Mapping[str, str | None]) -> Text:
+def wrapped(text: Text, width: int) -> list[Text]:
+    lines = list(text.wrap(_WRAPPER, width))
+    for line in lines:
+        line.rstrip()
+    return lines
+
+
+def fitted(lines: Sequence[Text], width: int, height: int, hang: int = 2 * _HANG) -> Text:
+    """Long lines wrap while rows are left, the earlier ones first. The rest are cut."""
+    spare, shown = height - len(lines), []
+    for line in lines[:height]:
+        if spare <= 0 or line.cell_len <= width:
+            shown.append(line)
+            continue
+        first = wrapped(line, width)[0]
+        rest = line[len(line.plain) - len(line.plain[len(first) :].lstrip()) :]
+        more = wrapped(rest, max(width - hang, 10))
+        if len(more) > spare:
+            more[spare - 1 :] = [Text(" ").join(more[spare - 1 :])]
+        shown += [first, *(Text.assemble(" " * hang, one) for one in more)]
+        spare -= len(more)
+    return clipped(shown, width)
+
+
+def labelled(facts: Mapping[str, str | None], width: int, height: int) -> Text:
     """A line for each fact that is known, after its label."""
-    width = max(map(len, facts)) + 1
-    lines = (Text.assemble((f"{key:<{width}}", "muted"), plain(fact)) for key, fact in facts.items() if fact)
-    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+    indent = max(map(len, facts)) + 1
+    lines = [Text.assemble((f"{key:<{indent}}", "muted"), plain(fact)) for key, fact in facts.items() if fact]
+    return fitted(lines, width, height, indent)
 
 
 def one_line(text: Text) -> Text:

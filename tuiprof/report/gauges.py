@@ -14,12 +14,13 @@ from tuiprof.report.columns import Row
 from tuiprof.report.drawing import bar
 
 GAP = "   "
-_LABEL, _NARROWEST_COLUMN = 10, 36  # cells
+_LABEL, _NARROWEST_COLUMN = 12, 36  # cells
+_IN_USE = 1  # percent
 Gauge = tuple[str, float, str]  # label, percentage, and a sign to put before it
 
 
 def gauges_of(study: Study, reading: Row, headline: bool = False) -> list[Gauge]:
-    """As a headline: the busiest unit of each side, and the occupancy."""
+    """As a headline: the busiest unit of each side, the matrix cores if they are in use, and the occupancy."""
     gauges: list[Gauge] = []
     for memory in (False, True):
         side = {name: unit for name, unit in UNITS.items() if unit.memory == memory}
@@ -28,7 +29,9 @@ def gauges_of(study: Study, reading: Row, headline: bool = False) -> list[Gauge]
         loads = loads if study.vendor.is_nvidia or not named else named
         if headline and loads:
             top = reading["busiest"] if reading["busiest"] in loads else max(loads, key=loads.__getitem__)
-            loads = {top: loads[top]}
+            loads = {
+                name: load for name, load in loads.items() if name == top or (name == "matrix" and load >= _IN_USE)
+            }
         labels = {name: unit_label(study, name) for name in loads}
         gauges += [
             (label.capitalize() if label.islower() else label, loads[name], "") for name, label in labels.items()
@@ -37,9 +40,14 @@ def gauges_of(study: Study, reading: Row, headline: bool = False) -> list[Gauge]
         gauges.append(("Occupancy", reading["occupancy_pct"], ""))
     elif reading.get("limit_pct") is not None:
         gauges.append(("Occupancy", math.ceil(reading["limit_pct"]), "≤"))
-    extras = {"L2 hits": "l2_hit_pct", "L1 hits": "l1_hit_pct", "Lanes used": "active_lane_pct"}
+    essential = max(len(gauges), 3)
+    extras = {
+        "L2 hits": "l2_hit_pct",
+        "L1 hits": "l1_hit_pct",
+        f"{study.vendor.words['lane'].capitalize()}s used": "active_lane_pct",
+    }
     gauges += [(label, reading[id], "") for label, id in extras.items() if reading.get(id) is not None]
-    return gauges[:3] if headline else gauges
+    return gauges[:essential] if headline else gauges
 
 
 def _gauge(gauge: Gauge, label_width: int, bar_width: int) -> Text:

@@ -21,7 +21,7 @@ from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.model.symbols import elide
 from tuiprof.report.columns import Row
-from tuiprof.report.drawing import upright_bars
+from tuiprof.report.drawing import fitted, upright_bars
 from tuiprof.report.findings import finding_in_full, findings_in_brief
 from tuiprof.report.gauges import GAP, gauge_block, gauge_line, gauges_of
 from tuiprof.report.operators import site_lines
@@ -77,9 +77,7 @@ def kernel_summary(study: Study, selection: Selection, width: int, height: int) 
     lines += site
     lines += findings_in_brief(found, width, height - len(lines) - len(note) - len(stalls))
     lines += [*note, *stalls, *map(instruction_line, hot), *lack]
-    for line in lines:
-        line.truncate(width, overflow="ellipsis")
-    return Group(*lines[:height])
+    return fitted(lines, width, height)
 
 
 def _first(rows: Sequence[Row]) -> Row:
@@ -90,6 +88,8 @@ def _facts(study: Study, launch: Row, reading: Row) -> list[str]:
     registers, lds, scratch = (study.vendor.words[word] for word in ("registers", "lds", "scratch"))
     grid, group = launch.get("grid_size"), launch.get("workgroup_size")
     shape = f"grid {grid:,} / {group:,}" if grid and group else f"grid {grid:,}" if grid else ""
+    if study.vendor.is_nvidia and grid and group:
+        shape = f"{units.counted(-(-grid // group), 'block')} of {group:,}"
     accumulators = f"+{launch['agprs']}" if launch.get("agprs") else ""
     facts = [
         shape + (f" (1 of {launch['shapes']:,} shapes)" if shape and launch["shapes"] > 1 else ""),

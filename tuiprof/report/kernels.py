@@ -13,7 +13,7 @@ from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, column, columns, share_column, text_table
 from tuiprof.report.ranks import imbalance_columns
-from tuiprof.report.tables import metric_columns, process_columns
+from tuiprof.report.tables import launch_columns, metric_columns, process_columns
 
 
 def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:
@@ -24,7 +24,7 @@ def kernel_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = (
     return [
         *columns(table, "short_name"),
         *(_group_column(table, field) for field in ("operator", "range") if field in table),
-        *columns(table, "grid_size workgroup_size lds_bytes:3"),
+        *launch_columns(study, table, "grid_size workgroup_size lds_bytes:3"),
         *(process_columns(table) if "rank" in table else columns(table, "run")),
         *columns(table, "gpu", "calls:2" if crowded else "calls", "total_ns"),
         share_column("pct", priority=2 if "grid_size" in table else explaining),

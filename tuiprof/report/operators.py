@@ -23,21 +23,21 @@ def operator_columns(table: pl.DataFrame) -> list[Column]:
         return [column(table, field, title=title, priority=priority)] if known else []
 
     shaped = "input_shapes" in table and table["input_shapes"].count()
-    shapes = Column("input_shapes", "Shapes", lambda row: units.shapes(row["input_shapes"]), shrink_to=20)
+    shapes = Column("input_shapes", "Shapes", lambda row: units.shapes(row["input_shapes"]), shrink_to=14)
     return [
         column(table, key, draw=name, shrink_to=16, cut="middle"),
         *([shapes] if shaped else []),
         *rate("dtype", "Type", 4),
-        *columns(table, "calls:2 total_ns"),
-        share_column("pct", priority=3 if shaped else 1),
+        *columns(table, "calls:3 total_ns"),
+        column(table, "pct") if shaped else share_column("pct"),
         *rate("tflops", "TFLOP/s", 1),
-        *rate("pct_of_peak", "Of peak", 2),
+        *rate("pct_of_peak", "Of peak", 1),
         *rate("gb_per_s", "GB/s", 4),
         *rate("copy_ns", "Copies", 5),
     ]
 
 
-def operator_detail(row: Row) -> Text:
+def operator_detail(row: Row, width: int, height: int) -> Text:
     def of_peak(field: str, unit: str, share: str) -> str | None:
         peak = f", {units.percent(row[share])} of peak" if row.get(share) else ""
         return row[field] and f"{units.number(row[field])} {unit}{peak}"
@@ -52,7 +52,7 @@ def operator_detail(row: Row) -> Text:
         "Memory": of_peak("gb_per_s", "GB/s or more", "pct_of_bandwidth"),
         "Kernel": row["short_name"],
     }
-    return labelled(facts)
+    return labelled(facts, width, height)
 
 
 def site_lines(site: Row) -> Sequence[Text]:
@@ -80,7 +80,7 @@ def collective_columns(table: pl.DataFrame) -> list[Column]:
     ]
 
 
-def collective_detail(row: Row) -> Text:
+def collective_detail(row: Row, width: int, height: int) -> Text:
     waited = row["wait_ns"] is not None
     bus = f"{units.number(row['bus_gbps'])} GB/s" + " or more, since the time includes any waiting" * (not waited)
     facts = {
@@ -90,4 +90,4 @@ def collective_detail(row: Row) -> Text:
         "Waiting": f"{units.duration(row['wait_ns'])} of {units.duration(row['total_ns'])}" if waited else None,
         "Kernel": row["short_name"],
     }
-    return labelled(facts)
+    return labelled(facts, width, height)

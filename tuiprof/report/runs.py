@@ -13,7 +13,7 @@ from tuiprof.model.units import MISSING, duration, number, plain
 from tuiprof.report.columns import Column, Row, column, columns
 from tuiprof.report.compare import GUESS
 from tuiprof.report.drawing import clipped, upright_bars
-from tuiprof.report.tables import metric_columns
+from tuiprof.report.tables import launch_columns, metric_columns
 
 _WITHIN_NOISE = 1.02
 _WIDEST_BAR = 8
@@ -32,7 +32,9 @@ def run_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) 
         *columns(table, "calls:3 mean_ns"),
         Column("vs_best", "vs best", _vs_best, right=True),
         *columns(table, "bound:2", "median_ns:2" * (table.filter(SKEWED).height > 0), "total_ns:5"),
-        *columns(table, *(differing(field, 4) for field in ("grid_size", "workgroup_size", "vgprs", "lds_bytes"))),
+        *launch_columns(
+            study, table, *(differing(field, 4) for field in ("grid_size", "workgroup_size", "vgprs", "lds_bytes"))
+        ),
         *metric_columns(study, table, metrics),
     ]
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
-from tuiprof.report.columns import Column, column, columns
+from tuiprof.report.columns import Column, Row, column, columns
+
+_NVIDIA_TITLES = {"workgroup_size": "Threads", "vgprs": "Registers", "lds_bytes": "Shared", "scratch_bytes": "Local"}
 
 
 def dispatch_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) -> list[Column]:
@@ -18,10 +21,29 @@ def dispatch_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] =
         *process_columns(table),
         *columns(table, "dispatch_id short_name", "gpu:2" if table["gpu"].n_unique() > 1 else "gpu:6"),
         *since_first,
-        *columns(table, "duration_ns grid_size:2 workgroup_size:3 vgprs:5 sgprs:7 lds_bytes:5 scratch_bytes:7"),
+        *columns(table, "duration_ns"),
+        *launch_columns(study, table, "grid_size:2 workgroup_size:3 vgprs:5 sgprs:7 lds_bytes:5 scratch_bytes:7"),
         *columns(table, "operator:6"),
         *metric_columns(study, table, metrics),
     ]
+
+
+def launch_columns(study: Study, table: pl.DataFrame, *tiers: str) -> list[Column]:
+    """In the vendor's words. NVIDIA counts a grid in blocks, and the field counts threads."""
+    usual = columns(table, *tiers)
+    if not study.vendor.is_nvidia:
+        return usual
+    return [
+        replace(one, title="Blocks", draw=_blocks)
+        if one.field == "grid_size"
+        else replace(one, title=_NVIDIA_TITLES.get(one.field, one.title))
+        for one in usual
+    ]
+
+
+def _blocks(row: Row) -> str:
+    grid, block = row["grid_size"], row["workgroup_size"]
+    return units.number(-(-grid // block)) if grid and block else units.MISSING
 
 
 def process_columns(table: pl.DataFrame) -> list[Column]:

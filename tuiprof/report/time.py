@@ -104,7 +104,7 @@ def cause_detail(cause: Row) -> Text:
     return Text.assemble((units.plain(cause["cause"]), "heading"), f"\n{idle}")
 
 
-def gap_detail(study: Study, gap: Row) -> Text:
+def gap_detail(study: Study, gap: Row, width: int, height: int) -> Text:
     calls_traced = host_events(study, "api", (gap["run"], gap["rank"])).height
     call = gap["host_call"] and f"{gap['host_call']} for {units.duration(gap['host_call_ns'])}"
     if call and 2 * gap["host_call_ns"] < gap["duration_ns"]:
@@ -120,7 +120,7 @@ def gap_detail(study: Study, gap: Row) -> Text:
         "Operator": gap["operator"],
         "Range": gap["range"],
     }
-    return labelled(facts)
+    return labelled(facts, width, height)
 
 
 def offset(nanoseconds: int) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from textual import on
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.command import Provider
 from textual.screen import Screen
 from textual.widgets import Static
 
@@ -22,11 +23,18 @@ if TYPE_CHECKING:
     from tuiprof.tui.explorer import Explorer
 
 
+def _names() -> type[Provider]:
+    from tuiprof.tui.palette import Names
+
+    return Names
+
+
 class TuiprofApp(Shell):
     """Exits with the error if the profile cannot be opened."""
 
     CSS_PATH = "app.tcss"
     TITLE = "tuiprof"
+    COMMANDS: ClassVar = {*Shell.COMMANDS, _names}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("escape,q", "cancel_loading", show=False),
@@ -97,5 +105,11 @@ class TuiprofApp(Shell):
         for key in self.explorer.current_keys() if self.explorer else ():
             about = f"Key: {' '.join(key.keys) or 'none'}   id: {key.id}"
             yield SystemCommand(key.help, about, partial(self.run_action, key.action, self.explorer))
+        if self.explorer:
+            from tuiprof.tui.views.panes import PANES
+
+            for entry in (entry for entries in PANES.values() for entry in entries):
+                title = f"View: {entry.view.name()} ({entry.view.pane})"
+                yield SystemCommand(title, entry.about, partial(self.explorer.show_view, entry.view))
         for name in self.looks:
             yield SystemCommand(f"Theme: {plain(name)}", "Use it, and remember it", partial(self.choose_theme, name))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -13,6 +13,7 @@ from tuiprof.model.units import counted, plain
 from tuiprof.tui.view import Context
 
 _SHORTEST_TITLE = 16
+_MOST_SPANS = 5
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,15 @@ class Headline:
     overview: Overview
     selection: str
     baseline: str
+    focused: bool  # the selection is that of the cursor
 
 
-def headline(context: Context) -> Headline:
+def headline(context: Context, focused: bool) -> Headline:
     baseline = context.baseline.label if context.baseline else ""
-    return Headline(overview(context.study, context.selection), context.selection.describe(), baseline)
+    selection = context.selection
+    scattered = len(selection.dispatches) > _MOST_SPANS
+    words = ("chosen launches" * scattered, (selection.without("dispatches") if scattered else selection).describe())
+    return Headline(overview(context.study, selection), " · ".join(filter(None, words)), baseline, focused)
 
 
 def title_line(title: str, facts: Overview, width: int) -> Text:
@@ -40,7 +45,7 @@ def title_line(title: str, facts: Overview, width: int) -> Text:
     return _justified(Text.assemble((" tuiprof  ", "heading"), (name, "accent"), about), trust, width)
 
 
-def tab_line(panes: Iterable[str], current: str, width: int) -> tuple[Text, dict[str, int]]:
+def tab_line(panes: Iterable[str], current: str, empty: Collection[str], width: int) -> tuple[Text, dict[str, int]]:
     """Also gives the column at which each tab ends, for the mouse."""
     labels = {pane: f"{number} {pane}" for number, pane in enumerate(panes, 1)}
     needed = sum(map(len, labels.values())) + len(labels) + 1
@@ -51,17 +56,44 @@ def tab_line(panes: Iterable[str], current: str, width: int) -> tuple[Text, dict
     for pane, label in labels.items():
         gap = "[" if pane == current else "" if previous == current else " "
         line.append(" " if roomy and previous else "")
-        line.append(f"{gap}{label}]" if pane == current else gap + label, "cursor" if pane == current else "muted")
+        style = "cursor" if pane == current else "muted" if pane in empty else ""
+        line.append(f"{gap}{label}]" if pane == current else gap + label, style)
         ends[pane], previous = len(line), pane
     return line, ends
 
 
-def status_line(heading: Headline, view: str, search: str, position: str, width: int) -> Text:
-    facts = heading.overview
-    right = Text(plain("  ".join(filter(None, (view, search and f"/{search}", position)))) + " ", "muted")
+def strip_line(
+    names: Sequence[str], current: str, title: str, empty: Collection[str], aside: str, width: int
+) -> tuple[Text, dict[str, int]]:
+    """A pane's views, and the column at which each ends. If they do not fit, those without data go first."""
+    right = Text(plain(aside) + " ", "muted")
     right.truncate(width // 2, overflow="ellipsis")
+    room = width - right.cell_len - 1
+    labels = {name: f"[{elide(plain(title or name), max(room - 6, 8))}]" if name == current else name for name in names}
+    shown = list(names)
+
+    def needed() -> int:
+        return sum(len(labels[name]) + 2 for name in shown)
+
+    if needed() > room:
+        shown = [name for name in names if name == current or name not in empty]
+    wanted = len(shown)
+    while len(shown) > 1 and needed() + 4 * (len(shown) < wanted) > room:
+        shown.pop(0 if 2 * shown.index(current) >= len(shown) else -1)
+    line, ends = Text(), {}
+    for name in shown:
+        line.append(" ").append(labels[name], "accent" if name == current else "muted" if name in empty else "")
+        ends[name] = len(line.append(" "))
+    line.append(f" +{wanted - len(shown)}" * (len(shown) < wanted), "muted")
+    return _justified(line, right, width), ends
+
+
+def status_line(heading: Headline, width: int) -> Text:
+    facts = heading.overview
+    right = Text("Esc: all kernels " * heading.focused, "muted")
     count = f" ({facts.selected:,} of {facts.dispatches:,})" if heading.selection and facts.dispatches else ""
-    versus = f"  vs {elide(plain(heading.baseline), width // 4)}" if heading.baseline else ""
+    most = max(width // 3, width - len(heading.selection or "Everything") - len(count) - len(right) - 8)
+    versus = f"  vs {elide(plain(heading.baseline), most)}" if heading.baseline else ""
     room = max(width - len(right) - len(count) - len(versus) - 3, 8)
     chosen = (elide(plain(heading.selection), room), "accent") if heading.selection else ("Everything", "muted")
     return _justified(Text.assemble(" ", chosen, (count, "muted"), (versus, "warning")), right, width)

@@ -11,20 +11,23 @@ from textual import events, on
 from textual.binding import Binding, BindingType
 
 from tuiprof.analysis.selection_effect import selection_effect
+from tuiprof.model.selection import Selection
 from tuiprof.queries.query import Baseline
-from tuiprof.tui import questions
+from tuiprof.tui import profiles, questions
 from tuiprof.tui.keys import Key, listed
 from tuiprof.tui.navigation import Navigation
 from tuiprof.tui.screen import SheetScreen
 from tuiprof.tui.tasks import BROWSING
 from tuiprof.tui.type_ahead import Turn
-from tuiprof.tui.view import ACTIONS, Ask, Move
-from tuiprof.tui.widgets.dialogs import Help
+from tuiprof.tui.view import ACTIONS, Ask, Move, View
+from tuiprof.tui.views.charts import FindingsView
+from tuiprof.tui.views.panes import KERNEL_PANES, next_view, siblings, with_data
+from tuiprof.tui.widgets.dialogs import Help, Menu
 from tuiprof.tui.widgets.prompt import Question
 from tuiprof.tui.widgets.table import FrameTable
 
 # Keys that apply only to views which have the method behind them.
-_METHODS = {"open": "open", "next_view": "next_view", "exclude": "without"} | {id: id for id in ACTIONS}
+_METHODS = {"open": "open", "exclude": "without"} | {id: id for id in ACTIONS}
 _ON_TABLES = ("search", "sort", "reverse", "columns")
 
 
@@ -44,9 +47,9 @@ class Explorer(SheetScreen):
             return view.layout != "text"
         return {
             "undo": bool(here.exclusions),
-            "back": bool(
-                len(here.trail) > 1 or here.step.selection or here.pane_state.arrangement.search or self.enlarged
-            ),
+            "back": here.can_go_back or self.enlarged,
+            "next_kernel": view.follows_kernel() and len(here.base.study.short_names) > 1,
+            "previous_kernel": view.follows_kernel() and len(here.base.study.short_names) > 1,
             "enlarge": view.overrides("detail") and view.layout != "text",
             "baseline": view.overrides("only") or here.baseline is not here.given_baseline,
         }.get(id, True)
@@ -59,6 +62,10 @@ class Explorer(SheetScreen):
 
     def current_keys(self) -> list[Key]:
         return listed(one for one in self.BINDINGS if isinstance(one, Binding) and one.id and self.applies(one.id))
+
+    def key_of(self, id: str) -> str:
+        keys = listed(one for one in self.BINDINGS if isinstance(one, Binding))
+        return next((key.keys[0] for key in keys if key.id == id and key.keys), f"The palette's {id}")
 
     def turn_of(self, key: str) -> Turn:
         if not self.tasks or self.prompt.question:
@@ -83,7 +90,7 @@ class Explorer(SheetScreen):
         """One pane that is slow to come gives way to another."""
         if self.tasks.let_through("pane"):
             self.tasks.cancel()
-        self.tasks.add(lambda: self.go(self.here().on_pane(pane)), lets_through=(*BROWSING, "pane"))
+        self.tasks.add(lambda: self._switch(lambda here: here.on_pane(pane)), lets_through=(*BROWSING, "pane"))
 
     def action_back(self) -> None:
         if self.tasks.slow:
@@ -100,11 +107,69 @@ class Explorer(SheetScreen):
         self.tasks.add(partial(self._follow, partial(self._ask_about_row, "open")))
 
     def action_next_view(self) -> None:
-        def following() -> Move | None:
-            view = self.sheet.view.next_view(self.sheet.context)
-            return Move(view, deeper=False) if view else None
+        async def switch() -> None:
+            if view := await self.background.run(partial(next_view, self.sheet.view, self.sheet.context)):
+                await self._switch(lambda here: here.on_view(view))
+            else:
+                self.tuiprof.tell(f"No other view of this pane has data. {self.key_of('view_menu')} lists them.")
 
-        self.tasks.add(partial(self._follow, following))
+        self.tasks.add(switch)
+
+    def action_view_menu(self) -> None:
+        async def offer() -> None:
+            now = self.sheet.view
+            useful = await self.background.run(partial(with_data, now, self.sheet.context))
+            views = {entry.view.name(): entry for entry in siblings(now)}
+            abouts = {name: entry.about for name, entry in views.items()}
+            await self.app.push_screen(
+                Menu(now.pane, abouts, useful, now.name(), lambda name: self.show_view(views[name].view))
+            )
+
+        self.tasks.add(offer, lets_through=())
+
+    def show_view(self, view: View) -> None:
+        self.tasks.add(partial(self._switch, lambda here: here.on_view(view)))
+
+    def jump(self, move: Move) -> None:
+        self.tasks.add(partial(self._switch, lambda here: here.moved(move)))
+
+    def action_findings(self) -> None:
+        def of_every_kernel(here: Navigation) -> Navigation:
+            return here.moved(Move(FindingsView(), here.step.selection.without("exact_kernels", "dispatches")))
+
+        self.navigate(of_every_kernel)
+
+    def action_next_kernel(self) -> None:
+        self.tasks.add(partial(self._step_kernel, 1))
+
+    def action_previous_kernel(self) -> None:
+        self.tasks.add(partial(self._step_kernel, -1))
+
+    async def _step_kernel(self, by: int) -> None:
+        view, context = self.sheet.view, self.sheet.context
+        others = (context.selection - self.navigation.focus.only("where")).without("exact_kernels", "dispatches")
+        shown, names = await self.background.run(
+            lambda: (view.kernels(context), view.kernels(replace(context, selection=others)))
+        )
+        if not names:
+            self.tuiprof.tell("No kernel has data here.")
+            return
+        place = names.index(shown[0]) + by if len(shown) == 1 and shown[0] in names else min(by, 0)
+        await self.go(self.here().on_kernel(names[place % len(names)]))
+
+    async def _switch(self, change: Callable[[Navigation], Navigation]) -> None:
+        """To another pane or view, which takes up the kernel under the cursor."""
+        here, view, row = self.here(), self.sheet.view, self.cursor.row
+        arriving = change(here).step.pane in KERNEL_PANES
+        # Elsewhere than in the list of kernels, a cursor that was never moved is on no kernel of the user's choice.
+        chosen = view.pane == "Kernels" or self.table.cursor != self.arrived_at
+        if row and not view.follows_kernel() and (chosen or (arriving and view.pane in ("Dispatches", "Compare"))):
+            focus = await self.background.run(partial(view.focus, self.sheet.context, row))
+            here = here.focused(focus - self.sheet.context.selection if focus else Selection())
+        there = change(here)
+        lists_kernels = not there.pane_state.view.follows_kernel() and there.step.pane in ("Kernels", *KERNEL_PANES)
+        points = lists_kernels and (arriving or view.pane in KERNEL_PANES)
+        await self.go(there, next(iter(there.step.focus.exact_kernels), None) if points else None)
 
     def action_view_action(self, id: str) -> None:
         """Every later key waits, since it may be the answer to a question."""
@@ -132,8 +197,12 @@ class Explorer(SheetScreen):
         self.navigate(lambda here: here.arranged(wanted))
 
     def on_click(self, event: events.Click) -> None:
-        if (pane := self.tab_at(event)) and not self.prompt.question:
+        if self.prompt.question:
+            return
+        if pane := self.clicked("tabs", event):
             self.action_pane(pane)
+        elif name := self.clicked("strip", event):
+            self.show_view(next(entry.view for entry in siblings(self.sheet.view) if entry.view.name() == name))
 
     def action_exclude(self) -> None:
         async def exclude() -> None:
@@ -184,6 +253,18 @@ class Explorer(SheetScreen):
 
     def action_export(self) -> None:
         self.tasks.add(partial(questions.export_view, self), lets_through=())
+
+    def action_report(self) -> None:
+        questions.report(self)
+
+    def action_open_profile(self) -> None:
+        profiles.open_profile(self)
+
+    def action_open_baseline(self) -> None:
+        profiles.open_baseline(self)
+
+    def action_reload(self) -> None:
+        self.tasks.add(partial(profiles.reload, self), lets_through=())
 
     def action_nickname(self) -> None:
         questions.nickname(self)

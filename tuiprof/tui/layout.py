@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rich.text import Text
+
 from tuiprof.model.units import plain
+from tuiprof.report.drawing import wrapped
 from tuiprof.tui.sheet import SIDE_PANEL_WIDTH, Sheet, detail_is_beside
 
 _ROOMY_FROM = 24  # lines in the terminal
 _NOTE_LINES = 3
+_LEAST_BODY = 9  # lines that the text above the table leaves to it
 # A low terminal does without these lines; each is shown from this height on.
-_SHOWN_FROM = {"title": 10, "note": 8, "status": 6, "tabs": 4}
-_DETAIL_LINES = 6
-_CHART_TABLE_LINES = 5
+_SHOWN_FROM = {"title": 10, "note": 8, "status": 7, "strip": 6, "tabs": 4}
+_DETAIL_LINES, _LEAST_DETAIL_LINES, _LEAST_ROWS = 6, 4, 6
+_CHART_LINES, _CHART_TABLE_LINES = 13, (3, 5)
 _SMALLEST_SPLIT = 10  # a body with fewer lines shows only the table
 
 
 @dataclass(frozen=True)
 class Layout:
-    header: tuple[str, ...]  # which of the title, tabs and status are shown
-    note: tuple[str, ...]
+    header: tuple[str, ...]  # which of the title, tabs, strip and status are shown
+    note: tuple[Text, ...]
     table: bool
     detail: bool
     beside: bool
@@ -35,23 +40,38 @@ def footer_lines(height: int) -> int:
     return 2 if height >= _ROOMY_FROM else 1
 
 
-def layout_of(sheet: Sheet, enlarged: bool, width: int, height: int, footer: int) -> Layout:
-    header = tuple(name for name in ("title", "tabs", "status") if height >= _SHOWN_FROM[name])
-    note = _wrapped(sheet.note, width, height)
-    body = height - len(header) - len(note) - footer
+def layout_of(sheet: Sheet, advice: Sequence[Text], enlarged: bool, width: int, height: int, footer: int) -> Layout:
+    selects = sheet.headline.selection or sheet.headline.baseline
+    names = ("title", "tabs", "strip", *(["status"] if selects else []))
+    header = tuple(name for name in names if height >= _SHOWN_FROM[name])
+    body = height - len(header) - footer
+    note = _above(sheet, () if enlarged else advice, width, height, body) if height >= _SHOWN_FROM["note"] else ()
+    body -= len(note)
     is_chart = sheet.view.layout == "chart"
     table = not (enlarged or sheet.view.layout == "text" or (sheet.empty and not is_chart))
     split = table and sheet.view.overrides("detail") and body >= _SMALLEST_SPLIT
-    beside = split and detail_is_beside(sheet.view, width)
+    beside = split and detail_is_beside(sheet.view, sheet.table.height, width)
     if split and not beside:
-        most = max(_CHART_TABLE_LINES, body // 4) if is_chart else body - 1 - max(_DETAIL_LINES, body // 4)
+        fewest, usual = _CHART_TABLE_LINES
+        if is_chart:
+            most = max(min(max(usual, body // 4), body - 1 - _CHART_LINES), fewest)
+        else:
+            most = body - 1 - max(_DETAIL_LINES, body // 4)
+            most = max(most, min(_LEAST_ROWS + 1, body - 1 - _LEAST_DETAIL_LINES))  # the list matters more
         body -= min(sheet.table.height + 1, most) + 1
     size = (SIDE_PANEL_WIDTH - 3 if beside else max(width - 2, 10), max(body, 1))
     return Layout(header, note, table, split or not table, beside, size)
 
 
-def _wrapped(note: str, width: int, height: int) -> tuple[str, ...]:
-    if height < _SHOWN_FROM["note"]:
-        return ()
-    most = _NOTE_LINES if height >= _ROOMY_FROM else 1
-    return tuple(textwrap.wrap(plain(note), max(width - 1, 10), max_lines=most, placeholder="…"))
+def _above(sheet: Sheet, advice: Sequence[Text], width: int, height: int, body: int) -> tuple[Text, ...]:
+    """The lead, the advice and the note. The note is cut first, and only if the table needs its lines."""
+    room = max(width - 2, 10)
+    lines = [line for text in (Text(plain(sheet.lead)), *advice) if text for line in wrapped(text, room)]
+    needed = sheet.table.height + 1 + (_DETAIL_LINES + 1) * sheet.view.overrides("detail")
+    spare = body - len(lines) - needed if sheet.view.layout == "table" else 0
+    note = textwrap.wrap(plain(sheet.note), room, max_lines=max(_NOTE_LINES, height // 8, spare), placeholder="…")
+    lines += [Text(line, "warning") for line in note]
+    if len(lines) > (most := max(body - _LEAST_BODY, 1)):
+        lines = lines[:most]
+        lines[-1].append("…")
+    return tuple(Text.assemble(" ", line) for line in lines)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from tuiprof.analysis.arrange import Arrangement
-from tuiprof.analysis.study import in_outline
+from tuiprof.analysis.narrowing import narrowed
+from tuiprof.analysis.study import Study, in_outline
 from tuiprof.model.selection import Selection
 from tuiprof.queries.query import Baseline
 from tuiprof.tui.view import Context, Move, View
-from tuiprof.tui.views.panes import PANES, first_pane, first_view
+from tuiprof.tui.views.panes import PANES, first_view, opening_view
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Step:
     states: Mapping[str, PaneState]
     selection: Selection
     baseline: Baseline | None = None  # of a comparison that a key led to; Esc leaves it behind
+    focus: Selection = field(default_factory=Selection)  # the kernel that was last under the cursor
+    left: tuple[View, ...] = ()  # the last view of each kind that the user switched away from, the latest first
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Navigation:
     @classmethod
     def start(cls, context: Context) -> Navigation:
         states = {name: PaneState(first_view(name, context)) for name in PANES}
-        return cls(context, (Step(first_pane(context), states, context.selection),), given_baseline=context.baseline)
+        first = opening_view(context)
+        states[first.pane] = PaneState(first)
+        return cls(context, (Step(first.pane, states, context.selection),), given_baseline=context.baseline)
 
     @property
     def step(self) -> Step:
@@ -55,10 +60,56 @@ class Navigation:
         return self.step.baseline or self.base.baseline
 
     @property
+    def focus(self) -> Selection:
+        """What following the cursor adds to the selection in this view."""
+        follows = self.pane_state.view.follows_kernel() and len(self.step.selection.dispatches) != 1
+        focus = self.step.focus - self.step.selection if follows else Selection()
+        return focus if len(self.base.study.short_names) > 1 else focus.without("exact_kernels")
+
+    @property
     def context(self) -> Context:
+        return self._context(narrowed(self.step.selection, self.focus))
+
+    @property
+    def wide_context(self) -> Context:
+        """Without the focus."""
+        return self._context(self.step.selection)
+
+    def _context(self, chosen: Selection) -> Context:
         """Of a large job, it has only as much as the selection needs."""
-        selection, baseline = sum(self.exclusions, self.step.selection), self.baseline
+        selection, baseline = sum(self.exclusions, chosen), self.baseline
         return replace(self.base, study=in_outline(self.base.study, selection), selection=selection, baseline=baseline)
+
+    def focused(self, focus: Selection) -> Navigation:
+        if focus == self.step.focus:
+            return self
+        states = {
+            name: replace(state, cursor=None) if state.view.follows_kernel() and name != "Metrics" else state
+            for name, state in self.step.states.items()
+        }
+        return self._replaced(replace(self.step, focus=focus, states=states))
+
+    def on_kernel(self, name: str) -> Navigation:
+        """In place of the kernel or dispatch that is selected, if one is."""
+        kernel, selection = Selection(exact_kernels=(name,)), self.step.selection
+        if selection.exact_kernels or selection.dispatches:
+            return self.moved(Move(selection=narrowed(selection.without("dispatches"), kernel), deeper=False))
+        return self.focused(narrowed(self.step.focus.without("where"), kernel))
+
+    def on_view(self, view: View) -> Navigation:
+        now = self.pane_state.view
+        left = (now, *(one for one in self.step.left if type(one) is not type(now)))
+        return self._replaced(replace(self.step, left=left)).moved(Move(view.resumed(left), deeper=False))
+
+    def reloaded(self, study: Study) -> Navigation:
+        """A baseline within the profile moves to the new data too."""
+
+        def renewed(baseline: Baseline | None) -> Baseline | None:
+            own = baseline and baseline.study.whole.profile is self.base.study.profile
+            return replace(baseline, study=study) if baseline and own else baseline
+
+        trail = tuple(replace(step, baseline=renewed(step.baseline)) for step in self.trail)
+        return replace(self, base=replace(self.base, study=study, baseline=renewed(self.base.baseline)), trail=trail)
 
     def with_pane_state(self, pane_state: PaneState) -> Navigation:
         return self._replaced(replace(self.step, states={**self.step.states, self.step.pane: pane_state}))
@@ -80,6 +131,9 @@ class Navigation:
     def moved(self, move: Move) -> Navigation:
         step, states = self.step, dict(self.step.states)
         selection = step.selection if move.selection is None else move.selection - sum(self.exclusions, Selection())
+        if move.selection is not None and not move.deeper:
+            selection -= self.focus
+        focus = step.focus if selection.without("where") == step.selection.without("where") else Selection()
         if selection != step.selection:
             states = {name: replace(pane_state, cursor=None) for name, pane_state in states.items()}
         view = first_view(move.view, self.base) if isinstance(move.view, str) else move.view
@@ -93,7 +147,8 @@ class Navigation:
         base = self.base if move.metric_columns is None else replace(self.base, metric_columns=move.metric_columns)
         deeper = move.deeper and (move.view or selection != step.selection)
         trail = self.trail if deeper else self.trail[:-1]
-        return replace(self, base=base, trail=(*trail, Step(pane, states, selection, move.baseline or step.baseline)))
+        step = Step(pane, states, selection, move.baseline or step.baseline, focus, step.left)
+        return replace(self, base=base, trail=(*trail, step))
 
     def excluding(self, move: Move) -> Navigation:
         if move.selection is None or not (added := move.selection - self.context.selection):
@@ -104,15 +159,22 @@ class Navigation:
     def undone(self) -> Navigation:
         return replace(self, exclusions=self.exclusions[:-1])
 
+    @property
+    def can_go_back(self) -> bool:
+        return bool(len(self.trail) > 1 or self.step.selection or self.pane_state.arrangement.search or self.focus)
+
     def back(self) -> Navigation:
         if self.pane_state.arrangement.search:
             return self.arranged(replace(self.pane_state.arrangement, search=""))
+        came_with_it = len(self.trail) > 1 and self.trail[-2].focus == self.step.focus
+        if self.focus and not came_with_it:
+            return self.focused(Selection())
         if len(self.trail) > 1:
             return replace(self, trail=self.trail[:-1])
         return self._replaced(replace(self.step, selection=Selection()))
 
     def rewritten(self, change: Callable[[Selection], Selection]) -> Navigation:
-        trail = tuple(replace(step, selection=change(step.selection)) for step in self.trail)
+        trail = tuple(replace(step, selection=change(step.selection), focus=change(step.focus)) for step in self.trail)
         return replace(self, trail=trail, exclusions=tuple(map(change, self.exclusions)))
 
     def _replaced(self, step: Step) -> Navigation:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,7 @@ from tuiprof.tui.navigation import Navigation
 from tuiprof.tui.screen import SheetScreen
 from tuiprof.tui.sheet import columns_key
 from tuiprof.tui.view import Move
+from tuiprof.tui.watching import stamp
 from tuiprof.tui.widgets.dialogs import Chooser, Confirm
 from tuiprof.tui.widgets.prompt import Question
 
@@ -69,28 +71,61 @@ def filter_dispatches(screen: SheetScreen) -> None:
 
 
 async def export_view(screen: SheetScreen) -> None:
-    sheet, context = screen.sheet, screen.sheet.context
+    sheet = screen.sheet
     if not sheet.result:
         raise TuiprofError("export", "this view has no table yet", "Do as it says first.")
     name, subject = sheet.result.query.command, sheet.result.subject
 
-    async def write(path: Path) -> None:
-        table = arrange(sheet.shown, Arrangement(columns=sheet.arrangement.columns))
-        await screen.background.run(lambda: export(table, path, subject.study, subject.selection, name))
-        screen.tuiprof.tell(f"Wrote {counted(table.height, 'row')} to {path}")
+    table = arrange(sheet.shown, Arrangement(columns=sheet.arrangement.columns))
+
+    def write(path: Path) -> str:
+        remark = export(table, path, subject.study, subject.selection, name)
+        return f"Wrote {counted(table.height, 'row')} to {path}\n{remark}".strip()
+
+    _ask_for_file(screen, "Export to:", f"{name}.parquet", SUFFIXES, write)
+
+
+def report(screen: SheetScreen) -> None:
+    """Of the selection, whichever kernel the cursor is on."""
+    from tuiprof.queries import report
+
+    context = screen.navigation.wide_context
+    compared = screen.navigation.step.states["Compare"].view
+    matches = getattr(getattr(compared, "parent", compared), "matches", ())
+
+    def write(path: Path) -> str:
+        report.write_report(context, path, matches)
+        return f"Wrote a report on {context.selection.describe() or 'the whole profile'} to {path}"
+
+    _ask_for_file(screen, "Report to:", "report.md", report.SUFFIXES, write)
+
+
+def _ask_for_file(
+    screen: SheetScreen, label: str, usual: str, suffixes: Collection[str], write: Callable[[Path], str]
+) -> None:
+    """`write` returns what to tell the user."""
+    here = screen.navigation
+    studies = [here.base.study, *([here.given_baseline.study] if here.given_baseline else [])]
+
+    async def save(path: Path) -> None:
+        as_read = await screen.background.run(partial(stamp, studies[0])) == screen.files
+        screen.tuiprof.tell(await screen.background.run(partial(write, path)))
+        if as_read:  # a file written into the profile's folder is no news
+            screen.watch_files(await screen.background.run(partial(stamp, studies[0])))
 
     async def confirm(text: str) -> None:
-        path = Path.home() / text[2:] if text.startswith("~/") else Path(text or f"{name}.parquet")
-        base = screen.navigation.given_baseline
-        studies = [context.study, *([base.study] if base else [])]
-        if await screen.background.run(lambda: would_overwrite(path, studies)):
+        path = Path.home() / text[2:] if text.startswith("~/") else Path(text or usual)
+        if await screen.background.run(lambda: would_overwrite(path, studies, suffixes)):
             question = Confirm(f"{path} exists. Overwrite it?")
-            screen.app.push_screen(question, lambda yes: screen.tasks.add(partial(write, path)) if yes else None)
+            screen.app.push_screen(question, lambda yes: screen.tasks.add(partial(save, path)) if yes else None)
         else:
-            await write(path)
+            await save(path)
 
-    hint = f"A name ending in {', '.join(SUFFIXES)}. Enter alone writes {name}.parquet"
-    screen.ask(Question("Export to:", lambda text: screen.tasks.add(partial(confirm, text.strip())), hint=hint))
+    def accept(text: str) -> None:
+        screen.tasks.add(partial(confirm, text.strip()))
+
+    hint = f"A name ending in {', '.join(suffixes)}. Enter alone writes {usual}"
+    screen.ask(Question(label, accept, hint=hint))
 
 
 def nickname(screen: SheetScreen) -> None:

@@ -20,6 +20,7 @@ from tuiprof.tui.view import ACTIONS, Context, View
 GUTTER = 3
 SIDE_PANEL_FROM = 140
 SIDE_PANEL_WIDTH = 58
+_SHORT_TABLE = 20  # rows
 _MAIN_SHARE = 0.3  # of the width, below which the main column is never cut
 _NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns")
 _CHOOSE_A_RANK = (
@@ -38,6 +39,7 @@ class Sheet:
     table: pl.DataFrame
     shown: pl.DataFrame
     columns: Sequence[Column]
+    lead: str
     note: str
     empty: str
     first_row: int
@@ -60,8 +62,10 @@ def _quoted(word: str) -> str:
     return f"$'{''.join(kept)}'"
 
 
-def detail_is_beside(view: View, width: int) -> bool:
-    return view.layout == "table" and view.overrides("detail") and not view.detail_below and width >= SIDE_PANEL_FROM
+def detail_is_beside(view: View, rows: int, width: int) -> bool:
+    """A short table leaves room below it, and then keeps the width for its names."""
+    can = view.layout == "table" and view.overrides("detail") and not view.detail_below
+    return can and width >= SIDE_PANEL_FROM and rows > _SHORT_TABLE
 
 
 def columns_key(view: View) -> str:
@@ -71,7 +75,8 @@ def columns_key(view: View) -> str:
 
 def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = None) -> Sheet:
     """Reuses as much of an earlier sheet as still holds."""
-    view, arrangement, context = navigation.pane_state.view, navigation.pane_state.arrangement, navigation.context
+    arrangement, context = navigation.pane_state.arrangement, navigation.context
+    view = navigation.pane_state.view.settled(context)
     if earlier and (earlier.view, earlier.context) != (view, context):
         earlier = None
     query = view.query(context)
@@ -81,16 +86,21 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
     table = pl.DataFrame() if result is None else result.table if result.empty is None else result.table.clear()
     if arrangement.sort not in table.columns:
         arrangement = replace(arrangement, sort=None)
+    listed = view.tidied(table) if table.height and not arrangement.search else table
     unchanged = earlier and replace(earlier.arrangement, columns=()) == arrangement
-    shown = earlier.shown if earlier and unchanged else arrange(table, arrangement)
+    shown = earlier.shown if earlier and unchanged else arrange(listed, arrangement)
     wanted, fields = _wanted_columns(view, context, result) if result and table.height else ([], ())
-    room = width - GUTTER - 1 - (SIDE_PANEL_WIDTH if detail_is_beside(view, width) else 0)
+    room = width - GUTTER - 1 - (SIDE_PANEL_WIDTH if detail_is_beside(view, table.height, width) else 0)
     wanted = [_widened(one, room) if one.field == view.main_column else one for one in wanted]
-    note = view.note(context, result) if result and table.height else ""
+    lead, note = (view.lead(context, result), view.note(context, result)) if result and table.height else ("", "")
+    if view.follows_kernel() and table.height and (mixed := len(view.kernels(context))) > 1:
+        note = f"This mixes {mixed:,} kernels; J shows one at a time. {note}".strip()
     if table.height:
         empty = f"No row contains '{arrangement.search}'. Esc clears the search."
     elif withheld:
         empty = "\n\n".join([_CHOOSE_A_RANK, *(one.text for one in damage(subject))])
+    elif navigation.focus and not view.kernels(context) and view.kernels(navigation.wide_context):
+        empty = "This kernel has no data here. J shows the next that has, and Esc shows all."
     else:
         empty = view.empty(context, (result and result.empty) or "")
     return Sheet(
@@ -101,10 +111,11 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
         table,
         shown,
         fit(table, wanted, room),
+        lead,
         note,
         empty if shown.is_empty() else "",
         view.first_row(context, shown) if shown.height else 0,
-        headline(context),
+        headline(context, bool(navigation.focus)),
         (*view.idle_keys(context), *(() if table.height else _idle_without_rows(view))),
     )
 

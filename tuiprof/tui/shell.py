@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.theme import Theme
@@ -28,6 +29,7 @@ class Launch:
     arguments: Sequence[str] = ()  # the paths and reading options, for commands that reproduce a view
     settings: Settings = Settings()  # noqa: RUF009 (it is frozen)
     theme: str | None = None
+    other: Callable[[Sequence[Path]], Launch] | None = None  # of other paths, read with the same options
 
 
 class Shell(TypeAheadApp[TuiprofError]):

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypeVar
 
 import polars as pl
 from rich.console import RenderableType
+from rich.text import Text
 
+from tuiprof.analysis.kernels import kernels
 from tuiprof.model.selection import Selection
 from tuiprof.queries.query import Baseline, Query, Result, Subject
 from tuiprof.report.columns import Column, Row
@@ -19,6 +21,9 @@ class Context(Subject):
     """All that a view may look at."""
 
     metric_columns: tuple[str, ...] = ()  # metrics that the user made columns of Kernels and Dispatches
+
+    def bare(self) -> Context:
+        return replace(self, selection=Selection(), metric_columns=())
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,33 @@ class View:
     finding_rows: ClassVar[tuple[str, ...]] = ()  # actions that can fill an empty table, and so stay in its footer
 
     loads_large_jobs: ClassVar[bool] = False  # other views that need dispatches ask for a rank first
+    is_inner: ClassVar[bool] = False  # Enter leads to it from the view of the same name, and `v` leads back
+    opens: ClassVar[str] = "open"  # what the footer says of Enter
+
+    def name(self) -> str:
+        """In the strip and the menu. No other view of its pane has it."""
+        return self.pane.lower()
+
+    def settled(self, context: Context) -> View:
+        """With the options that it leaves to the data filled in."""
+        return self
+
+    def resumed(self, left: Sequence[View]) -> View:
+        """With what it keeps from the views that the user has left, of which the latest is first."""
+        return self
+
+    def follows_kernel(self) -> bool:
+        """It would mix kernels, so it shows only the one that was under the cursor."""
+        return False
+
+    def kernels(self, context: Context) -> list[str]:
+        """The short names of those that it has data for, the longest first."""
+        return kernels(context.study, context.selection)["short_name"].drop_nulls().to_list()
+
+    def focus(self, context: Context, row: Row) -> Selection | None:
+        """What the views that follow the cursor take from a row."""
+        name = row.get("short_name")
+        return Selection(exact_kernels=(name,)) if name and name in context.study.short_names.values() else None
 
     def overrides(self, method: str) -> bool:
         """Keys and panels are there only for the views that have the method behind them."""
@@ -106,7 +138,7 @@ class View:
         return ()
 
     def title(self) -> str:
-        """Tells it from the pane's other views, as in "by shape"."""
+        """Stands for its name while it is shown, if there is more to say."""
         return ""
 
     def query(self, context: Context) -> Query | None:
@@ -117,14 +149,24 @@ class View:
         """What the query is asked about."""
         return context.selection
 
+    def tidied(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows that only a search shows."""
+        return table
+
     def columns(self, context: Context, result: Result) -> Sequence[Column]:
         return result.query.columns(result.subject, result.table)
 
+    def lead(self, context: Context, result: Result) -> str:
+        """The answer, above the table. It is never cut."""
+        return " ".join(note.text for note in result.notes if note.kind == "headline")
+
+    def advice(self, context: Context) -> Sequence[Text]:
+        """Below the lead. It is computed once the table is up."""
+        return ()
+
     def note(self, context: Context, result: Result) -> str:
         """Above the table. The title line already counts the warnings about damaged files."""
-        return " ".join(
-            note.text for note in result.notes if note.text and note.kind in ("headline", "caveat", "summary")
-        )
+        return " ".join(note.text for note in result.notes if note.text and note.kind in ("caveat", "summary"))
 
     def empty(self, context: Context, message: str) -> str:
         """The query's message, with the keys that help."""
@@ -148,10 +190,6 @@ class View:
 
     def open(self, context: Context, row: Row) -> Move | None:
         """Enter."""
-        return None
-
-    def next_view(self, context: Context) -> View | str | None:
-        """`v`."""
         return None
 
     def only(self, context: Context, row: Row) -> Selection | None:

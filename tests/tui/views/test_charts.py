@@ -37,7 +37,7 @@ async def test_moving_between_kernels_moves_the_highlighted_point():
 
 async def test_the_roofline_switches_precision_level_and_points():
     async with explore(study()) as user:
-        screen = await user.press(*ROOFLINE, "j", "p", "m")
+        screen = await user.press(*ROOFLINE, "j", "T", "M")
         assert "fp32 over L2" in screen and user.row["kernel"] == "crunch"
         await user.press("d")
         assert user.sheet.table["dispatch_id"].to_list() == [0, 1, 2]
@@ -61,19 +61,21 @@ async def test_the_channel_chart_names_the_imbalance_and_points_at_the_cursor():
 async def test_without_counters_each_view_says_how_to_collect_them():
     async with explore(make_study({"start_ns": [1000], "end_ns": [2000]})) as user:
         assert "rocprofv3 -i counters.txt" in await user.press("3", "v")
-        for _ in range(3):
-            assert "rocprof-compute profile" in await user.press("v")
+        assert "peaks (no data)" in await user.press("V")
+        await user.press("escape")
+        for name in ("roofline", "memory chart", "L2 channels"):
+            assert "rocprof-compute profile" in await user.view(name)
 
 
 async def test_an_empty_roofline_still_offers_another_precision():
     async with explore(loaded(dispatch(flops=0))) as user:
         screen = await user.press(*ROOFLINE)
-        assert "no float operations" in screen and "p precision" in screen
+        assert "no float operations" in screen and "T precision" in screen
 
 
 async def test_keys_try_other_figures_for_the_occupancy():
     async with explore(loaded(dispatch(vgprs=136))) as user:
-        assert "136 to 128 VGPRs: 3 to 4 waves" in await user.press(*CHANNELS, "v")
+        assert "136 to 128 VGPRs: 3 to 4 waves" in await user.burst("3", "V", "o", "enter")
         await user.press("minus")
         assert user.row["waves_per_simd"] == 4
         await user.press("i", *"lds=32768", "enter")

@@ -6,8 +6,8 @@ from tuiprof.analysis.samples.hotspots import GROUPINGS
 
 
 async def choose(user, by):
-    await user.press("4", "V")
-    return await user.type(by, "enter")
+    await user.press("4")
+    return await user.view(by)
 
 
 async def test_from_a_sampled_gemm_kernel_to_its_hottest_line(shared):
@@ -26,7 +26,7 @@ async def test_from_a_line_through_its_source_to_its_instructions_and_back(tmp_p
         assert "sync.h:40 inlined at gemm.hip:5" in await user.press("n", "n")
         await user.press("enter")
         assert user.sheet.shown["instruction"].to_list() == ["s_barrier"]
-        assert user.sheet.command(["P"]) == "tuiprof hotspots --line /build/gemm.hip:5 P"
+        assert user.sheet.command(["P"]) == "tuiprof hotspots --line /build/gemm.hip:5 P --kernel-is gemm"
         assert "by line" in await user.press("escape", "escape")
 
 
@@ -34,7 +34,7 @@ async def test_the_listing_jumps_to_hot_rows_awaited_loads_and_branch_targets():
     async with explore(gemm()) as user:
         screen = await user.press("4", "enter")
         assert "Waits for (inferred): 0x104 global_load_dword" in screen
-        assert "n next hot  w awaited" in screen
+        assert "n next hot" in screen and "w why it waits" in screen
         visited = []
         for key in ("n", "n", "p", "p", "w", "G", "k", "enter"):
             screen = await user.press(key)
@@ -101,7 +101,7 @@ async def test_v_visits_every_view_and_none_overflows(tmp_path, size):
         source_map={"/b": str(tmp_path)},
     )
     async with explore(study, size=size) as user:
-        screen, seen = await user.press("4"), []
+        screen, seen = await user.press("4", "escape"), []
         for _ in GROUPINGS:
             assert "123,4" in user.cursor_line or user.sheet.view.by.startswith("cause")
             assert not {"▶", "\x1b"} & set(screen + await user.press("G"))

@@ -48,10 +48,10 @@ async def test_kernels_with_a_faulty_dispatch_are_marked():
         (lambda: make_study([kernel(0, 10, grid_size=64)]), ["by shape"]),
         (
             lambda: make_study([kernel(0, 10, operator="aten::mm"), kernel(0, 10, gpu=1)]),
-            ["by operator", "by gpu", "operators by shape"],
+            ["operators by shape", "by operator", "by gpu"],
         ),
         (phases, ["by range"]),
-        (job, ["ranks", "by rank", "collectives"]),
+        (job, ["ranks", "collectives", "by rank"]),
     ],
 )
 async def test_v_offers_the_groupings_that_the_data_has(study, expected):

@@ -27,8 +27,8 @@ async def find(user, text):
 async def test_enter_explains_and_escape_returns(study):
     async with explore(study) as user:
         screen = await find(user, "salu_utilization")
-        assert "25.0%" in screen
-        assert "1 left out of 3" in screen
+        assert "20.0%" in screen
+        assert "1 left out of 2" in screen
         screen = await user.press("enter")
         assert "100 * SQ_ACTIVE_INST_SCA / cu_cycles" in screen
         assert "1 dispatch left out" in screen
@@ -38,9 +38,9 @@ async def test_enter_explains_and_escape_returns(study):
 
 async def test_uncollected_metrics_unfold_around_the_cursor(study):
     async with explore(study) as user:
-        assert "not collected (z shows)" in await user.press("3", "j")
+        assert "not collected (F shows)" in await user.press("3", "j")
         before, folded = user.row["id"], user.sheet.table.height
-        await user.press("z")
+        await user.press("F")
         assert (user.row["id"], user.sheet.table.height > folded) == (before, True)
         await user.press("/")
         await user.type("l2_hit_rate", "enter")
@@ -50,8 +50,10 @@ async def test_uncollected_metrics_unfold_around_the_cursor(study):
 async def test_counts_per_wave(study):
     async with explore(study) as user:
         await find(user, "salu_instructions")
-        assert "instr/wave" in await user.press("w")
-        assert user.row["value"] == 6
+        assert "instr/wave" in await user.press("d")
+        assert user.row["value"] == 4
+        await user.press("J")
+        assert user.row["value"] == 10
         assert "--per wave" in user.sheet.command([])
 
 
@@ -66,10 +68,10 @@ async def test_brackets_step_through_blocks(study):
 async def test_a_pinned_metric_is_a_column_until_unpinned(study):
     async with explore(study) as user:
         await find(user, "salu_utilization")
-        await user.press("p", "1")
+        await user.press("P", "1")
         assert user.sheet.table["salu_utilization"].to_list() == [20, 30]
         assert "30.0%" in await user.press("2")
-        await user.press("3", "p", "2")
+        await user.press("3", "P", "2")
         assert "salu_utilization" not in user.sheet.table.columns
 
 
@@ -86,14 +88,14 @@ async def test_a_dispatch_is_marked_summarised_and_leads_to_its_counters(study):
         screen = await user.press("2", "j")
         assert "›!" in screen
         assert "Duration" in screen.partition("─────")[2]
-        await user.press("r")
+        await user.press("a")
         assert dict(user.sheet.table.select("id", "value").rows())["GRBM_GUI_ACTIVE"] == 0
 
 
 async def test_the_charts_follow_the_metrics(study):
     async with explore(study, size=(160, 50)) as user:
         assert "Formula" in await user.press("3")
-        assert "findings" in await user.press("v")
+        assert "[findings]" in await user.press("v")
 
 
 async def test_a_trace_says_how_to_collect_counters():

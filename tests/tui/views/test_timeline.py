@@ -75,9 +75,9 @@ async def test_enter_opens_the_dispatch():
 
 async def test_the_window_becomes_the_selection_of_every_pane():
     async with explore(program()) as user:
-        assert "µs window (10 of 12)" in await user.press("6", "G", "z", "w", "1")
+        assert "µs window (10 of 12)" in await user.press("6", "G", "z", "space", "1")
         assert user.sheet.shown["kernel"].to_list() == ["solve"]
-        assert "Everything" in await user.press("escape")
+        assert "µs window" not in await user.press("escape")
 
 
 async def test_a_range_can_be_opened_or_left_out():
@@ -98,14 +98,14 @@ async def test_from_idle_time_to_the_longest_gap_and_its_place():
 
 async def test_ranks_have_a_timeline_each():
     async with explore(job(ranks=3)) as user:
-        assert "process 2 of 3" in await user.press("6", "p")
+        assert "process 2 of 3" in await user.press("6", "n")
         assert set(user.sheet.shown["rank"]) == {"1"}
-        assert "process 3 of 3" in await user.press("P", "P")
+        assert "process 3 of 3" in await user.press("p", "p")
 
 
 async def test_merged_passes_have_no_timeline_whatever_is_pressed():
     async with explore(make_study([kernel(0, 10, merged=True)])) as user:
-        screen = await user.press("6", "plus", "minus", "right_square_bracket", "z", "w", "p", "enter")
+        screen = await user.press("6", "plus", "minus", "right_square_bracket", "z", "space", "p", "enter")
         assert "merged counter passes have no real timeline" in screen
         assert "rocprofv3 --kernel-trace" in screen
         await user.press("v")

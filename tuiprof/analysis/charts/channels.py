@@ -31,6 +31,10 @@ def channels(study: Study, selection: Selection) -> pl.DataFrame:
     return study.remember(("channels", selection), lambda: _channels(study, selection))
 
 
+def has_channels(study: Study) -> bool:
+    return any(map(_PER_CHANNEL.fullmatch, study.profile.counters))
+
+
 def _channels(study: Study, selection: Selection) -> pl.DataFrame:
     counters = {}
     for name in study.profile.counters:

@@ -51,6 +51,16 @@ def precisions_in_use(study: Study, selection: Selection) -> list[str]:
     return [name for name, pipes in PRECISIONS.items() if name == "float" or any(done[pipe.name] for pipe in pipes)]
 
 
+def usual_precision(study: Study, selection: Selection) -> str:
+    """`float`, unless the selection did only integer operations."""
+    used = precisions_in_use(study, selection)[1:] if has_operations(study) else []
+    return used[0] if used and not set(PRECISIONS[used[0]]) & set(PRECISIONS["float"]) else "float"
+
+
+def has_operations(study: Study) -> bool:
+    return bool(study.profile.counters) and any(counted_resources(study, pipes) for pipes in PRECISIONS.values())
+
+
 def counted_resources(study: Study, resources: Iterable[Resource]) -> list[Resource]:
     return [resource for resource in resources if not blockers(study.scope.formula(resource.amount))]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -16,6 +17,7 @@ from tuiprof.model.profile import Counter
 
 HAND_PICKED = 64  # so few counters were chosen one by one, and the user will look for each
 _CHANNEL = re.compile(r"\[\d+\]$")
+_IN_HEADLINE = {"l1_hit_rate": "l1_hit_pct", "l2_hit_rate": "l2_hit_pct", "hbm_load_pct": "memory_pct"}
 _REFERENCE = ("id", "block", "section", "name", "unit", "description", "formula", "peak", "architectures")
 
 
@@ -38,6 +40,15 @@ def find_metric(study: Study, wanted: str) -> Metric:
     advice = suggestion(wanted, known, "`tuiprof metrics --list` gives the ids.")
     advice = f"Choose among {', '.join(metric.id for metric in alike)}." if alike else advice
     raise TuiprofError("compute", f"there is no metric with the id '{wanted}'", advice)
+
+
+def without_repeats(table: pl.DataFrame) -> pl.DataFrame:
+    """Leaves out the Overview's metrics that only give a headline's figure again."""
+    values, shares = (dict(table.select("id", field).rows()) for field in ("value", "pct_of_peak"))
+    pairs = {id: (values.get(id), values.get(headline)) for id, headline in _IN_HEADLINE.items()}
+    pairs["wavefront_occupancy"] = (shares.get("wavefront_occupancy"), values.get("occupancy_pct"))
+    repeats = [id for id, (own, first) in pairs.items() if own and first and math.isclose(own, first)]
+    return table.filter(~pl.col("id").is_in(repeats))
 
 
 def reference(catalog: Catalog, archs: Iterable[str] = ()) -> pl.DataFrame:

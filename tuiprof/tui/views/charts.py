@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields, replace
+from typing import ClassVar, Literal
 
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.charts.roofline import precisions_in_use
+from tuiprof.analysis.charts.roofline import precisions_in_use, usual_precision
 from tuiprof.analysis.findings import whole_run
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
 from tuiprof.analysis.samples import bottlenecks
@@ -16,7 +18,7 @@ from tuiprof.catalog.resources import LEVELS
 from tuiprof.model.selection import Selection
 from tuiprof.queries.charts import Channels, Memory, Roofline
 from tuiprof.queries.findings import Findings, Occupancy, parse_figures
-from tuiprof.report.channels import channel_chart
+from tuiprof.report.channels import channel_chart, is_uneven
 from tuiprof.report.columns import Row
 from tuiprof.report.findings import findings_in_full
 from tuiprof.report.memory_chart import memory_chart
@@ -48,15 +50,17 @@ _IN_CODE = {
 class _Interpretation(View):
     pane = "Metrics"
 
-    def next_view(self, context: Context) -> View | str:
-        place = [type(view) for view in CHART_VIEWS].index(type(self))
-        return CHART_VIEWS[place + 1] if place + 1 < len(CHART_VIEWS) else self.pane
-
 
 @dataclass(frozen=True)
 class FindingsView(_Interpretation):
+    def name(self) -> str:
+        return "findings"
+
     def title(self) -> str:
         return "findings"
+
+    def idle_keys(self, context: Context) -> Collection[str]:
+        return () if context.selection.picks_kernels else ("findings",)
 
     def query(self, context: Context) -> Findings:
         return Findings()
@@ -86,6 +90,9 @@ class FindingsView(_Interpretation):
 @dataclass(frozen=True)
 class OccupancyView(_Interpretation):
     what_if: Occupancy = field(default_factory=Occupancy)
+
+    def name(self) -> str:
+        return "occupancy"
 
     def title(self) -> str:
         tried = {"arch": self.what_if.arch} if self.what_if.arch else {}
@@ -138,12 +145,23 @@ class OccupancyView(_Interpretation):
 class RooflineView(_Interpretation):
     layout = "chart"
     finding_rows = ("next_precision", "next_memory_level")
-    precision: str = "float"
+    precision: str = ""  # empty leaves it to the data
     level: str = "hbm"
     by: str = "kernel"
 
+    def name(self) -> str:
+        return "roofline"
+
     def title(self) -> str:
         return f"roofline, {self.precision} over {self.level.upper()}"
+
+    def settled(self, context: Context) -> View:
+        if self.precision:
+            return self
+        return replace(self, precision=usual_precision(context.study, context.selection))
+
+    def resumed(self, left: Sequence[View]) -> View:
+        return next((view for view in left if isinstance(view, RooflineView)), self)
 
     def query(self, context: Context) -> Roofline:
         return Roofline(self.precision, self.level, self.by)
@@ -169,18 +187,18 @@ class RooflineView(_Interpretation):
             return Move(selection=without_group(context.selection, row))
         return Move(selection=without_dispatch(context.study, context.selection, row))
 
-    @action("p", "precision")
+    @action("T", "precision")
     def next_precision(self, context: Context, cursor: Cursor) -> Move:
         """Count the operations of the next precision."""
         precision = after(self.precision, precisions_in_use(context.study, context.selection))
         return Move(replace(self, precision=precision), cursor=cursor.index, deeper=False)
 
-    @action("m", "memory")
+    @action("M", "memory")
     def next_memory_level(self, context: Context, cursor: Cursor) -> Move:
         """Count the bytes of the next level of memory."""
         return Move(replace(self, level=after(self.level, list(LEVELS))), cursor=cursor.index, deeper=False)
 
-    @action("d", "dispatches")
+    @action("d", "per")
     def point_for_each_dispatch(self, context: Context, cursor: Cursor) -> Move:
         """Draw a point for each dispatch, or for each kernel again."""
         return Move(replace(self, by=after(self.by, ("kernel", "dispatch"))), deeper=False)
@@ -190,8 +208,14 @@ class RooflineView(_Interpretation):
 class MemoryView(_Interpretation):
     layout = "chart"
 
+    def name(self) -> str:
+        return "memory chart"
+
     def title(self) -> str:
         return "memory chart"
+
+    def follows_kernel(self) -> bool:
+        return True
 
     def query(self, context: Context) -> Memory:
         return Memory()
@@ -205,10 +229,20 @@ class MemoryView(_Interpretation):
 
 @dataclass(frozen=True)
 class ChannelsView(_Interpretation):
-    layout = "chart"
+    layout: ClassVar[Literal["table", "chart", "text"]] = "chart"
+
+    def name(self) -> str:
+        return "L2 channels"
 
     def title(self) -> str:
         return "L2 channels"
+
+    def follows_kernel(self) -> bool:
+        return True
+
+    def settled(self, context: Context) -> View:
+        uneven = not context.study.is_outline and is_uneven(Channels().table(context))
+        return ChannelsView() if uneven else _EvenChannelsView()
 
     def query(self, context: Context) -> Channels:
         return Channels()
@@ -217,5 +251,9 @@ class ChannelsView(_Interpretation):
         return channel_chart(Channels().table(context), cursor.row["channel"], width, height) if cursor.row else None
 
 
-# `v` leads from each to the next, and from the last back to the pane's first view.
-CHART_VIEWS: tuple[View, ...] = (FindingsView(), RooflineView(), MemoryView(), ChannelsView(), OccupancyView())
+@dataclass(frozen=True)
+class _EvenChannelsView(ChannelsView):
+    """There are no bars to draw, so the table gets their room."""
+
+    layout = "table"
+    detail_below = True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -15,20 +15,19 @@ from tuiprof.analysis.compare.code import CODE_GROUPINGS
 from tuiprof.analysis.compare.comparison import Comparison
 from tuiprof.analysis.compare.pairing import find_kernel, kernels_of
 from tuiprof.analysis.compare.sides import other_hardware
-from tuiprof.analysis.compare.wall_time import STEP, step_changes
-from tuiprof.analysis.kernels import useful_groupings
+from tuiprof.analysis.compare.wall_time import STEP
 from tuiprof.analysis.metrics.listing import offered
 from tuiprof.analysis.narrowing import without_group
 from tuiprof.model.units import plain
 from tuiprof.queries.compare import Changes, CodeChanges, Compare, StepChanges
-from tuiprof.queries.query import Result
+from tuiprof.queries.query import Result, pooling
 from tuiprof.report.columns import Row
 from tuiprof.report.compare import judgement, legend, pair_detail, resource_line, stall_line
-from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
+from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action
 
 NO_BASELINE = """There is no baseline to compare with yet.
 
-Another profile:       tuiprof NEW --baseline BASE
+Another profile:       press B, or run tuiprof NEW --baseline BASE
 
 Within this profile:   press b on a kernel, dispatch or rank,
                        then Enter on another, and come back with 7."""
@@ -41,11 +40,14 @@ class CompareView(View):
     by: str = "kernel"
     matches: tuple[tuple[str, str], ...] = ()
 
+    def name(self) -> str:
+        return f"by {self.by}"
+
+    def resumed(self, left: Sequence[View]) -> View:
+        return replace(self, matches=next((view.matches for view in left if isinstance(view, CompareView)), ()))
+
     def comparison(self, context: Context) -> Comparison:
         return Compare(self.matches, self.by).comparison(context)
-
-    def idle_keys(self, context: Context) -> Collection[str]:
-        return () if self.next_view(context) else ("next_view",)
 
     def title(self) -> str:
         return "" if self.by == "kernel" else f"by {self.by}"
@@ -53,11 +55,14 @@ class CompareView(View):
     def query(self, context: Context) -> Compare | None:
         return Compare(self.matches, self.by) if context.baseline else None
 
-    def note(self, context: Context, result: Result) -> str:
-        """The caveats go with the details."""
+    def lead(self, context: Context, result: Result) -> str:
         found = self.comparison(context)
         verdicts = (note.text for note in result.notes if note.kind in ("headline", "summary"))
         return "Other GPU. " * other_hardware(found.base, found.new) + " ".join(verdicts)
+
+    def note(self, context: Context, result: Result) -> str:
+        """The other caveats go with the details."""
+        return " ".join(note.text for note in pooling(result.subject, result.query))
 
     def empty(self, context: Context, message: str) -> str:
         return message or NO_BASELINE
@@ -81,17 +86,6 @@ class CompareView(View):
         if row["base_ns"] is None and self.comparison(context).code(row["short_name"]):
             return Move(CodeView(self, row["short_name"]))
         return Move(PairView(self, row["short_name"]))
-
-    def next_view(self, context: Context) -> View | None:
-        if not context.baseline:
-            return None
-        sides = Compare().sides(context)
-        if self.by == "kernel" and all("operator" in useful_groupings(side.study) for side in sides):
-            return replace(self, by="operator")
-        by_kernel = replace(self, by="kernel")
-        return (
-            StepChangesView(by_kernel) if step_changes(*sides) is not None else by_kernel if self != by_kernel else None
-        )
 
     def without(self, context: Context, row: Row) -> Move:
         field = "operator" if row["operator"] else "short_name"
@@ -123,7 +117,9 @@ class CompareView(View):
 @dataclass(frozen=True)
 class StepChangesView(View):
     pane = "Compare"
-    parent: CompareView
+
+    def name(self) -> str:
+        return "by step"
 
     def title(self) -> str:
         return "by step"
@@ -137,9 +133,6 @@ class StepChangesView(View):
     def marked(self, row: Row) -> str | None:
         return "error" if row["verdict"] == "slower" else None
 
-    def next_view(self, context: Context) -> View:
-        return self.parent
-
 
 @dataclass(frozen=True)
 class PairView(View):
@@ -148,16 +141,8 @@ class PairView(View):
     parent: CompareView
     label: str
 
-    def idle_keys(self, context: Context) -> Collection[str]:
-        return () if self.next_view(context) else ("next_view",)
-
-    def next_view(self, context: Context) -> View | None:
-        found = self.parent.comparison(context) if context.baseline and self.parent.by == "kernel" else None
-        return (
-            CodeView(self.parent, self.label)
-            if found and self.label in found.pairs and found.code(self.label)
-            else None
-        )
+    def name(self) -> str:
+        return "what changed"
 
     def title(self) -> str:
         return "what changed"
@@ -195,6 +180,9 @@ class CodeView(View):
     label: str
     by: str = CODE_GROUPINGS[0]
 
+    def name(self) -> str:
+        return f"by {self.by}"
+
     def title(self) -> str:
         return f"what moved, by {self.by}"
 
@@ -207,8 +195,3 @@ class CodeView(View):
 
     def marked(self, row: Row) -> str | None:
         return "error" if row["verdict"] == "more" else None
-
-    def next_view(self, context: Context) -> View:
-        if self.by == CODE_GROUPINGS[-1] and context.study.dispatch_count:
-            return PairView(self.parent, self.label)
-        return replace(self, by=after(self.by, CODE_GROUPINGS))

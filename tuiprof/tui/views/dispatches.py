@@ -28,8 +28,11 @@ class DispatchesView(View):
     pane = "Dispatches"
     counters: bool = False
 
+    def name(self) -> str:
+        return "with counters" if self.counters else "dispatches"
+
     def idle_keys(self, context: Context) -> Collection[str]:
-        return () if context.study.profile.counters else ("next_view", "counters_of_dispatch")
+        return () if context.study.profile.counters else ("counters_of_dispatch",)
 
     def title(self) -> str:
         return "with counters" if self.counters else ""
@@ -47,9 +50,6 @@ class DispatchesView(View):
         only_samples = not context.study.profile.counters and has_samples(context.study)
         return Move("Hotspots" if only_samples else "Metrics", self.only(context, row))
 
-    def next_view(self, context: Context) -> View | None:
-        return DispatchesView(not self.counters) if context.study.profile.counters else None
-
     def only(self, context: Context, row: Row) -> Selection:
         return only_dispatch(context.study, context.selection, row)
 
@@ -66,7 +66,7 @@ class DispatchesView(View):
         """Show the launch in the timeline."""
         return launch_in_timeline(context, cursor.row) if cursor.row else None
 
-    @action("r", "raw")
+    @action("a", "raw")
     def counters_of_dispatch(self, context: Context, cursor: Cursor) -> Move | None:
         """List the raw counters of this dispatch."""
         return Move(MetricsView(counters=True), self.only(context, cursor.row)) if cursor.row else None

@@ -18,10 +18,13 @@ class MetricView(View):
     per: str = "kernel"
     cursor_on: str = field(default="", compare=False)  # the id of the metric that the cursor keeps to
 
+    def follows_kernel(self) -> bool:
+        return True
+
     def current(self, cursor: Cursor) -> str:
         raise NotImplementedError
 
-    @action("p", "pin")
+    @action("P", "pin")
     def pin_metric(self, context: Context, cursor: Cursor) -> Move | None:
         """Make this metric a column of Kernels and Dispatches, or take it away again."""
         if not (id := self.current(cursor)):
@@ -30,7 +33,7 @@ class MetricView(View):
             return Move(metric_columns=tuple(one for one in context.metric_columns if one != id), message="Unpinned.")
         return Move(metric_columns=(*context.metric_columns, id), message=f"{id} is a column of panes 1 and 2.")
 
-    @action("w", "per")
+    @action("d", "per")
     def next_divisor(self, context: Context, cursor: Cursor) -> Move:
         """Show counts per kernel, wave, cycle or second."""
         per = after(self.per, list(DIVISORS))
@@ -40,6 +43,7 @@ class MetricView(View):
 @dataclass(frozen=True)
 class ExplanationView(MetricView):
     layout = "text"
+    is_inner = True
     id: str = ""
 
     def title(self) -> str:

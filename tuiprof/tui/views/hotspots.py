@@ -9,20 +9,20 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_group, without_group
-from tuiprof.analysis.samples.hotspots import GROUPINGS, has_waits, instructions_of, useful_groupings
+from tuiprof.analysis.samples.attribution import has_samples
+from tuiprof.analysis.samples.hotspots import has_waits, hotspots, instructions_of
 from tuiprof.analysis.samples.lines import source_lines, split_frame
 from tuiprof.analysis.samples.listing import branch_site
 from tuiprof.analysis.samples.registers import Use, readers, writers
 from tuiprof.analysis.samples.tally import ALL_SAMPLES, SampleFilter
 from tuiprof.analysis.samples.waits import awaited
-from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.selection import Selection
 from tuiprof.queries.hotspots import Hotspots
 from tuiprof.report.columns import Row
 from tuiprof.report.hotspot_detail import hotspot_detail
 from tuiprof.report.hotspots import short_source
-from tuiprof.tui.view import Ask, Context, Cursor, Move, View, action, after
+from tuiprof.tui.view import Context, Cursor, Move, View, action
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,20 @@ class HotspotsView(View):
     main_column = "instruction"
     by: str = "instruction"
     within: SampleFilter = ALL_SAMPLES
+
+    def name(self) -> str:
+        return self.by
+
+    def resumed(self, left: Sequence[View]) -> View:
+        return replace(self, within=left[0].within) if isinstance(left[0], HotspotsView) else self
+
+    def follows_kernel(self) -> bool:
+        return self.by != "kernel"
+
+    def kernels(self, context: Context) -> list[str]:
+        if not has_samples(context.study):
+            return []
+        return hotspots(context.study, context.selection, "kernel")["short_name"].drop_nulls().to_list()
 
     def idle_keys(self, context: Context) -> Collection[str]:
         has_causes = self.by in _CAUSES and has_waits(context.study, context.selection)
@@ -86,11 +100,6 @@ class HotspotsView(View):
         by = "opcode" if self.by == "class" else "instruction"
         return Move(HotspotsView(by, replace(self.within, **{narrows: row[field]})))
 
-    def next_view(self, context: Context) -> View:
-        useful = useful_groupings(context.study, context.selection)
-        cycle = [by for by in GROUPINGS if by in useful or by == self.by]
-        return _view(after(self.by, cycle), self.within)
-
     def only(self, context: Context, row: Row) -> Selection | None:
         return only_group(context.study, context.selection, row) if self.by == "kernel" and row["kernel"] else None
 
@@ -106,18 +115,6 @@ class HotspotsView(View):
     def show_causes(self, context: Context, cursor: Cursor) -> Move:
         """Move each wait's stall to the memory instructions that it waits for."""
         return Move(HotspotsView(_CAUSES.get(self.by, "cause"), self.within))
-
-    @action("V", "menu")
-    def choose_hotspots(self, context: Context, cursor: Cursor) -> Ask:
-        """Choose a view of the hotspots by name."""
-
-        def show(name: str) -> Move:
-            if not (matches := [by for by in GROUPINGS if by.startswith(name.strip().lower())]):
-                advice = suggestion(name, GROUPINGS, f"Use {', '.join(GROUPINGS)}.")
-                raise TuiprofError("change the view", f"there is none called '{name}'", advice)
-            return Move(_view(matches[0], self.within), deeper=False)
-
-        return Ask("Hotspots by:", show, useful_groupings(context.study, context.selection))
 
 
 @dataclass(frozen=True)
@@ -169,7 +166,7 @@ class AddressView(ListingView):
     def _jump_to(self, context: Context, site: int) -> Move:
         return Move(listing_at(context, site) if self.fold else AddressView(at=site, fold=False))
 
-    @action("w", "awaited")
+    @action("w", "why it waits")
     def go_to_awaited(self, context: Context, cursor: Cursor) -> Move:
         """Jump to the memory instruction that this one most likely waits for."""
         found = awaited(context.study, cursor.row) if cursor.row else []
@@ -209,8 +206,8 @@ _NARROWS = {"stall": ("stall_reason", "stall"), "opcode": ("opcode", "opcode"), 
 _NO_SOURCE = "Its source file was not found. Say where it is with --source-map OLD=NEW."
 
 
-def _view(by: str, within: SampleFilter) -> HotspotsView:
-    return {"address": AddressView, "source": ListingView}.get(by, HotspotsView)(by, within)
+def hotspots_by(by: str) -> HotspotsView:
+    return {"address": AddressView, "source": ListingView}.get(by, HotspotsView)(by)
 
 
 def _to_source(context: Context, row: Row) -> Move | None:

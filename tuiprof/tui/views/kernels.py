@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from rich.console import RenderableType
+from rich.text import Text
 
-from tuiprof.analysis.kernels import useful_groupings
+from tuiprof.analysis.findings.diagnosis import findings
 from tuiprof.analysis.narrowing import matching, only_group, only_process, without_group
+from tuiprof.analysis.overview import overview
 from tuiprof.analysis.selecting import selected
-from tuiprof.analysis.time.communication import has_collectives
 from tuiprof.analysis.time.ranks import has_several_ranks, typical_rank
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import ANY_RANGE, Selection
 from tuiprof.queries.kernels import Kernels, Ranks
-from tuiprof.queries.query import Baseline, Result
+from tuiprof.queries.query import Baseline, Result, pooling
+from tuiprof.report.answer import what_is_suspect, what_to_try, where_time_goes
 from tuiprof.report.columns import Row
 from tuiprof.report.kernel_detail import kernel_summary
 from tuiprof.report.kernels import group_detail
 from tuiprof.report.ranks import job_note, rank_detail
-from tuiprof.tui.view import Context, Cursor, Move, View, action, after
+from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.compare import CompareView
 from tuiprof.tui.views.dispatches import DispatchesView, gravest_warning
-from tuiprof.tui.views.operators import CollectivesView, OperatorsView
 from tuiprof.tui.views.timeline import launch_in_timeline
 
 
@@ -32,6 +33,9 @@ from tuiprof.tui.views.timeline import launch_in_timeline
 class KernelsView(View):
     pane = "Kernels"
     by: str = "kernel"
+
+    def name(self) -> str:
+        return "kernels" if self.by == "kernel" else f"by {self.by}"
 
     def idle_keys(self, context: Context) -> Collection[str]:
         return () if has_several_ranks(context.study) else ("show_ranks",)
@@ -42,11 +46,26 @@ class KernelsView(View):
     def query(self, context: Context) -> Kernels:
         return Kernels(context.metric_columns, self.by, bound=bool(context.study.profile.counters))
 
+    def lead(self, context: Context, result: Result) -> str:
+        if self.by != "kernel":
+            return ""
+        time = super().lead(context, result) or where_time_goes(result.table)
+        checked = not context.study.is_outline and context.study.dispatch_count
+        return f"{time} {what_is_suspect(overview(context.study, context.selection)) if checked else ''}".strip()
+
+    def advice(self, context: Context) -> Sequence[Text]:
+        if self.by != "kernel" or context.study.is_outline:
+            return ()
+        return what_to_try(findings(context.study, context.selection))
+
     def note(self, context: Context, result: Result) -> str:
         if self.by == "kernel" and (job := job_note(context.study, context.selection)):
-            steps = (note.text for note in result.notes if note.kind == "headline")
-            return " ".join([*steps, f"{job}; r lists the ranks"])
+            pooled = (note.text for note in pooling(result.subject, result.query))
+            return " ".join([*pooled, f"{job}; r lists the ranks."])
         return super().note(context, result)
+
+    def focus(self, context: Context, row: Row) -> Selection | None:
+        return self.only(context, row) if row.get("short_name") else None
 
     def marked(self, row: Row) -> str | None:
         return gravest_warning(row)
@@ -59,15 +78,6 @@ class KernelsView(View):
 
     def open(self, context: Context, row: Row) -> Move:
         return Move(DispatchesView() if "kernel" in row else KernelsView(), self.only(context, row))
-
-    def next_view(self, context: Context) -> View:
-        if self.by == "kernel" and has_several_ranks(context.study):
-            return RanksView(then=KernelsView("rank"))
-        following = after(self.by, groupings := useful_groupings(context.study))
-        if following != "kernel":
-            return KernelsView(following)
-        last: View = CollectivesView() if has_collectives(context.study) else KernelsView()
-        return OperatorsView(then=last) if "operator" in groupings else last
 
     def only(self, context: Context, row: Row) -> Selection:
         if self.by == "range" and row["range"] is None:
@@ -100,13 +110,16 @@ class KernelsView(View):
         """Show which rank lags."""
         if not has_several_ranks(context.study):
             return Move(message="This profile has one rank. Open the folder that holds those of the whole job.")
-        return Move(RanksView(then=KernelsView("rank")))
+        return Move(RanksView())
 
 
 @dataclass(frozen=True)
 class RanksView(View):
     pane = "Kernels"
-    then: View  # to which `v` leads
+    opens = "compare"
+
+    def name(self) -> str:
+        return "ranks"
 
     def title(self) -> str:
         return "ranks"
@@ -127,9 +140,6 @@ class RanksView(View):
         usual = self.only(context, {**row, "rank": typical})
         baseline = Baseline(context.study.whole, usual, f"typical rank {typical}")
         return Move(CompareView(), self.only(context, row), baseline)
-
-    def next_view(self, context: Context) -> View:
-        return self.then
 
     def only(self, context: Context, row: Row) -> Selection:
         return only_process(context.study.whole, context.selection, row)

@@ -9,14 +9,13 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.metrics.explain import explain
-from tuiprof.analysis.metrics.listing import find_metric
+from tuiprof.analysis.metrics.listing import find_metric, without_repeats
 from tuiprof.queries.metrics import Metrics
 from tuiprof.queries.query import Result
 from tuiprof.report.columns import Column, Row
 from tuiprof.report.explanation import explanation, metric_summary
 from tuiprof.report.metrics import pane_columns
-from tuiprof.tui.view import Context, Cursor, Move, View, action
-from tuiprof.tui.views.charts import CHART_VIEWS
+from tuiprof.tui.view import Context, Cursor, Move, action
 from tuiprof.tui.views.explanation import ExplanationView, MetricView
 
 _ROOM_TO_EXPLAIN = 18  # lines
@@ -33,12 +32,19 @@ class MetricsView(MetricView):
     def query(self, context: Context) -> Metrics:
         return Metrics(self.counters, self.per, self.unfolded)
 
+    def tidied(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table if self.unfolded else without_repeats(table)
+
     def columns(self, context: Context, result: Result) -> Sequence[Column]:
         return pane_columns(result.table, context.metric_columns)
 
     def note(self, context: Context, result: Result) -> str:
         doubted = result.table["suspect"].count()
-        notes = [f"{one.text[:-1]} (z shows)" if one.hint else one.text for one in result.notes if one.kind != "damage"]
+        notes = [
+            f"{one.text[:-1]} (F shows)" if one.kind == "summary" else one.text
+            for one in result.notes
+            if one.kind != "damage"
+        ]
         return " · ".join([f"{doubted:,} suspect (?)"] * bool(doubted) + notes)
 
     def marked(self, row: Row) -> str | None:
@@ -59,18 +65,15 @@ class MetricsView(MetricView):
     def open(self, context: Context, row: Row) -> Move:
         return Move(ExplanationView(self.per, id=row["id"]))
 
-    def next_view(self, context: Context) -> View:
-        return CHART_VIEWS[0]
-
     def current(self, cursor: Cursor) -> str:
         return str(cursor.row["id"]) if cursor.row else ""
 
-    @action("r", "raw")
+    @action("a", "raw")
     def raw_counters(self, context: Context, cursor: Cursor) -> Move:
         """Show every raw counter, or the metrics again."""
         return Move(replace(self, counters=not self.counters, cursor_on=""), deeper=False)
 
-    @action("z", "")
+    @action("F", "")
     def unfold(self, context: Context, cursor: Cursor) -> Move:
         """Show the metrics that were not collected, or fold them away."""
         return Move(replace(self, unfolded=not self.unfolded, cursor_on=self.current(cursor)), deeper=False)

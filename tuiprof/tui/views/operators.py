@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from rich.console import RenderableType
 
-from tuiprof.analysis.operators.sites import has_stacks
+from tuiprof.analysis.narrowing import only_operator
 from tuiprof.model.selection import Selection
 from tuiprof.queries.operators import Collectives, Operators
 from tuiprof.report.columns import Row
@@ -32,7 +32,9 @@ class _OfKernels(View):
 @dataclass(frozen=True)
 class OperatorsView(_OfKernels):
     by: str = "shape"
-    then: View | None = None  # to which `v` leads at last
+
+    def name(self) -> str:
+        return "operators" if self.by == "shape" else f"{self.by}s"
 
     def title(self) -> str:
         return f"operators by {self.by}"
@@ -41,15 +43,17 @@ class OperatorsView(_OfKernels):
         return Operators(self.by)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return operator_detail(cursor.row) if cursor.row else None
+        return operator_detail(cursor.row, width, height) if cursor.row else None
 
-    def next_view(self, context: Context) -> View | str:
-        following = {"shape": "module", "module": "line"}.get(self.by) if has_stacks(context.study) else None
-        return replace(self, by=following) if following else self.then or self.pane
+    def only(self, context: Context, row: Row) -> Selection | None:
+        return only_operator(context.study, context.selection, self.by, row)
 
 
 @dataclass(frozen=True)
 class CollectivesView(_OfKernels):
+    def name(self) -> str:
+        return "collectives"
+
     def title(self) -> str:
         return "collectives"
 
@@ -57,7 +61,4 @@ class CollectivesView(_OfKernels):
         return Collectives()
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return collective_detail(cursor.row) if cursor.row else None
-
-    def next_view(self, context: Context) -> str:
-        return self.pane
+        return collective_detail(cursor.row, width, height) if cursor.row else None

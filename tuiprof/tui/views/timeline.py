@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
-from tuiprof.analysis.samples.traces import traces
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import caveats, no_timeline, unrecorded
-from tuiprof.analysis.time.gpu_time import gpu_times
-from tuiprof.analysis.time.ranges import launch_calls, step_ranges
+from tuiprof.analysis.time.ranges import launch_calls
 from tuiprof.analysis.time.timeline import events, extent, process_label, processes
 from tuiprof.analysis.time.window import around, burst_around, panned, placed
 from tuiprof.model.selection import KERNEL_FILTERS, Selection, Span
@@ -23,7 +22,6 @@ from tuiprof.report.steps import step_detail
 from tuiprof.report.time import category_detail, cause_detail, gap_detail
 from tuiprof.report.timeline import timeline_chart
 from tuiprof.tui.view import Context, Cursor, Move, View, action
-from tuiprof.tui.views.waves import WavesView
 
 ZOOM = 2
 
@@ -46,6 +44,9 @@ class TimelineView(TimeView):
     def title(self) -> str:
         return "with host calls" if self.host else ""
 
+    def resumed(self, left: Sequence[View]) -> View:
+        return next((view for view in left if isinstance(view, TimelineView)), self)
+
     def query(self, context: Context) -> Timeline:
         process, window = self._shown(context) or (None, None)
         return Timeline(process and process_label(process), window, self.host)
@@ -67,10 +68,6 @@ class TimelineView(TimeView):
         if row["dispatch_id"] is None:
             return Move(self.around(context, row))
         return Move("Dispatches", self.only(context, row))
-
-    def next_view(self, context: Context) -> View:
-        has_steps = step_ranges(context.study, context.selection.ranges).height
-        return StepsView(self) if has_steps else BreakdownView(timeline=self)
 
     def only(self, context: Context, row: Row) -> Selection | None:
         if row["category"] == "marker":
@@ -124,7 +121,7 @@ class TimelineView(TimeView):
         """Show all of the selected time."""
         return Move(replace(self, window=None, cursor_on=_event_key(cursor.row)), deeper=False)
 
-    @action("w", "select")
+    @action("space", "select")
     def select_window(self, context: Context, cursor: Cursor) -> Move | None:
         """Make the visible time the selection of every pane."""
         if not (shown := self._shown(context)):
@@ -133,12 +130,12 @@ class TimelineView(TimeView):
         selection = only_process(context.study, context.selection, {"run": run, "rank": rank})
         return Move(replace(self, window=None, cursor_on=_event_key(cursor.row)), replace(selection, windows=(window,)))
 
-    @action("p", "")
+    @action("n", "")
     def next_process(self, context: Context, cursor: Cursor) -> Move:
         """Show the next run or rank."""
         return self._other_process(context, 1)
 
-    @action("P", "")
+    @action("p", "")
     def previous_process(self, context: Context, cursor: Cursor) -> Move:
         """Show the previous run or rank."""
         return self._other_process(context, -1)
@@ -207,7 +204,8 @@ def launch_in_timeline(context: Context, dispatch: Row) -> Move:
 
 @dataclass(frozen=True)
 class StepsView(TimeView):
-    timeline: TimelineView = field(default_factory=TimelineView)
+    def name(self) -> str:
+        return "steps"
 
     def title(self) -> str:
         return "steps"
@@ -231,14 +229,13 @@ class StepsView(TimeView):
             return replace(selection, ranges=(row["range"],))
         return replace(selection, windows=((row["start_ns"], row["end_ns"]),))
 
-    def next_view(self, context: Context) -> View:
-        return BreakdownView(timeline=self.timeline)
-
 
 @dataclass(frozen=True)
 class BreakdownView(TimeView):
     by: str = "category"
-    timeline: TimelineView = field(default_factory=TimelineView)  # to which `v` comes round again
+
+    def name(self) -> str:
+        return "breakdown" if self.by == "category" else f"by {self.by}"
 
     def title(self) -> str:
         return "breakdown" if self.by == "category" else f"breakdown by {self.by}"
@@ -258,17 +255,10 @@ class BreakdownView(TimeView):
     def open(self, context: Context, row: Row) -> Move:
         selection = self.only(context, row)
         if row["category"] == "idle":
-            return Move(CausesView(self.timeline), selection)
+            return Move(CausesView(), selection)
         if row["category"] in ("kernel", "communication"):
             return Move("Kernels", selection)
-        return Move(replace(self.timeline, host=row["category"] in ("api", "overlap")), selection)
-
-    def next_view(self, context: Context) -> View:
-        if no_timeline(context.study, context.selection):
-            return _waves_or(context, self.timeline)
-        if self.by == "category" and len(gpu_times(context.study, context.selection)) > 1:
-            return replace(self, by="gpu")
-        return CausesView(self.timeline)
+        return Move(TimelineView(host=row["category"] in ("api", "overlap")), selection)
 
     def only(self, context: Context, row: Row) -> Selection | None:
         if "gpu" not in row:
@@ -279,7 +269,8 @@ class BreakdownView(TimeView):
 
 @dataclass(frozen=True)
 class CausesView(TimeView):
-    timeline: TimelineView = field(default_factory=TimelineView)
+    def name(self) -> str:
+        return "idle causes"
 
     def title(self) -> str:
         return "idle time by cause"
@@ -294,16 +285,15 @@ class CausesView(TimeView):
         return cause_detail(cursor.row) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
-        return Move(GapsView(self.timeline, row["cause"]))
-
-    def next_view(self, context: Context) -> View:
-        return GapsView(self.timeline)
+        return Move(GapsView(row["cause"]))
 
 
 @dataclass(frozen=True)
 class GapsView(TimeView):
-    timeline: TimelineView = field(default_factory=TimelineView)
     cause: str | None = None
+
+    def name(self) -> str:
+        return "gaps"
 
     def title(self) -> str:
         return "idle gaps" if self.cause is None else "idle gaps of one cause"
@@ -315,14 +305,7 @@ class GapsView(TimeView):
         return " ".join(caveats(context.study, context.selection))
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
-        return gap_detail(context.study, cursor.row) if cursor.row else None
+        return gap_detail(context.study, cursor.row, width, height) if cursor.row else None
 
     def open(self, context: Context, row: Row) -> Move:
-        return Move(self.timeline.around(context, row))
-
-    def next_view(self, context: Context) -> View:
-        return _waves_or(context, self.timeline)
-
-
-def _waves_or(context: Context, timeline: TimelineView) -> View:
-    return WavesView(then=timeline) if traces(context.study, context.selection) else timeline
+        return Move(TimelineView().around(context, row))

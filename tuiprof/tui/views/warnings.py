@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -48,6 +48,9 @@ class _Warnings(View):
 
 @dataclass(frozen=True)
 class WarningsView(_Warnings):
+    def name(self) -> str:
+        return "rules"
+
     def query(self, context: Context) -> Warnings:
         return Warnings("rule")
 
@@ -62,9 +65,6 @@ class WarningsView(_Warnings):
             return OffendersView().open(context, listed.row(0, named=True))
         return Move(OffendersView(row["rule"]))
 
-    def next_view(self, context: Context) -> View:
-        return OffendersView()
-
     def without(self, context: Context, row: Row) -> Move:
         if not row["dispatches"]:
             return _NOTHING_TO_EXCLUDE
@@ -76,8 +76,8 @@ class WarningsView(_Warnings):
 class OffendersView(_Warnings):
     rule: str = ""  # all of them if empty
 
-    def idle_keys(self, context: Context) -> Collection[str]:
-        return ("next_view",) if self.rule else ()
+    def name(self) -> str:
+        return "dispatches"
 
     def title(self) -> str:
         return self.rule or "by dispatch"
@@ -94,9 +94,6 @@ class OffendersView(_Warnings):
 
     def open(self, context: Context, row: Row) -> Move:
         return Move(EvidenceView(row["rule"], row["run"], row["rank"], row["dispatch_id"], row["message"]))
-
-    def next_view(self, context: Context) -> View | None:
-        return None if self.rule else WarningsView()
 
     def only(self, context: Context, row: Row) -> Selection | None:
         return None if row["dispatch_id"] is None else only_dispatch(context.study, context.selection, row)

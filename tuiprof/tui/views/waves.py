@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -31,10 +32,16 @@ class WavesView(View):
     layout = "chart"
     window: Span | None = None
     cursor_on: tuple[str, str] | None = None  # the run and name of the wave on which the cursor stays
-    then: View | None = None  # to which `v` leads after the barriers
+
+    def name(self) -> str:
+        return "waves"
 
     def title(self) -> str:
         return "waves"
+
+    def resumed(self, left: Sequence[View]) -> View:
+        last = next((view for view in left if isinstance(view, WavesView)), self)
+        return WavesView(last.window, (str(last.owner[0]), last.wave)) if isinstance(last, ExecutionsView) else last
 
     def query(self, context: Context) -> Waves | None:
         return Waves()
@@ -56,9 +63,6 @@ class WavesView(View):
         if not (instruction := self._pointed_at(context, row)) or not instruction["site"]:
             return Move(message="This wave runs no known instruction here.")
         return Move(listing_at(context, instruction["site"]))
-
-    def next_view(self, context: Context) -> View:
-        return BarriersView(self)
 
     def zoom_in(self, context: Context, cursor: Cursor) -> Move | None:
         if not (row := cursor.row):
@@ -92,7 +96,7 @@ class WavesView(View):
         )
         longest = longest_in_view(context.study, traced, row["wave"], window)
         at = longest["start_cycle"] if longest else None
-        return Move(ExecutionsView(window, then=self.then, owner=self._owner(row), wave=row["wave"], at=at))
+        return Move(ExecutionsView(window, owner=self._owner(row), wave=row["wave"], at=at))
 
     def _owner(self, row: Row) -> tuple[object, ...]:
         return tuple(row[name] for name in DISPATCH_KEY)
@@ -127,6 +131,7 @@ class WavesView(View):
 class ExecutionsView(WavesView):
     """One wave's instructions. The window follows the cursor."""
 
+    is_inner = True
     owner: tuple[object, ...] = ()
     wave: str = ""
     at: int | None = None  # the cycle at which the cursor's instruction starts
@@ -150,9 +155,6 @@ class ExecutionsView(WavesView):
 
     def first_row(self, context: Context, table: pl.DataFrame) -> int:
         return (table["start_cycle"] == (self.at or 0)).arg_max() or 0
-
-    def next_view(self, context: Context) -> View:
-        return WavesView(self.window, (str(self.owner[0]), self.wave), self.then)
 
     def zoom_to_event(self, context: Context, cursor: Cursor) -> Move | None:
         if not (row := cursor.row):
@@ -192,7 +194,9 @@ class ExecutionsView(WavesView):
 @dataclass(frozen=True)
 class BarriersView(View):
     pane = "Timeline"
-    waves: WavesView
+
+    def name(self) -> str:
+        return "barriers"
 
     def title(self) -> str:
         return "barriers"
@@ -205,6 +209,3 @@ class BarriersView(View):
 
     def open(self, context: Context, row: Row) -> Move:
         return Move(listing_at(context, row["doing_site"] or row["site"]))
-
-    def next_view(self, context: Context) -> View:
-        return self.waves.then or self.waves

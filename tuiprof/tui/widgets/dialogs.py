@@ -1,9 +1,10 @@
-"""Help, confirmation and the column chooser."""
+"""Help, the menu of views, confirmation and the column chooser."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from string import ascii_lowercase, digits
 from typing import ClassVar
 
 from rich.table import Table
@@ -45,6 +46,62 @@ class Help(ModalScreen[None]):
 
     def action_scroll(self, by: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=by, animate=False)
+
+
+class Menu(ModalScreen[None]):
+    """Names with what each is about. Typing narrows them, and those without data come last."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _bind("enter", "accept"),
+        _bind("escape", "dismiss"),
+        _bind("down,tab", "step(1)"),
+        _bind("up", "step(-1)"),
+        _bind("backspace", "type('')"),
+        _bind("space", "type(' ')"),
+        _bind("minus", "type('-')"),
+        *(_bind(letter, f"type('{letter}')") for letter in ascii_lowercase + digits),
+    ]
+
+    def __init__(
+        self, title: str, abouts: Mapping[str, str], useful: Collection[str], now: str, choose: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self._abouts, self._useful, self._choose, self._typed = abouts, useful, choose, ""
+        self._place = self._names().index(now)
+        self._list = Static(classes="dialog")
+        self._list.border_title = f"Views of {title}"
+
+    def compose(self) -> ComposeResult:
+        yield self._list
+
+    def on_mount(self) -> None:
+        self.action_step(0)
+
+    def _names(self) -> list[str]:
+        typed = self._typed
+        names = sorted((name for name in self._abouts if typed in name.lower()), key=lambda n: n not in self._useful)
+        return sorted(names, key=lambda name: (name.lower() != typed, not name.lower().startswith(typed)))
+
+    def action_step(self, by: int) -> None:
+        names, style = self._names(), self.app.console.get_style
+        self._place = (self._place + by) % max(len(names), 1)
+        lines = []
+        for at, name in enumerate(names):
+            useful, chosen = name in self._useful, at == self._place
+            line = f"{'›' if chosen else ' '} {name:<14} {self._abouts[name]}{'' if useful else ' (no data)'}"
+            lines.append(Text(line, style("cursor" if chosen else "none" if useful else "muted")))
+        first = max(self._place - self.app.size.height + 3, 0)
+        self._list.update(Text("\n").join(lines[first:]) if lines else Text("No view has that name."))
+        self._list.border_subtitle = f"{self._typed or 'Type a name or use the arrows'}; Enter shows, Esc closes"
+
+    def action_type(self, letter: str) -> None:
+        self._typed, self._place = self._typed + letter if letter else self._typed[:-1], 0
+        self.action_step(0)
+
+    def action_accept(self) -> None:
+        if names := self._names():
+            self.dismiss()
+            self._choose(names[self._place])
 
 
 class Confirm(ModalScreen[bool]):

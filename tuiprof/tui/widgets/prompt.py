@@ -30,6 +30,7 @@ class Question:
     choices: Sequence[str] = ()
     by_word: bool = False  # complete the name at the cursor, not the whole line
     history: Sequence[str] = ()
+    complete: Callable[[str], list[str]] | None = None  # for choices that depend on what was typed
 
 
 class Prompt(Vertical):
@@ -85,6 +86,9 @@ class Prompt(Vertical):
             self._cycle += 1
             value = self.input.value
             self._set(value[:start] + choice + value[self.input.cursor_position :], start + len(choice))
+            if self.question and self.question.complete and len(self._offered) == 1:  # go on into that folder
+                self._offered = []
+                self._show_hint(self._offer(self.question, choice))
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if not self.question or self.input.value == self._settled:
@@ -97,6 +101,8 @@ class Prompt(Vertical):
     def _offer(self, question: Question, typed: str) -> Text:
         """What Tab would complete, or else the question's own hint."""
         choices = self._choices(typed)[:_COMPLETIONS_SHOWN] if typed or not question.hint else []
+        if question.complete:
+            choices = [choice[typed.rfind("/") + 1 :] for choice in choices]
         hint = Text(plain(f"Tab: {'  '.join(choices)}" if choices else question.hint), self._style("muted"))
         if choices:
             hint.truncate(max(self.app.size.width - 2, 1), overflow="ellipsis")
@@ -108,6 +114,8 @@ class Prompt(Vertical):
         return (word.start(), word[0]) if word else (0, before)
 
     def _choices(self, typed: str) -> list[str]:
+        if self.question and self.question.complete:
+            return self.question.complete(typed)
         typed, choices = typed.casefold(), self.question.choices if self.question else ()
         return sorted((c for c in choices if typed in c.casefold()), key=lambda c: not c.casefold().startswith(typed))
 

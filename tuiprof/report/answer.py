@@ -1,0 +1,65 @@
+"""What the first screen says above the kernels: where the time goes, what is suspect, and what to try."""
+
+from __future__ import annotations
+
+import polars as pl
+from rich.text import Text
+
+from tuiprof.analysis.findings.whole_run import RUN_FINDINGS
+from tuiprof.analysis.overview import Overview
+from tuiprof.model.symbols import elide
+from tuiprof.model.units import counted, duration, plain
+from tuiprof.report.columns import Row
+from tuiprof.report.findings import gain
+
+_MOST_PCT = 80
+_NAME_WIDTH = 32
+
+
+def where_time_goes(kernels: pl.DataFrame) -> str:
+    """`kernels` has the longest first."""
+    if not (total := kernels["total_ns"].sum()):
+        return ""
+    shares = kernels["pct"].drop_nulls().cum_sum()
+    if len(shares) == 1:
+        return f"One kernel takes all {duration(float(total))} of kernel time."
+    few = int((shares < _MOST_PCT).sum()) + 1
+    who = "The top kernel takes" if few == 1 else f"The top {few:,} kernels take"
+    if few >= len(shares):
+        who, few = "The top kernel takes", 1
+    share = ">99" if shares[few - 1] > 99 else f"{shares[few - 1]:.0f}"
+    return f"{who} {share}% of {duration(float(total))} kernel time."
+
+
+def what_is_suspect(facts: Overview) -> str:
+    if facts.suspect:
+        return f"{counted(facts.suspect, 'dispatch')} {'is' if facts.suspect == 1 else 'are'} suspect (pane 5)."
+    return f"{counted(facts.warnings, 'warning')} (pane 5)." if facts.warnings else "Nothing suspect."
+
+
+def what_to_try(findings: pl.DataFrame) -> list[Text]:
+    """The finding that saves most. Those about the whole run follow, since no kernel's details show them."""
+    rows = findings.filter(pl.col("advice") != "", pl.col("max_speedup").fill_null(2) >= 1.005).head(1).to_dicts()
+    overall = findings.filter(pl.col("kernel").is_null(), pl.col("finding").is_in(list(RUN_FINDINGS))).to_dicts()
+    lines = [_advice(row) for row in rows]
+    if others := [row for row in overall if row not in rows]:
+        named = ", ".join(f"{row['finding']}{_aside(row)}" for row in others)
+        evidence = f" {others[0]['evidence'].rstrip('.')}." if len(others) == len(overall) else ""
+        lines.append(Text.assemble(("Also: ", "heading"), plain(f"{named}.{evidence}")))
+    return lines
+
+
+def _aside(row: Row) -> str:
+    return f" ({saving})" if (saving := gain(row)) else ""
+
+
+def _advice(row: Row) -> Text:
+    about = f" in {elide(plain(row['short_name']), _NAME_WIDTH)}" if row["short_name"] else ""
+    evidence = "" if row["kernel"] else f"{row['evidence'].rstrip('.')}. "
+    return Text.assemble(
+        ("Try first: " if row["max_speedup"] else "Look at: ", "heading"),
+        (plain(row["finding"]), "warning"),
+        about,
+        (_aside(row), "good"),
+        plain(f". {evidence}{row['advice']}"),
+    )

@@ -1,0 +1,103 @@
+"""Opening another profile or baseline, and reloading the one that is open."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from tuiprof.analysis.study import Study
+from tuiprof.model.errors import TuiprofError
+from tuiprof.queries.query import Baseline
+from tuiprof.tui.navigation import Navigation
+from tuiprof.tui.paths import path_choices, paths_in
+from tuiprof.tui.screen import SheetScreen
+from tuiprof.tui.shell import Launch
+from tuiprof.tui.view import Move
+from tuiprof.tui.watching import stamp
+from tuiprof.tui.widgets.prompt import Question
+
+_BEFORE = "before the reload"
+
+
+def open_profile(screen: SheetScreen) -> None:
+    async def show(paths: Sequence[Path]) -> None:
+        launch = _launch(screen, paths)
+        context = replace(await screen.background.run(launch.load), baseline=screen.navigation.given_baseline)
+        navigation, files = await screen.background.run(lambda: (Navigation.start(context), stamp(context.study)))
+        await screen.go(navigation)
+        screen.tuiprof.launch, screen.before_reload = launch, None
+        screen.watch_files(files)
+
+    def accept(text: str) -> None:
+        if text.strip():
+            screen.tasks.add(partial(show, paths_in(text)), lets_through=())
+
+    hint = "A file or folder. Several, or a pattern such as runs/*, open side by side. Tab completes"
+    screen.ask(Question("Open:", accept, hint=hint, complete=path_choices))
+
+
+def open_baseline(screen: SheetScreen) -> None:
+    async def compare(text: str) -> None:
+        baseline = screen.before_reload
+        if text:
+            launch = _launch(screen, paths_in(text))
+            baseline = Baseline((await screen.background.run(launch.load)).study, label=launch.title)
+        here = replace(screen.here().with_baseline(baseline), given_baseline=baseline)
+        await screen.go(here.moved(Move("Compare")) if baseline else here)
+        screen.tuiprof.tell("" if baseline else "No baseline.")
+
+    def accept(text: str) -> None:
+        screen.tasks.add(partial(compare, text.strip()), lets_through=())
+
+    alone = f"takes the version from {_BEFORE}" if screen.before_reload else "clears the baseline"
+    hint = f"Enter alone {alone}. Or name a profile; Tab completes"
+    screen.ask(Question("Baseline:", accept, hint=hint, complete=path_choices))
+
+
+async def reload(screen: SheetScreen) -> None:
+    """Nothing changes if the files cannot be read, as while a profiler still writes them."""
+    here, kernel = screen.here(), (screen.cursor.row or {}).get("short_name")
+    old = here.base.study
+    launch = _launch(screen, [Path(source) for source in old.profile.sources])
+    changed = await screen.background.run(lambda: stamp(old)) != screen.files
+    before = await screen.background.run(partial(_kept, old)) if changed else screen.before_reload
+    study = (await screen.background.run(launch.load)).study
+    files = await screen.background.run(lambda: stamp(study))
+    if before and here.base.baseline is screen.before_reload is not None:
+        here = replace(here.with_baseline(before), given_baseline=before)
+    try:
+        await screen.go(here.reloaded(study), kernel)
+    except TuiprofError:  # the place needs something that the new files lack
+        await screen.go(Navigation.start(replace(here.base, study=study, baseline=here.given_baseline).bare()))
+    screen.before_reload = before
+    screen.watch_files(files)
+    if not changed:
+        screen.tuiprof.tell("Reloaded. No change to the files was noticed.")
+    elif before and screen.navigation.baseline is not before:
+        screen.tuiprof.tell(f"Reloaded. {screen.key_of('open_baseline')} and Enter compare with the version before.")
+    else:
+        screen.tuiprof.tell("Reloaded." + " The baseline is the version before." * bool(before))
+
+
+def _kept(study: Study) -> Baseline | None:
+    """In memory, since the reload replaces its cache. None if its data was in the files that have changed."""
+    profile = study.profile
+    if profile.job or any(file.used and file.path.endswith(".parquet") for file in profile.files):
+        return None
+    with suppress(OSError, pl.exceptions.PolarsError):
+        frames = {name: one.collect().lazy() for name, one in vars(profile).items() if isinstance(one, pl.LazyFrame)}
+        sources = tuple(f"{source} ({_BEFORE})" for source in profile.sources)
+        kept = replace(profile, sources=sources, **frames)  # type: ignore[arg-type]
+        return Baseline(Study(kept, study.catalog, study.settings, study.specs), label=_BEFORE)
+    return None
+
+
+def _launch(screen: SheetScreen, paths: Sequence[Path]) -> Launch:
+    if (other := screen.tuiprof.launch.other) is None:
+        raise TuiprofError("open", "this explorer was not started on files", "Run tuiprof PATH.")
+    return other(paths)

@@ -1,0 +1,84 @@
+"""The Kernels pane's view of variants: each kernel against itself in the other runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from tuiprof.analysis.narrowing import matching
+from tuiprof.analysis.overview import process_counts
+from tuiprof.analysis.runs import sweep
+from tuiprof.model.selection import Selection
+from tuiprof.queries.query import Baseline, Result
+from tuiprof.queries.runs import Runs
+from tuiprof.report.columns import Row
+from tuiprof.report.kernel_detail import kernel_summary
+from tuiprof.report.runs import sweep_chart
+from tuiprof.tui.view import Context, Cursor, Move, View
+from tuiprof.tui.views.charts import FindingsView
+from tuiprof.tui.views.compare import CompareView, PairView
+from tuiprof.tui.views.dispatches import gravest_warning
+
+_PLOT_LINES, _LEAST_PLOT_LINES, _SUMMARY_LINES = 9, 5, 4
+
+
+@dataclass(frozen=True)
+class RunsView(View):
+    pane = "Kernels"
+    opens = "compare"
+
+    def name(self) -> str:
+        return "runs"
+
+    def query(self, context: Context) -> Runs:
+        return Runs(context.metric_columns)
+
+    def lead(self, context: Context, result: Result) -> str:
+        return " ".join(note.text for note in result.notes if note.kind == "summary")
+
+    def note(self, context: Context, result: Result) -> str:
+        return " ".join(note.text for note in result.notes if note.kind == "caveat")
+
+    def marked(self, row: Row) -> str | None:
+        return gravest_warning(row)
+
+    def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
+        if not (row := cursor.row):
+            return None
+        parts: list[RenderableType] = []
+        if (points := sweep(self.query(context).table(context), row["group"])).height:
+            lines = min(max(height - _SUMMARY_LINES - 1, _LEAST_PLOT_LINES), _PLOT_LINES)
+            parts, height = [sweep_chart(points, width, lines)], height - lines - 1
+        if height > 0:
+            parts += [Text()] * len(parts) + [kernel_summary(context.study, self.only(context, row), width, height)]
+        return Group(*parts)
+
+    def open(self, context: Context, row: Row) -> Move:
+        """Against the best variant. The best itself is set against the second best, to show why it wins."""
+        variants = self.query(context).table(context).filter(group=row["group"]).head(2).to_dicts()
+        others = [one for one in variants if (one["run"], one["kernel"]) != (row["run"], row["kernel"])]
+        if not others:
+            return Move("Dispatches", self.only(context, row), message="This kernel has no variant to compare with.")
+        other, place = others[0], "best" if others[0] is variants[0] else "2nd best"
+        name = other["short_name" if other["run"] == row["run"] else "run"]
+        baseline = Baseline(context.study.whole, self.only(context, other), f"{place}, {name}")
+        selection = self.only(context, row)
+        pairs = CompareView().comparison(replace(context, selection=selection, baseline=baseline)).pairs
+        paired = [label for label, pair in pairs.items() if pair.paired_by]
+        return Move(PairView(CompareView(), paired[0]) if paired else CompareView(), selection, baseline)
+
+    def only(self, context: Context, row: Row) -> Selection:
+        runs = (row["run"],) if process_counts(context.study.whole)[0] > 1 else ()
+        return replace(context.selection, runs=runs, exact_kernels=(row["short_name"],))
+
+    def focus(self, context: Context, row: Row) -> Selection:
+        return self.only(context, row)
+
+    def without(self, context: Context, row: Row) -> Move:
+        others = f"not ({matching(row, ('run', 'short_name'))})"
+        return Move(selection=replace(context.selection, where=(*context.selection.where, others)))
+
+    def why_this_kernel(self, context: Context, cursor: Cursor) -> Move | None:
+        return Move(FindingsView(), self.only(context, cursor.row)) if cursor.row else None
