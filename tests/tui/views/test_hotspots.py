@@ -106,5 +106,5 @@ async def test_v_visits_every_view_and_none_overflows(tmp_path, size):
             assert "123,4" in user.cursor_line or user.sheet.view.by.startswith("cause")
             assert not {"▶", "\x1b"} & set(screen + await user.press("G"))
             seen.append(user.sheet.view.by)
-            screen = await user.press("v")
+            screen = await user.press("g", "v")
         assert seen == list(GROUPINGS)
