@@ -26,7 +26,7 @@ CASES = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all by default")
-    parser.add_argument("--folder", type=Path, help="keep the inputs (11 GB) here, to use them again")
+    parser.add_argument("--folder", type=Path, help="keep the inputs (13 GB) here, to use them again")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--rocprof-compute", type=Path, metavar="PATH", help="time this program too")
     options = parser.parse_args()

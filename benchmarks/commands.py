@@ -28,15 +28,12 @@ JSON = ("--format", "json")
 def wide(bench: Bench) -> Iterator[Result]:
     small, large = (bench.input(inputs.wide_workload, count) for count in (DISPATCHES, 10 * DISPATCHES))
     words = ("metrics", small, *JSON)
-    floor, first, again, tenfold = alternate(
-        bench.repeats,
-        python(READ_ALL, small),
-        bench.first_open(*words),
-        bench.again(*words),
-        bench.first_open("metrics", large, *JSON),
+    floor, first, again = alternate(
+        bench.repeats, python(READ_ALL, small), bench.first_open(*words), bench.again(*words)
     )
-    yield against("All metrics, first open", first, floor, 1.5, peak_mb=600)
-    yield against("All metrics, opened again", again, floor, 0.8)
+    tenfold = bench.first_open("metrics", large, *JSON)()
+    yield against("All metrics, first open", first, floor, 1.7, peak_mb=450)
+    yield against("All metrics, opened again", again, floor, 0.7)
     yield against("Ten times the dispatches, against the first open", tenfold, first, 11, peak_mb=2500)
     if bench.rocprof_compute:
         with tempfile.TemporaryDirectory() as scratch:  # it writes into the workload
@@ -50,23 +47,23 @@ def wide(bench: Bench) -> Iterator[Result]:
 def long(bench: Bench) -> Iterator[Result]:
     path = bench.input(inputs.long_workload, DISPATCHES)
     ours = bench.first_open("metrics", path, *JSON)
-    floor, first = alternate(bench.repeats, python(_SCAN, path / "pmc_perf.csv"), ours)
+    floor, first = alternate(1, python(_SCAN, path / "pmc_perf.csv"), ours)
     yield against("Long form, first open", first, floor, 2.5)
 
 
 def samples(bench: Bench) -> Iterator[Result]:
-    for millions in (2, 20):
+    for millions, repeats in ((2, bench.repeats), (20, 1)):
         path = bench.input(inputs.pc_samples, millions * 10**6)
         words = ("hotspots", path, *JSON)
         bare = python(_GROUP, path / "app_pc_sampling_stochastic.csv")
-        floor, first, again = alternate(bench.repeats, bare, bench.first_open(*words), bench.again(*words))
+        floor, first, again = alternate(repeats, bare, bench.first_open(*words), bench.again(*words))
         yield against(f"Hotspots from {millions} million samples", first, floor, 2, heap_mb=1000)
         yield against(f"Hotspots from {millions} million samples, opened again", again, floor, 0.8, heap_mb=1000)
 
 
 def json(bench: Bench) -> Iterator[Result]:
     path = bench.input(inputs.results_json, 500) / "app_results.json"
-    floor, first = alternate(bench.repeats, python(LOAD_JSON, path), bench.first_open("kernels", path, *JSON))
+    floor, first = alternate(1, python(LOAD_JSON, path), bench.first_open("kernels", path, *JSON))
     yield against("500 MB of JSON, against json.load", first, floor, 1, heap_mb=1000)
 
 

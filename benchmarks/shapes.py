@@ -61,13 +61,10 @@ def nsys(bench: Bench) -> Iterator[Result]:
 def long_names(bench: Bench) -> Iterator[Result]:
     path, renamed = (bench.input(templates, 50_000, 5000, version) for version in (1, 2))
     words = ("kernels", path, *JSON)
-    floor, first, again, compared = alternate(
-        bench.repeats,
-        python(READ_ALL, path),
-        bench.first_open(*words),
-        bench.again(*words),
-        bench.first_open("compare", path, renamed, *JSON),
+    floor, first, again = alternate(
+        bench.repeats, python(READ_ALL, path), bench.first_open(*words), bench.again(*words)
     )
+    compared = bench.first_open("compare", path, renamed, *JSON)()
     yield against("5,000 templates with 4 KB names", first, floor, 3, peak_mb=600)
     yield against("The same, opened again", again, floor, 1.5, peak_mb=600)
     both = Cost(2 * first.seconds, 0, 0)

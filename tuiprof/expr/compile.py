@@ -84,15 +84,20 @@ def to_polars(node: Node) -> pl.Expr:
             return pl.lit(None, pl.Float64)
         case Named(body=body):
             return to_polars(body)
-        case Apply(operation="min" | "max" as operation, operands=operands) if any(map(_has_extreme, operands)):
-            return _nested_extreme(operation, [*map(to_polars, operands)])
-        case Apply(operation=operation, operands=operands):
-            return OPERATIONS[operation](*map(to_polars, operands))
+        case Apply(operands=operands):
+            return applied(node, [*map(to_polars, operands)])
     raise ValueError(f"unresolved name in {node}")
 
 
-def _has_extreme(node: Node) -> bool:
-    return any(isinstance(part, Apply) and part.operation in ("min", "max") for part in walk(node))
+def applied(node: Apply, operands: list[pl.Expr]) -> pl.Expr:
+    """The node's operation, on these in place of its own operands."""
+    if _is_extreme(node) and any(_is_extreme(part) for operand in node.operands for part in walk(operand)):
+        return _nested_extreme(node.operation, operands)
+    return OPERATIONS[node.operation](*operands)
+
+
+def _is_extreme(node: Node) -> bool:
+    return isinstance(node, Apply) and node.operation in ("min", "max")
 
 
 def _nested_extreme(operation: str, operands: list[pl.Expr]) -> pl.Expr:

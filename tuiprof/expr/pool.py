@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from tuiprof.expr.compile import OPERATIONS, finite, to_polars
+from tuiprof.expr.compile import applied, finite, to_polars
 from tuiprof.expr.tree import Apply, Node, bare, children, inputs
 
 _term_numbers = itertools.count()
@@ -45,7 +45,7 @@ def pooling(node: Node) -> Pooling:
         if not inputs(part):
             return to_polars(part)
         if isinstance(part, Apply) and is_ratio(part):
-            return OPERATIONS[part.operation](*map(pool, part.operands))
+            return applied(part, [*map(pool, part.operands)])
         terms[name := f"term#{next(_term_numbers)}"] = part
         return pl.col(name)
 
