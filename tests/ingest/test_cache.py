@@ -244,3 +244,15 @@ def test_many_small_ranks_come_back_the_same_without_a_read_of_each(tmp_path, mo
     finish_deferred()
     monkeypatch.setattr(schedule.Rank, "read", None)
     assert waves(cached(tmp_path / "job")) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+
+
+def test_filtered_events_come_back_the_same_even_if_their_entry_is_removed(monkeypatch):
+    def copies(profile):
+        return profile.events.filter(pl.col("category") == "copy").select("name", "start_ns").collect()
+
+    monkeypatch.setattr(cache, "_EVENTS_IN_A_GROUP", 7)
+    first, second = cached(DEMO), cached(DEMO)
+    assert 0 < copies(first).height < first.events.collect().height
+    assert_frame_equal(copies(second), copies(first))
+    trim(0)
+    assert_frame_equal(copies(second), copies(first))

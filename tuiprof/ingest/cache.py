@@ -25,6 +25,7 @@ from tuiprof.model.profile import ProfileData
 _MANIFEST = "summary.bin"
 # Wide frames are split by column. That bounds the memory for writing, and each column is still read in one piece.
 _CELLS_IN_A_FILE = 2_000_000
+_EVENTS_IN_A_GROUP = 250_000  # they are filtered as they are read
 
 Stamp = tuple[int, int, int, int]
 
@@ -65,6 +66,17 @@ class Entry:
             return None
         return pl.DataFrame([column for part in parts for column in part])
 
+    def matching(
+        self, summary: RankSummary, frame: str, columns: Collection[str], keep: pl.Expr
+    ) -> pl.DataFrame | None:
+        """Like `read`, but it never holds the other rows. For a frame without counters, which is one file."""
+        ((name, _),) = _files(summary, frame)
+        try:
+            rows = pl.scan_parquet(self.folder / name, glob=False, hive_partitioning=False)
+            return rows.filter(keep).select(columns).collect(engine="streaming")
+        except (OSError, pl.exceptions.PolarsError):
+            return None
+
     def write(self, profile: ProfileData, summary: RankSummary) -> None:
         """A full or read-only disk, or another process that wrote the entry first, is no failure."""
         with suppress(OSError, pl.exceptions.PolarsError, UnicodeError):
@@ -79,10 +91,11 @@ class Entry:
 def _write_frames(profile: ProfileData, summary: RankSummary, folder: Path) -> Iterator[Path]:
     for frame in (frame for frame, rows in summary.rows.items() if rows):
         table, files = getattr(profile, frame).collect(engine="in-memory"), _files(summary, frame)
+        group = _EVENTS_IN_A_GROUP if frame == "events" else table.height
         for name, columns in files:
             (path := folder / name).touch(0o600)
             with path.open("wb") as file:
-                table[columns].write_parquet(file, compression="lz4", statistics=False, row_group_size=table.height)
+                table[columns].write_parquet(file, compression="lz4", statistics=False, row_group_size=group)
             yield path
 
 

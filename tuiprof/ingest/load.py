@@ -263,6 +263,9 @@ def _scan(ranks: Sequence[Rank], frame: str, columns: schema.Schema, results: Re
     def read(names: list[str] | None, keep: pl.Expr | None, most: int | None, _: int | None) -> Iterator[pl.DataFrame]:
         wanted = dict.fromkeys(columns if names is None else names)
         are_small = len(ranks) > MANY_RANKS and cells <= _CELLS_JOINED
+        if frame == "events" and keep is not None and most is None and not are_small:  # most are host calls
+            yield from (rank.matching(frame, list(wanted), keep) for rank in ranks)
+            return
         for whole in [joined()[list(wanted)]] if are_small else of_each_rank(wanted):
             part = whole.slice(0, most)
             yield part if keep is None else part.filter(keep)

@@ -63,6 +63,12 @@ class Rank:
         )
         return table
 
+    def matching(self, frame: str, columns: Collection[str], keep: pl.Expr) -> pl.DataFrame:
+        """For a frame without counters."""
+        entry = self.entry if self.profile is None else None
+        cached = entry.matching(self.summary, frame, columns, keep) if entry else None
+        return self.read(frame, columns).select(columns).filter(keep) if cached is None else cached
+
     def _read_again(self) -> ProfileData:
         profile = read_rank(self.plan)
         if summarise(profile).rows != self.summary.rows or self.key not in (None, fingerprint(self.plan)):
