@@ -73,7 +73,11 @@ StepsOf = Callable[[ProfileData], list[tuple[Any, ...]]]
 
 def summarise(profile: ProfileData, steps_of: StepsOf | None = None) -> RankSummary:
     duration = pl.col("duration_ns")
-    launches = profile.dispatches.group_by(*schema.PROCESS_KEY, "gpu", "kernel", maintain_order=True).agg(
+    # A key of several columns would copy every row's kernel name.
+    numbered = profile.dispatches.select(*schema.PROCESS_KEY, "gpu", "kernel", duration).with_row_index("row")
+    number = pl.first("row").over("kernel")
+    launches = numbered.group_by(*schema.PROCESS_KEY, "gpu", number, maintain_order=True).agg(
+        pl.first("kernel"),
         calls=pl.len(),
         timed=duration.count(),
         total_ns=known_sum(duration),

@@ -32,7 +32,8 @@ def _with_peers(seen: Inspection, names: list[str]) -> pl.DataFrame:
 
 def _peer_groups(launches: pl.DataFrame) -> pl.Series:
     """The row of the first launch of each one's group. Kernel names are long, so they are hashed only once."""
-    first = launches.select(pl.col("row").first().over(PEERS)).to_series()
+    numbered = launches.with_columns(kernel=pl.first("row").over("kernel"))
+    first = numbered.select(pl.first("row").over(PEERS)).to_series()
     leaders = launches.filter(pl.col("row") == first)
     varying = leaders.filter(pl.col("kernel").is_null() | pl.col("kernel").str.contains(_VARY_BY_NATURE))["row"]
     return first.set(first.is_in(varying.implode()), None)
