@@ -92,7 +92,7 @@ def _with_recurring_outliers(seen: Inspection, dispatches: pl.DataFrame) -> pl.S
     found = slow.group_by("peers").agg(recurs=pl.any_horizontal(beats)).filter("recurs")["peers"]
     if slow.is_empty() or not markers(seen.study)["range"].str.contains(_STEP).any():
         return found
-    batches = (rows.with_columns(range=names.gather(rows["range"])) for names, rows in range_members(seen.study))
+    batches = (rows.select("row", range=names.gather(rows["range"])) for names, rows in range_members(seen.study))
     members = pl.concat(batch.filter(pl.col("range").str.contains(_STEP)) for batch in batches)
     stepped = dispatches.join(members, "row")
     steps = stepped.group_by("peers", "range").agg(pl.col("far").any())
