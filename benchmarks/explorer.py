@@ -77,7 +77,7 @@ def selecting(bench: Bench) -> Iterator[Result]:
             step("s", "Duration", "Sorting")
             step(f"fduration_ns > {400 + round}us")
             step(ENTER, r"of 17,845\)", "Filtering")
-            step(ESCAPE, "Everything")
+            step(ESCAPE, "/17,845")
             step("1", r"\[1 Kernels")
     for work, seconds in delays.items():
         usual = 1000 * statistics.median(seconds)

@@ -120,3 +120,12 @@ async def test_enter_on_an_operator_selects_its_own_launches():
     async with explore(make_study([*launches, kernel(80, 85, "fill", operator="aten::mm")])) as user:
         await user.press("v", "enter")
         assert user.sheet.shown["duration_ns"].to_list() == [50, 5]
+
+
+async def test_nvidia_profiles_get_its_words_and_grids_in_blocks(shared):
+    async with explore(shared / "known/rtx3090-sgemm-smem") as user:
+        assert "1,024 blocks of 1,024" in user.screen
+        assert "Blocks   Threads" in await user.press("2")
+        await user.press("3")
+        screen = await user.view("roofline")
+        assert "over DRAM" in screen and "HBM" not in screen

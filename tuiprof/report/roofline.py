@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from rich.text import Span, Text
 
-from tuiprof.analysis.charts.roofline import precisions_in_use, roofline
+from tuiprof.analysis.charts.roofline import level_name, precisions_in_use, roofline
 from tuiprof.analysis.study import Study
 from tuiprof.catalog.resources import LEVELS
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason
@@ -47,12 +47,16 @@ def roofline_columns(table: pl.DataFrame) -> list[Column]:
         replace(
             share, draw=lambda row: Text(units.plain(row["reason"]), "muted") if row["reason"] else share.draw(row)
         ),
-        *columns(table, "under:2"),
+        *([column(table, "under", draw=_under, priority=2)] if table["under"].count() else []),
     ]
 
 
 def placed(table: pl.DataFrame) -> pl.DataFrame:
     return table.filter(pl.col("intensity") > 0, pl.col("gflops") > 0)
+
+
+def _under(row: Row) -> str:
+    return str(row["level_name"] if row["under"] == LEVELS[row["level"]].name else row["under"] or units.MISSING)
 
 
 def no_roofline(study: Study, selection: Selection, precision: str, level: str) -> str:
@@ -65,7 +69,7 @@ def no_roofline(study: Study, selection: Selection, precision: str, level: str) 
         return f"No roofline: these kernels do no {precision} operations.{hint}"
     cause = table["reason"].drop_nulls().mode().min() if study.profile.counters else "the profile has no counters"
     if cause in (NOT_ON_ARCHITECTURE, f"no {LEVELS[level].name} traffic"):
-        return f"No roofline of {precision} over {level.upper()}: {cause}."
+        return f"No roofline of {precision} over {level_name(study, level)}: {cause}."
     return nothing_to_show(study, selection, "No roofline", str(cause))
 
 
@@ -117,7 +121,7 @@ def _roof(row: Row, xs: tuple[float, float], ys: tuple[float, float]) -> list[_M
 
 
 def _roof_line(row: Row, operation: str) -> Text:
-    memory = f"{row['level'].upper()} "
+    memory = f"{row['level_name']} "
     memory += f"{units.number(row['peak_gb_per_s'])} GB/s, {row['memory_roof']}" if row["peak_gb_per_s"] else "unknown"
     compute = "compute unknown"
     if row["peak_gflops"]:
@@ -134,7 +138,7 @@ def _point_line(row: Row | None, operation: str, width: int) -> Text:
     else:
         figures = f"{units.number(row['gflops'])} at {units.number(row['intensity'])}"
         if row["pct_of_roof"] is not None:
-            figures += f": {row['pct_of_roof']:.0f}% of the {row['under']} roof"
+            figures += f": {row['pct_of_roof']:.0f}% of the {_under(row)} roof"
         line = Text.assemble((f"{_CHOSEN} ", "warning"), figures)
     line.truncate(max(width - axes.cell_len - 2, 0), overflow="ellipsis", pad=True)
     return Text.assemble(line, "  ", axes)

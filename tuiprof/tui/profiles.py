@@ -27,7 +27,9 @@ _BEFORE = "before the reload"
 def open_profile(screen: SheetScreen) -> None:
     async def show(paths: Sequence[Path]) -> None:
         launch = _launch(screen, paths)
-        context = replace(await screen.background.run(launch.load), baseline=screen.navigation.given_baseline)
+        given = screen.navigation.given_baseline
+        baseline = None if given and given.label == _BEFORE else given
+        context = replace(await screen.background.run(launch.load), baseline=baseline)
         navigation, files = await screen.background.run(lambda: (Navigation.start(context), stamp(context.study)))
         await screen.go(navigation)
         screen.tuiprof.launch, screen.before_reload = launch, None
@@ -54,8 +56,8 @@ def open_baseline(screen: SheetScreen) -> None:
     def accept(text: str) -> None:
         screen.tasks.add(partial(compare, text.strip()), lets_through=())
 
-    alone = f"takes the version from {_BEFORE}" if screen.before_reload else "clears the baseline"
-    hint = f"Enter alone {alone}. Or name a profile; Tab completes"
+    alone = "takes the version before" if screen.before_reload else "clears the baseline"
+    hint = f"A profile; Tab completes. Enter alone {alone}"
     screen.ask(Question("Baseline:", accept, hint=hint, complete=path_choices))
 
 
@@ -85,7 +87,7 @@ async def reload(screen: SheetScreen) -> None:
 
 
 def _kept(study: Study) -> Baseline | None:
-    """In memory, since the reload replaces its cache. None if its data was in the files that have changed."""
+    """In memory, since the cache may drop it. None if its data was in the files that have changed."""
     profile = study.profile
     if profile.job or any(file.used and file.path.endswith(".parquet") for file in profile.files):
         return None

@@ -51,6 +51,11 @@ def precisions_in_use(study: Study, selection: Selection) -> list[str]:
     return [name for name, pipes in PRECISIONS.items() if name == "float" or any(done[pipe.name] for pipe in pipes)]
 
 
+def level_name(study: Study, level: str) -> str:
+    """In the vendor's own words."""
+    return study.vendor.words.get(level, LEVELS[level].name)
+
+
 def usual_precision(study: Study, selection: Selection) -> str:
     """`float`, unless the selection did only integer operations."""
     used = precisions_in_use(study, selection)[1:] if has_operations(study) else []
@@ -146,6 +151,7 @@ def _roofline(study: Study, selection: Selection, precision: str, level: str, ke
         (100 * divide(pl.col("gflops"), pl.col("roof_gflops"))).alias("pct_of_roof"), "under", "pipe", "peak_gflops",
         "compute_roof", "peak_gb_per_s", "memory_roof", reason.alias("reason"),
         pl.col("under").is_in(_doubted_roofs(study)).fill_null(False).alias("roof_in_doubt"),
+        pl.lit(level_name(study, level)).alias("level_name"),
     ).sort("total_ns", descending=True, nulls_last=True, maintain_order=True)  # fmt: skip
 
 

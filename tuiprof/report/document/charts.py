@@ -119,7 +119,7 @@ def roofline_plot(placed: pl.DataFrame, longest_first: Sequence[str]) -> Plot:
     if bandwidth:
         start, end = max(xs[0], ys[0] / bandwidth), min(max(ridges, default=ys[-1] / bandwidth), xs[-1])
         lines += [Line([(x(at), y(at * bandwidth)) for at in (start, end)], _GREY)] * (start < end)
-        roofs.insert(0, f"{rows[0]['level'].upper()} {number(bandwidth)} GB/s ({rows[0]['memory_roof']})")
+        roofs.insert(0, f"{rows[0]['level_name']} {number(bandwidth)} GB/s ({rows[0]['memory_roof']})")
     longest = max(row["total_ns"] or 0 for row in rows) or 1
     points = [
         Point(

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 import polars as pl
 from rich.console import RenderableType
 
-from tuiprof.analysis.charts.roofline import precisions_in_use, usual_precision
+from tuiprof.analysis.charts.roofline import level_name, precisions_in_use, usual_precision
 from tuiprof.analysis.findings import whole_run
 from tuiprof.analysis.narrowing import only_dispatch, only_group, without_dispatch, without_group
 from tuiprof.analysis.samples import bottlenecks
@@ -147,18 +147,18 @@ class RooflineView(_Interpretation):
     finding_rows = ("next_precision", "next_memory_level")
     precision: str = ""  # empty leaves it to the data
     level: str = "hbm"
+    level_name: str = ""  # the vendor's word for it
     by: str = "kernel"
 
     def name(self) -> str:
         return "roofline"
 
     def title(self) -> str:
-        return f"roofline, {self.precision} over {self.level.upper()}"
+        return f"roofline, {self.precision} over {self.level_name}"
 
     def settled(self, context: Context) -> View:
-        if self.precision:
-            return self
-        return replace(self, precision=usual_precision(context.study, context.selection))
+        precision = self.precision or usual_precision(context.study, context.selection)
+        return replace(self, precision=precision, level_name=level_name(context.study, self.level))
 
     def resumed(self, left: Sequence[View]) -> View:
         return next((view for view in left if isinstance(view, RooflineView)), self)

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 from rich.console import RenderableType
+from rich.text import Text
 
+from tuiprof.analysis.findings.diagnosis import findings
 from tuiprof.analysis.narrowing import only_group, without_group
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.hotspots import has_waits, hotspots, instructions_of
@@ -19,6 +21,7 @@ from tuiprof.analysis.samples.waits import awaited
 from tuiprof.model.samples import FRAME_SEPARATOR
 from tuiprof.model.selection import Selection
 from tuiprof.queries.hotspots import Hotspots
+from tuiprof.report.answer import what_to_try
 from tuiprof.report.columns import Row
 from tuiprof.report.hotspot_detail import hotspot_detail
 from tuiprof.report.hotspots import short_source
@@ -45,6 +48,11 @@ class HotspotsView(View):
         if not has_samples(context.study):
             return []
         return hotspots(context.study, context.selection, "kernel")["short_name"].drop_nulls().to_list()
+
+    def advice(self, context: Context) -> Sequence[Text]:
+        """Without launches, this is the first screen."""
+        is_first = self == HotspotsView() and not context.study.whole.dispatch_count
+        return what_to_try(findings(context.study, context.selection)) if is_first else ()
 
     def idle_keys(self, context: Context) -> Collection[str]:
         has_causes = self.by in _CAUSES and has_waits(context.study, context.selection)
