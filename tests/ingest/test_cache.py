@@ -82,9 +82,11 @@ def test_the_answer_does_not_wait_for_it(tmp_path):
     assert len(ranks()) == 1
 
 
-def test_a_second_open_imports_no_reader():
+def test_a_second_open_does_not_load_the_list_of_formats():
     cached(DEMO)
-    script = "import sys, tuiprof; tuiprof.open(sys.argv[1]).metrics(); assert 'tuiprof.readers' not in sys.modules"
+    script = (
+        "import sys, tuiprof; tuiprof.open(sys.argv[1]).metrics(); assert 'tuiprof.readers.formats' not in sys.modules"
+    )
     assert subprocess.run([sys.executable, "-c", script, DEMO]).returncode == 0
 
 

@@ -7,8 +7,9 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-import numpy as np
 import pycxxfilt
+
+from tuiprof.model.arrays import np
 
 Spans = list[tuple[int, int]]
 UNNAMED = "(unnamed kernel)"
@@ -21,6 +22,7 @@ TILE = re.compile(r"(?:MT|(?<![A-Za-z\d])[a-z]{0,8})\d{2,4}x\d{1,4}(?:x\d{1,4})*
 BRACKET = re.compile(r"[<>(){}\[\]]")
 
 _CLOSERS = dict(zip("<({[", ">)}]", strict=True))
+_LONG_NAME = 500  # shorter ones are not worth importing NumPy for
 _DEPTH_STEPS = bytes(((chr(code) in _CLOSERS) - (chr(code) in _CLOSERS.values())) % 256 for code in range(256))
 _UNCLOSED = 4  # how far back a closing bracket looks for its own
 _DESCRIPTOR_SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
@@ -40,17 +42,19 @@ def demangle(name: str) -> str:
 
 def _outer_groups(name: str) -> Spans:
     """Where the outermost brackets open and close. A name can have thousands, so no loop visits those that pair."""
+    if len(name) < _LONG_NAME:
+        return _groups_one_by_one(name)
     steps = np.frombuffer(name.encode("ascii", "replace").translate(_DEPTH_STEPS), np.int8)
     places = steps.astype(np.bool_).nonzero()[0]
     depth = steps[places].cumsum()
     if depth.size and (depth[-1] or depth.min() < 0):
-        return _unpaired_groups(name)
+        return _groups_one_by_one(name)
     inside = depth > 0
     inside[1:] ^= depth[:-1] > 0
     return [(start, close + 1) for start, close in places[inside].reshape(-1, 2).tolist()]
 
 
-def _unpaired_groups(name: str) -> Spans:
+def _groups_one_by_one(name: str) -> Spans:
     """Nsight Compute drops the opening bracket of some lambdas, and < and > are also operators."""
     groups: Spans = []
     awaited: list[str] = []

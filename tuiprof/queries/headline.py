@@ -13,7 +13,12 @@ def step_note(study: Study, selection: Selection) -> str:
         return ""
     if job := whole.profile.job:
         # Only the ranks' summaries are cheap enough.
-        if job.steps is None or selection.without("runs", "ranks") or study.settings.communication:
+        if (
+            job.steps is None
+            or job.steps.is_empty()
+            or selection.without("runs", "ranks")
+            or study.settings.communication
+        ):
             return ""
     elif step_ranges(whole).is_empty():
         return ""

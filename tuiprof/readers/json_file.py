@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import msgspec
 
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
-from tuiprof.readers.arrays import np
 from tuiprof.readers.probe import Probe
 
 _CHUNK_BYTES = 4 * 2**20

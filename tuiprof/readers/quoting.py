@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
-from tuiprof.readers.arrays import np
+from tuiprof.model.arrays import np
 from tuiprof.readers.probe import MAX_LINE_BYTES, Probe
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError
-from tuiprof.readers.arrays import np
 from tuiprof.readers.cells import looks_cut
 from tuiprof.readers.probe import MAX_LINE_BYTES, Header, Probe, column_key, split_line
 from tuiprof.readers.unpack import Unpacked

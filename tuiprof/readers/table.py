@@ -16,11 +16,11 @@ from itertools import chain, islice
 import polars as pl
 
 from tuiprof.expr.compile import column
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Diagnostic, Severity
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.units import counted
-from tuiprof.readers.arrays import np
 from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.probe import HEAD_BYTES, Header, Probe, column_key
 from tuiprof.readers.rows import Rows, picked

@@ -32,6 +32,7 @@ HOST_BOUND, LAUNCH_BOUND, COPY_BOUND, COMMUNICATION_BOUND = (
 )
 RUN_FINDINGS = (HOST_BOUND, LAUNCH_BOUND, COPY_BOUND, COMMUNICATION_BOUND)
 SLOW_SHAPE = "slow-shape"
+_SHORTEST_RUN_NS = 20_000  # less is all start-up
 _NOTABLE = 0.1  # of the elapsed time
 # Of both the peak rate and the bandwidth. An odd width is a known cause, and so takes less evidence.
 _FAR_BELOW_PCT, _BELOW_WITH_ODD_WIDTH_PCT = 25, 50
@@ -57,7 +58,7 @@ def run_time(study: Study, selection: Selection) -> int | None:
 def run_findings(study: Study, selection: Selection) -> Iterator[Finding]:
     yield from _slow_shapes(study, selection)
     selection = without_suspects(study, selection)
-    if selection.picks_kernels or not (wall := elapsed(study, selection)):
+    if selection.picks_kernels or not (wall := elapsed(study, selection)) or wall.wall_ns < _SHORTEST_RUN_NS:
         return
     holder = _pace_setter(wall)
     seen = replace(selection, runs=holder[:1], ranks=holder[1:]) if holder else selection

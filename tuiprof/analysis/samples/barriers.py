@@ -12,8 +12,8 @@ from tuiprof.analysis.samples.traces import sites_of_lines, traces
 from tuiprof.analysis.samples.waves import waves_of
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import divide
+from tuiprof.model.arrays import np
 from tuiprof.model.selection import Selection
-from tuiprof.readers.arrays import np
 from tuiprof.readers.sampling import wave_files
 
 BARRIER_OPCODES = ("s_barrier", "s_barrier_wait")

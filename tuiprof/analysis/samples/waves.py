@@ -12,10 +12,10 @@ import polars as pl
 from tuiprof.analysis.samples.trace_folders import Trace
 from tuiprof.analysis.samples.traces import sites_of_lines, traces, unread_files
 from tuiprof.analysis.study import Study
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError, suggestion
 from tuiprof.model.selection import Selection, Span
 from tuiprof.model.units import counted
-from tuiprof.readers.arrays import np
 from tuiprof.readers.sampling import wave_files
 from tuiprof.readers.sampling.wave_files import STATES
 

@@ -69,10 +69,13 @@ def host_events(study: Study, category: str, process: Process) -> pl.DataFrame:
 
     def compute() -> dict[tuple[object, ...], pl.DataFrame]:
         events = study.profile.events.filter(pl.col("category") == category, pl.col("end_ns") > pl.col("start_ns"))
-        found = schema.conform(events, ACTIVITY).collect()
+        # The columns that only GPU work has then take no memory.
+        found = schema.conform(events.drop("gpu", "queue", "bytes", "arguments", "sequence").collect(), ACTIVITY)
         # A range may well open long before all the others.
-        found = found.with_columns(range_name()) if category == "marker" else found.filter(~_faulty(found))
-        return _in_order(found).partition_by(PROCESS_KEY, as_dict=True)
+        found = found.with_columns(range_name()) if category == "marker" else _without_faulty(found)
+        if len(processes := (found := _in_order(found)).select(PROCESS_KEY).unique().rows()) == 1:
+            return {processes[0]: found}
+        return found.partition_by(PROCESS_KEY, as_dict=True)
 
     found = study.remember(("host events", category), compute).get(process)
     return pl.DataFrame(schema=dict(ACTIVITY)) if found is None else found
@@ -111,8 +114,17 @@ def _sort_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
     work = work.select(*ACTIVITY, why=why)
     placed = _in_order(work.filter(pl.col("why").is_null()).drop("why"))
     places = placed.select(GPU_KEY).unique().sort("run", pl.col("rank").str.zfill(20), "gpu").with_row_index("place")
-    placed = placed.join(places, GPU_KEY, nulls_equal=True, maintain_order="left").sort("place", maintain_order=True)
+    place = placed.select(GPU_KEY).join(places, GPU_KEY, nulls_equal=True, maintain_order="left")["place"]
+    placed = (
+        placed.with_columns(place)
+        if place.is_sorted()
+        else placed.with_columns(place).sort("place", maintain_order=True)
+    )
     return placed.with_row_index("item").rechunk(), work.drop_nulls("why")
+
+
+def _without_faulty(events: pl.DataFrame) -> pl.DataFrame:
+    return events.filter(~faulty) if (faulty := _faulty(events)).any() else events
 
 
 def _faulty(events: pl.DataFrame) -> pl.Series:
@@ -122,4 +134,6 @@ def _faulty(events: pl.DataFrame) -> pl.Series:
 
 
 def _in_order(events: pl.DataFrame) -> pl.DataFrame:
+    if (events["start_ns"].diff() > 0).all() and not events["start_ns"].has_nulls():  # sorting would copy it all
+        return events
     return events.sort("start_ns", "end_ns", descending=[False, True], maintain_order=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import polars as pl
 
+from tuiprof.model.arrays import np
 from tuiprof.readers.amd.launches import DISPATCH_IDS, KERNEL_NAMES, finish_launches, launch_columns, recorded_guid
 from tuiprof.readers.amd.pivot import Readings, pivot_counters
-from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.probe import Probe
 from tuiprof.readers.table import Columns, Table

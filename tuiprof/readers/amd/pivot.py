@@ -12,10 +12,10 @@ import polars as pl
 from msgspec import structs
 
 from tuiprof.model import schema
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Counter
 from tuiprof.readers.amd.counter_names import canonical, counters_of_pass
-from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Pass
 from tuiprof.readers.probe import MAX_COLUMNS
 

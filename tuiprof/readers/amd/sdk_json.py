@@ -9,6 +9,7 @@ from itertools import chain
 
 import polars as pl
 
+from tuiprof.model.arrays import np
 from tuiprof.readers.amd import sdk_tables
 from tuiprof.readers.amd.disassembly import with_disassembly
 from tuiprof.readers.amd.pivot import split_passes
@@ -25,7 +26,6 @@ from tuiprof.readers.amd.sdk_records import (
 )
 from tuiprof.readers.amd.sdk_samples import read_samples
 from tuiprof.readers.amd.sdk_tables import looked_up, volume
-from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Pass, Recording
 from tuiprof.readers.json_file import JsonFile
 from tuiprof.readers.probe import Probe

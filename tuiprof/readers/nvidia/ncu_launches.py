@@ -9,11 +9,11 @@ from pathlib import Path
 
 import polars as pl
 
+from tuiprof.model.arrays import np
 from tuiprof.model.device import Device
 from tuiprof.model.profile import Counter, Diagnostic
 from tuiprof.model.schema import padded
 from tuiprof.model.units import counted
-from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Pass
 from tuiprof.readers.cells import decimal_mark, number
 from tuiprof.readers.nvidia.devices import nvidia_device

@@ -8,10 +8,10 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import Diagnostic
 from tuiprof.model.units import counted
-from tuiprof.readers.arrays import np
 from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.nvidia.console import find_header, printed_table
 from tuiprof.readers.nvidia.ncu_launches import (

@@ -15,8 +15,8 @@ import msgspec
 import polars as pl
 from msgspec import Raw, Struct, field
 
+from tuiprof.model.arrays import np
 from tuiprof.model.errors import TuiprofError, os_errors
-from tuiprof.readers.arrays import np
 from tuiprof.readers.probe import Probe
 
 if TYPE_CHECKING:
