@@ -16,6 +16,9 @@ async def test_enter_on_a_step_shows_all_of_it_in_the_timeline(tmp_path):
     async with explore(write_job(tmp_path, loader=28 * MS, steps=2)) as user:
         assert "░ idle" in await user.press("6", "v")
         assert "GPU busy 30.0%" in await user.press("enter")
+        await user.press("escape")
+        await user.view("gaps")
+        assert "before the first GPU event" in user.text
 
 
 async def test_t_shows_the_launch_call(tmp_path):

@@ -302,7 +302,9 @@ class GapsView(TimeView):
         return Gaps(cause=self.cause)
 
     def note(self, context: Context, result: Result) -> str:
-        return " ".join(caveats(context.study, context.selection))
+        """With the idle time before and after the GPU's work, which is no gap."""
+        lacking = unrecorded(context.study, context.selection)
+        return " ".join(note.text for note in result.notes if note.kind == "caveat" and note.text not in lacking)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return gap_detail(context.study, cursor.row, width, height) if cursor.row else None
