@@ -37,7 +37,7 @@ Ids = int | str | Iterable[int | str]
 class Select(TypedDict, total=False):
     """The selection options of the commands. Ids are numbers, or text such as "3,10-20".
 
-    None is the same as leaving an option out. An empty list offers no alternative, and so selects nothing."""
+    None is the same as leaving an option out. An empty list selects nothing."""
 
     kernel: Texts | None
     kernel_is: Texts | None
@@ -57,7 +57,7 @@ class Select(TypedDict, total=False):
 
 
 class Profile:
-    """Made by `tuiprof.open`. What a command would say about its table comes as a `TuiprofWarning`."""
+    """Made by `tuiprof.open`. A command's notes on its table are raised as a `TuiprofWarning`."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
@@ -76,7 +76,7 @@ class Profile:
         return self._table(Kernels(texts(metrics), by, bound), select)
 
     def runs(self, *, metrics: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
-        """Each kernel in each run, against its fastest variant, with a column for each of `metrics`."""
+        """Each kernel in each run, compared with its fastest variant, with a column for each of `metrics`."""
         return self._table(Runs(texts(metrics)), select)
 
     def dispatches(self, *, counters: bool = False, metrics: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
@@ -102,7 +102,7 @@ class Profile:
         return self._table(query, select, baseline, against)
 
     def findings(self, *, explain: bool = False, **select: Unpack[Select]) -> pl.DataFrame:
-        """What to change, the best saving first. The table has the `arithmetic` with or without `explain`."""
+        """What to change, the largest saving first. The table has the `arithmetic` with or without `explain`."""
         return self._table(Findings(explain), select)
 
     def occupancy(
@@ -116,7 +116,7 @@ class Profile:
         lds: int | None = None,
         **select: Unpack[Select],
     ) -> pl.DataFrame:
-        """The waves that each kernel's launch allows, and what limits them. Figures given replace the launch's."""
+        """The waves that each kernel's launch allows, and what limits them. Arguments override the launch's values."""
         return self._table(Occupancy(arch, workgroup, vgprs, agprs, sgprs, lds), select)
 
     def roofline(
@@ -157,7 +157,7 @@ class Profile:
         return self._table(Waves(by, wave, parse_window(between)), select)
 
     def warnings(self, *, by: str = "dispatch", rule: Texts = (), **select: Unpack[Select]) -> pl.DataFrame:
-        """Doubtful measurements, worst first, by dispatch or by rule."""
+        """Suspect measurements, worst first, by dispatch or by rule."""
         return self._table(Warnings(by, items(rule)), select)
 
     def check(
@@ -201,7 +201,7 @@ class Profile:
         return self._table(Timeline(process, parse_window(between), host), select)
 
     def ranks(self, **select: Unpack[Select]) -> pl.DataFrame:
-        """Each rank's time against the median."""
+        """Each rank's time compared with the median."""
         return self._table(Ranks(), select)
 
     def compare(
@@ -218,7 +218,7 @@ class Profile:
         """With this profile as the baseline, or the part of it that `against` selects.
 
         `match` pairs old kernel names with new ones. `metrics` or `pair` gives what changed within one pair,
-        and `by` "loop", "line", "class" or "stall" what moved in its code."""
+        and `by` "loop", "line", "class" or "stall" what changed in its code."""
         query = comparing(tuple((match or {}).items()), by, metrics, pair)
         return _opened(new or self)._table(query, select, self if new else None, against)
 

@@ -6,7 +6,7 @@ def test_info_lists_files_devices_passes_and_counters(tmp_path, rows, run):
     (tmp_path / "notes.md").write_text("mine")
     facts = {(row["kind"], row["name"]): (row["value"], row["detail"]) for row in rows("info", tmp_path)}
     assert facts["file", f"{tmp_path}/pmc_perf.csv"] == ("dispatch table", "1 dispatch, 3 counters")
-    assert "no format" in facts["skipped", f"{tmp_path}/notes.md"][1]
+    assert "not recognised" in facts["skipped", f"{tmp_path}/notes.md"][1]
     assert facts["device", "TEST"][0] == "gfx90a"
     assert facts["pass", "pass_1"] == facts["counters", "TCC"] == ("2 counters", "TCC_HIT[2 channels]")
     assert facts["run", tmp_path.name] == ("1 rank", "0")

@@ -15,8 +15,8 @@ def test_the_figures_that_moved_most_come_first():
 
 def test_it_says_when_little_or_nothing_moved():
     study = study_of({"duration_ns": [1000, 1000]})
-    assert selection_effect(study, EVERYTHING, WITHOUT_FIRST).endswith("no other figure moved")
-    assert selection_effect(study, EVERYTHING, Selection(exclude_suspect=True)) == "No figure moved."
+    assert selection_effect(study, EVERYTHING, WITHOUT_FIRST).endswith("no other number changed")
+    assert selection_effect(study, EVERYTHING, Selection(exclude_suspect=True)) == "No number changed."
 
 
 def test_excluding_everything_makes_up_no_figure():

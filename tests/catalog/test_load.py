@@ -79,7 +79,7 @@ def test_a_file_can_bring_a_metric_to_another_architecture(file):
         ('[[metric]]\nid = "own"\nformula = "SQ_ISNTS"', ["line 3", "Did you mean SQ_INSTS"]),
         (OWN.format("$cu_per_gpu"), ["line 5", "without $"]),
         ('[own]\nformula = "1"', ["unknown field `own`", "[metric.my_id]"]),
-        (OWN.format("own + 1"), ["line 5", "defined by itself"]),
+        (OWN.format("own + 1"), ["line 5", "defined in terms of itself"]),
         (OWN.format("SQ_WAVES > 1"), ["line 5", "not a number"]),
         (OWN.format("1") + 'on = ["mi300"]', ["line 3", "unknown architecture 'mi300'"]),
         (OWN.format("1") + 'units = "x"', ["unknown field `units`"]),

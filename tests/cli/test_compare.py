@@ -51,7 +51,7 @@ def test_metrics_are_of_the_top_pair_unless_another_is_named(rows, profiles):
         (["--pair", "scan"], "there is no pair 'scan'"),
         (["--against", "--nonsense"], "No such option"),
         (["--against", "'"], "No closing quotation"),
-        (["--by", "operator"], "records no operators"),
+        (["--by", "operator"], "has no operators"),
     ],
 )
 def test_wrong_usage_names_its_cause(run, profiles, options, cause):
@@ -63,7 +63,7 @@ def test_wrong_usage_names_its_cause(run, profiles, options, cause):
 @pytest.mark.parametrize("selection", [("--kernel", "nothing"), ("--dispatch", "999")])
 def test_an_empty_selection_is_an_empty_table(run, rows, profiles, selection):
     assert rows("compare", *profiles, *selection) == []
-    assert "Neither side has a kernel" in run("compare", *profiles, *selection).stderr
+    assert "Neither side has a selected kernel" in run("compare", *profiles, *selection).stderr
 
 
 def test_the_baseline_is_never_overwritten(run, profiles):

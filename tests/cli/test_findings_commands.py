@@ -12,7 +12,7 @@ def workload(tmp_path):
 @pytest.mark.parametrize(
     ("command", "text", "field", "value"),
     [
-        ("findings", "memory-bound (up to 1.1x, 13% of the run): At its roof", "metric", "hbm_load_pct"),
+        ("findings", "memory-bound (up to 1.1x, 13% of the run): Near the hardware limit", "metric", "hbm_load_pct"),
         ("roofline", "HBM 1,600 GB/s, theoretical", "under", "HBM"),
         ("memory", "Fabric", "level", "LDS"),
         ("channels", "Uneven: channel 1 has 1.50×", "vs_mean", 0.5),
@@ -51,4 +51,4 @@ def test_small_kernels_fold_into_one_line_for_people_only(run, rows, tmp_path):
 
 
 def test_explain_shows_the_arithmetic(run, workload):
-    assert "would saturate after 87%" in " ".join(run("findings", workload, "--explain").stdout.split())
+    assert "the same work would take 87%" in " ".join(run("findings", workload, "--explain").stdout.split())

@@ -46,7 +46,7 @@ def test_without_a_terminal_a_path_gives_the_kernel_table(run):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "no such file"), (b"", "empty"), (b"hello\n", "no format"), (bytes(range(256)), "no format")],
+    [(None, "no such file"), (b"", "empty"), (b"hello\n", "not recognised"), (bytes(range(256)), "not recognised")],
 )
 def test_a_file_from_which_nothing_can_be_read(run, tmp_path, content, cause):
     if content is not None:
@@ -72,7 +72,7 @@ def test_a_run_without_dispatches(run, shared):
         (["--sort", "totl_ns"], "total_ns"),
         (["--columns", "cals"], "calls"),
         (["--spec", "num_xdc=8"], "num_xcd"),
-        (["--spec", "num_xcd"], "has no ="),
+        (["--spec", "num_xcd"], "has no '='"),
     ],
 )
 def test_a_wrong_option_is_explained(run, options, message):

@@ -71,7 +71,7 @@ def test_every_metric_for_every_dispatch(rows, profile):
     ("words", "advice"),
     [
         (("metrics", "--explain", "salu_utilisation"), "Did you mean salu_utilization"),
-        (("metrics", "--explain", "Hits"), "Choose among"),
+        (("metrics", "--explain", "Hits"), "Choose from"),
         (("dispatches", "--metric", "vgprs"), "Did you mean launch_vgprs"),
     ],
 )

@@ -42,10 +42,10 @@ def test_the_chart_fits_the_terminal(tmp_path, run, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--between", "5"], "not one stretch"),
+        (["--between", "5"], "not a single time range"),
         (["--process", "other:0"], "no selected process"),
         (["--range", "step"], "no marker ranges"),
-        (["--chart", "--format", "csv"], "not a table"),
+        (["--chart", "--format", "csv"], "cannot be exported as a table"),
     ],
 )
 def test_wrong_options_are_explained(tmp_path, run, options, cause):

@@ -91,7 +91,7 @@ def test_any_counter_can_be_named(name):
         ("(a)[b]", "not allowed"),
         ("[a for a in b]", "invalid syntax"),
         ("'open", "Close the quote"),
-        ("-" * 500 + "a", "nests over"),
+        ("-" * 500 + "a", "nested more than"),
         ("a+" * 20_000, "characters long"),
         ("min(" * 20 + "a" + ", b)" * 20, "expands to over"),
     ],

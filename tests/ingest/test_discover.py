@@ -35,14 +35,14 @@ def test_a_folder_full_of_other_things_is_refused(folder, monkeypatch):
     monkeypatch.setattr(discover, "MAX_STRAYS", 10)
     for number in range(30):
         (folder / f"real/note{number}.txt").write_text("hello")
-    with pytest.raises(TuiprofError, match="belong to no profile"):
+    with pytest.raises(TuiprofError, match="not part of a profile"):
         load(folder)
     assert values(load(folder / "real/kernel_trace.csv").dispatches, "dispatch_id") == [(1,)]
 
 
 def test_a_folder_beyond_the_depth_is_named(folder):
     write(folder.joinpath(*"a" * 20, "kernel_trace.csv"), [traced(1)])
-    assert "over 16 folders deep" in notes(load(folder))[0].message
+    assert "more than 16 folders deep" in notes(load(folder))[0].message
 
 
 @pytest.mark.parametrize(
@@ -50,10 +50,10 @@ def test_a_folder_beyond_the_depth_is_named(folder):
     [
         (b"Index,KernelName" + b",c" * MAX_COLUMNS, "over 20,000 columns"),
         ("Index,KernelName\n".encode("utf-16"), "UTF-16"),
-        (b"Index,KernelName\r0,k\r", "CR alone"),
+        (b"Index,KernelName\r0,k\r", "CR-only"),
         (b"Dispatch_ID,SQ_WAVES\n0,1\n", "lacks the column"),
         (b"Dispatch_ID,Kernel_Name,Counter_Name\n0,k,A\n", "Counter_Value"),
-        (b"hello", "no format"),
+        (b"hello", "not recognised"),
     ],
     ids=["columns", "encoding", "line ends", "names", "values", "unknown"],
 )

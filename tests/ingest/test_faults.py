@@ -200,7 +200,7 @@ def test_a_fault_that_many_files_share_is_listed_once(tmp_path, rows):
     for number in range(12):
         write_csv(tmp_path / f"run{number}.csv", [launch(1, A=1), launch(2, A=f"1x{number}")])
     (listed,) = rows("warnings", tmp_path, "--ignore", "device-spec")
-    assert listed["message"].startswith("12 alike")
+    assert listed["message"].startswith("12 similar warnings")
     assert len(rows("warnings", tmp_path, "--rule", "bad-cell")) == 12
 
 
@@ -208,7 +208,7 @@ def test_a_fault_that_many_files_share_is_listed_once(tmp_path, rows):
     ("reader", "method", "content"),
     [
         (Table, "read", "Index,KernelName,BeginNs,EndNs\n1,k,5,9\n"),
-        (JsonFile, "_mend_text", '{"schemaVersion": 1, "traceEvents": [' + " " * 20_000 + "]}"),
+        (JsonFile, "_repair_text", '{"schemaVersion": 1, "traceEvents": [' + " " * 20_000 + "]}"),
     ],
     ids=["csv", "json"],
 )

@@ -62,7 +62,7 @@ def test_html_is_one_file_with_charts_and_source(run, tmp_path):
     assert len(page.all("svg")) == 4
     assert len(page.all("circle")) == 5  # of six kernels, the transpose has no FLOPs
     assert sum(float(bar["width"][:-1]) for bar in page.all("rect")) == pytest.approx(800, abs=0.2)
-    assert "y[i] = alpha * x[i] + y[i];" in page.text and "Some numbers are doubtful" in page.text
+    assert "y[i] = alpha * x[i] + y[i];" in page.text and "Some numbers are suspect" in page.text
     assert "The GPU is idle" not in page.text  # counters overstate it
 
 
@@ -128,7 +128,7 @@ def test_damage_and_missing_times_are_reported(tmp_path):
     file = write_workload(tmp_path, [launch(id, duration=0, SQ_WAVES=100) for id in range(5)]) / "pmc_perf.csv"
     file.write_text(file.read_text()[:-30])
     text = tuiprof.open(tmp_path).report()
-    assert "no kernel times" in text and "cut off" in text and "Some numbers are doubtful" in text
+    assert "no kernel times" in text and "cut off" in text and "Some numbers are suspect" in text
 
 
 def test_the_verdict_on_a_training_run_is_that_of_its_steps(shared, run, tmp_path):

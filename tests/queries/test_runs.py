@@ -151,4 +151,4 @@ def test_a_headline_over_several_runs_says_that_it_pools(shared, run):
 
 
 def test_times_that_cannot_be_true_are_mentioned(shared, run):
-    assert "with a false end" in run("runs", shared / "faults/launch-overruns-stream").stderr
+    assert "with a wrong end time" in run("runs", shared / "faults/launch-overruns-stream").stderr

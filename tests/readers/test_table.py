@@ -49,7 +49,7 @@ RESAVED = {
     "padded rows": HEADER + "".join(LINES).replace("\n", ",,\n"),
     "padded everywhere": CLEAN.replace("\n", ",\n"),
     "spaces": separated(", "),
-    "no final line end": CLEAN[:-1],
+    "no final newline": CLEAN[:-1],
     "joined files": HEADER + "".join(LINES[:3]) + HEADER + "".join(LINES[3:]),
 }
 

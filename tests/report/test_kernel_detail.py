@@ -60,7 +60,7 @@ def test_samples_show_stalls_and_instructions(size):
 def test_a_doubtful_figure_gets_no_gauge(size):
     text = summary(loaded(dispatch(vector=75, GRBM_GUI_ACTIVE=0)), size)
     assert "Vector" not in text
-    assert "Left out the doubtful figures of 1 dispatch (zero-active-cycles)" in text
+    assert "Left out the suspect values of 1 dispatch (zero-active-cycles)" in text
 
 
 @pytest.mark.parametrize("size", SIZES)

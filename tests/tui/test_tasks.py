@@ -39,7 +39,7 @@ async def test_why_is_the_top_kernel_slow(size):
     async with explore(SAMPLES / "demo", size=size) as user:
         assert "gemm_tile" in user.cursor_line
         assert "matrix" in user.cursor_line
-        assert "Use a narrower type" in await follow(user, "w why")
+        assert "Use a lower precision" in await follow(user, "w why")
         assert "compute-bound 1.2x 5.6% The matrix cores at 83% of peak" in user.cursor_line
         text = await follow(user, "Enter open")
         assert "Value: 83.1%" in text
@@ -68,7 +68,7 @@ async def test_did_my_change_help(size):
 async def test_which_rank_lags_and_export_that_view(size, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with explore(SAMPLES / "job", size=size) as user:
-        assert "Rank 11 lags" in user.text
+        assert "Rank 11 is slow" in user.text
         assert "Rank 11 is 8.09 ms behind the median" in await follow(user, "r ranks")
         assert "Enter alone writes ranks.parquet" in await follow(user, "e export")
         assert "Wrote 16 rows to ranks.parquet" in await user.press("enter")

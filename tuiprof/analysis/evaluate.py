@@ -71,7 +71,7 @@ def summarise(dispatches: pl.DataFrame, formulas: Mapping[str, Node], reasons: b
         mean, least, most, valid = spreads.get(node, (None, None, None, 0))
         pooled, lack = ratios.get(node, mean) if valid else None, blocked_reason(formula) or why.get(node)
         if pooled is None and lack is None:
-            lack = "the pooled value is undefined" if dispatches.height else "no dispatches selected"
+            lack = "the combined value is undefined" if dispatches.height else "no dispatches selected"
         rows.append((id, pooled, mean, least, most, valid, dispatches.height - valid, lack))
     return pl.DataFrame(rows, SUMMARY_SCHEMA, orient="row")
 

@@ -78,7 +78,9 @@ def doubtful_time_note(study: Study, selection: Selection) -> str | None:
     share = float(doubted.sum()) / (float(dispatches["duration_ns"].sum()) or 1)
     launches = counted(len(doubted), "launch")
     return (
-        f"{percent(100 * share)} of this time is from {launches} with a false end." if share > _NOTABLE_SHARE else None
+        f"{percent(100 * share)} of this time is from {launches} with a wrong end time."
+        if share > _NOTABLE_SHARE
+        else None
     )
 
 

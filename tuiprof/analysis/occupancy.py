@@ -136,12 +136,14 @@ def next_step(words: Mapping[str, str]) -> pl.Expr:
     then_fitting = pl.min_horizontal(*after, "by_workgroup")
     gain = pl.format(f": {{}} to {{}} {words['wave']}s", _in_a_simd(_FITTING), _in_a_simd(_down(then_fitting, _GROUP)))
     more_groups = pl.format(
-        f"More {words['workgroup']}s: {{}} for {{}} {words['cu']}s leave room for {{}}",
+        f"More {words['workgroup']}s: {{}} for {{}} {words['cu']}s, but {{}} would fit",
         _int((pl.col("grid_size") / pl.col("workgroup_size")).ceil()),
         _int(pl.col("cus")),
         _int(pl.col("cus") * _FITTING / _GROUP),
     )
-    other_size = pl.format(f"{{}} to {_USUAL_WORKGROUP} {words['work_item']}s a {words['workgroup']}", "workgroup_size")
+    other_size = pl.format(
+        f"{{}} to {_USUAL_WORKGROUP} {words['work_item']}s per {words['workgroup']}", "workgroup_size"
+    )
     return (
         pl.when(pl.col("by_grid") < _FITTING)
         .then(more_groups)
@@ -160,8 +162,8 @@ def static_lds_caveat(study: Study) -> str:
     if not any(from_rocprofv3):
         return ""
     return (
-        "rocprofv3's CSV holds static LDS only, so a kernel with dynamic LDS may fit fewer waves. "
-        "--output-format json or rocpd records it all."
+        "rocprofv3's CSV records only static LDS, so a kernel with dynamic LDS may fit fewer waves. --output-format "
+        "json or rocpd records both."
     )
 
 
@@ -176,15 +178,15 @@ def _require_possible(what_if: WhatIf, archs: list[str]) -> None:
         least = 1 if name == "workgroup" else 0
         if not (isinstance(figure, int) and least <= figure <= most[name]):
             advice = f"Give a whole number from {least} to {most[name]:,}."
-            raise TuiprofError("work out the occupancy", f"{name} is {figure}", advice)
+            raise TuiprofError("compute the occupancy", f"{name} is {figure}", advice)
 
 
 def _imagined(study: Study, usual: pl.DataFrame, what_if: WhatIf) -> tuple[Study, pl.DataFrame, pl.DataFrame]:
     """A study of the launches as they would be, what `usual_launches` says of them, and what `_launches` does."""
     if not _has_profile(study):
         if not what_if.arch:
-            advice = "Name a profile, or give figures such as --arch gfx942 --workgroup 256 --vgprs 128."
-            raise TuiprofError("work out the occupancy", "there is neither a profile nor --arch", advice)
+            advice = "Give a profile, or values such as --arch gfx942 --workgroup 256 --vgprs 128."
+            raise TuiprofError("compute the occupancy", "neither a profile nor --arch was given", advice)
         usual = usual.clear(1).with_columns(workgroup_size=_USUAL_WORKGROUP)
     fields_of = {"workgroup": "workgroup_size", "lds": "lds_bytes"}
     changes = {fields_of.get(name, name): pl.lit(figure, pl.Int64) for name, figure in what_if.figures().items()}
@@ -194,7 +196,7 @@ def _imagined(study: Study, usual: pl.DataFrame, what_if: WhatIf) -> tuple[Study
         imagined = Study(ProfileData(dispatches, devices=(Device(),)), specs={"gpu_arch": what_if.arch})
         if blockers(imagined.scope.built_in("waves_fitting_resources")):
             advice = "Give a CDNA, RDNA or NVIDIA target, such as gfx942, gfx1100 or sm_90."
-            raise TuiprofError("work out the occupancy", f"the limits of {what_if.arch} are not known", advice)
+            raise TuiprofError("compute the occupancy", f"the limits of {what_if.arch} are not known", advice)
         imagined.short_names = study.short_names
         study, usual = imagined, usual.with_columns(row=pl.int_range(pl.len(), dtype=pl.UInt32))
     launches = _launches(study, usual["row"]).with_columns(**changes)
@@ -227,13 +229,13 @@ def _checked(limits: pl.DataFrame, ran: bool) -> pl.DataFrame:
     uncertain = (halved.is_between(0, _FITTING, "none") & (measured <= halved).fill_null(True)).fill_null(False)
     note = (
         pl.when(refuted)
-        .then(pl.lit("More waves ran than the recorded figures allow, so one of them is wrong."))
+        .then(pl.lit("More waves ran than the recorded values allow, so one of them is wrong."))
         .when(_FITTING.is_null())
         .then(pl.lit("The workgroup size or the GPU's architecture is not known."))
         .when(uncertain)
         .then(pl.format("Uncertain: {}% if the profiler halved the registers.", _int(100 * halved / _SLOTS)))
         .when(pl.col("vgprs").is_null() & ran)
-        .then(pl.lit("Registers were not recorded, and may allow fewer."))
+        .then(pl.lit("Register counts were not recorded, so the real limit may be lower."))
     )
     limits = limits.with_columns(fitting=pl.when(~refuted).then(_FITTING), uncertain=uncertain & ~refuted, note=note)
     tying = (pl.when((_whole(name) == _FITTING) & (_FITTING < _SLOTS)).then(pl.lit(name)) for name in LIMITERS)

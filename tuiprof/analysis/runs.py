@@ -147,7 +147,7 @@ def caveats(study: Study, table: pl.DataFrame) -> list[str]:
     if len(gpus) > 1:
         found.append(f"The runs record different GPUs: {', '.join(sorted(gpus))}.")
     if counting and counting != labels:
-        found.append("Only some runs were timed under counter collection, which itself changes times.")
+        found.append("Only some runs were timed under counter collection, which affects times.")
     if compared.select((pl.col("calls").n_unique().over("group") > 1).any()).item():
         found.append("Call counts differ between variants, so compare the totals too.")
     if (skewed := compared.filter(SKEWED)).height:

@@ -83,7 +83,7 @@ class Scope:
         name = node.name
         if (variants := self.catalog.variants(name)) is not None:
             if name in within or len(within) > MAX_NESTED_NAMES:
-                cause = f"{name} is defined by itself, or through over {MAX_NESTED_NAMES} other names"
+                cause = f"{name} is defined in terms of itself, or through more than {MAX_NESTED_NAMES} other names"
                 raise ExpressionError(text, node.position, cause, "Define it from counters.")
             if (name, archs) not in self._named:
                 with blamed_on(self.catalog.places.get(name)):

@@ -41,7 +41,7 @@ def selection_effect(study: Study, before: Selection, after: Selection) -> str:
     """A line on the dispatches and their time, and one on the figures that moved most."""
     (old_count, old), (new_count, new) = _figures(study, before), _figures(study, after)
     if old_count == new_count and old == new:
-        return "No figure moved." if study.dispatch_count else ""
+        return "No number changed." if study.dispatch_count else ""
     count = f"{old_count:,} → {units.counted(new_count, 'dispatch')}"
     if not new_count:
         return count
@@ -50,7 +50,7 @@ def selection_effect(study: Study, before: Selection, after: Selection) -> str:
     if not old_count:
         return summary
     moved = sorted((one for one in others if one.size >= _NOTICEABLE and str(one)), key=lambda one: -one.size)
-    return f"{summary}\n{' · '.join(map(str, moved[:_SHOWN]))}" if moved else f"{summary} · no other figure moved"
+    return f"{summary}\n{' · '.join(map(str, moved[:_SHOWN]))}" if moved else f"{summary} · no other number changed"
 
 
 def _figures(study: Study, selection: Selection) -> tuple[int, dict[tuple[str, str], float | None]]:

@@ -120,7 +120,7 @@ def _open(paths: Sequence[Path], options: OpenOptions) -> Study:
 def _pairs(flag: str, form: str, texts: Sequence[str]) -> dict[str, str]:
     for text in texts:
         if "=" not in text:
-            raise TuiprofError(f"use {flag}", f"'{text}' has no =", f"Write it as {form}.")
+            raise TuiprofError(f"use {flag}", f"'{text}' has no '='", f"Write it as {form}.")
     return {left.strip(): right.strip() for left, _, right in (text.partition("=") for text in texts)}
 
 

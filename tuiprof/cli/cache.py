@@ -12,7 +12,7 @@ commands = typer.Typer(help="Show or empty the cache.", no_args_is_help=True, ep
 
 @commands.command(epilog="Example: TUIPROF_CACHE_DIR=/scratch/cache tuiprof cache info")
 def info() -> None:
-    """Show where the cache is, and how full."""
+    """Show where the cache is, and its size."""
     entries = stored()
     size = f"{_megabytes(sum(entry.size for entry in entries))} of at most {_megabytes(size_limit())}"
     write(f"Folder  {plain(cache_folder())}\nHolds   {_ranks(entries)}\nSize    {size}\n")
@@ -20,7 +20,7 @@ def info() -> None:
 
 @commands.command(epilog="Example: tuiprof cache clear")
 def clear() -> None:
-    """Empty the cache. It holds nothing that cannot be read again."""
+    """Empty the cache. Profiles are read again when needed."""
     entries = stored()
     ranks = _ranks(entries)
     for entry in entries:

@@ -48,7 +48,7 @@ class _Commands(TyperGroup):
             say(f"tuiprof: {error}")
             raise typer.Exit(BAD_INPUT) from None
         except MemoryError:
-            say("tuiprof: Cannot go on: out of memory. Check `ulimit -v`, or open fewer runs or ranks at a time.")
+            say("tuiprof: Cannot continue: out of memory. Check `ulimit -v`, or open fewer runs or ranks at a time.")
             raise typer.Exit(BAD_INPUT) from None
         finally:
             end_progress()

@@ -40,11 +40,11 @@ _reading, _selecting, _output = _option("Reading"), _option("Selection"), _optio
 
 @dataclass(frozen=True)
 class OpenOptions:
-    spec: Annotated[Texts, _reading("--spec", "KEY=VALUE", "Override a device figure, such as num_xcd=8.")] = None
+    spec: Annotated[Texts, _reading("--spec", "KEY=VALUE", "Override a device spec, such as num_xcd=8.")] = None
     metrics_file: Annotated[list[Path] | None, _reading("--metrics-file", "FILE", "Add your own metrics.")] = None
     ignore: Annotated[Texts, _reading("--ignore", "RULE", "Silence a warning rule.")] = None
     source_map: Annotated[Texts, _reading("--source-map", "OLD=NEW", "Find sources that were built elsewhere.")] = None
-    no_cache: Annotated[bool, _reading("--no-cache", None, "Neither read nor write the cache.")] = False
+    no_cache: Annotated[bool, _reading("--no-cache", None, "Do not read or write the cache.")] = False
     detail: Annotated[bool, _reading("--detail", None, "Load the dispatches of every rank of a large job.")] = False
     scheduler: Annotated[
         str | None, _reading("--scheduler --scheduler-file", "ADDRESS|FILE", "Read the ranks on a Dask cluster.")
@@ -66,10 +66,12 @@ class Selecting:
     rank: Annotated[Texts, _selecting("--rank", "R", "Ranks by their label.")] = None
     run: Annotated[Texts, _selecting("--run", "NAME", "A run by its label.")] = None
     range: Annotated[Texts, _selecting("--range", "TEXT", "Dispatches launched within matching marker ranges.")] = None
-    window: Annotated[Texts, _selecting("--window", "START-END", "Dispatches that ran between two times, in ns.")] = (
-        None
-    )
-    where: Annotated[Texts, _selecting("--where -w", "EXPR", "Such as 'duration_ns > 1e5 and SQ_WAVES >= 64'.")] = None
+    window: Annotated[
+        Texts, _selecting("--window", "START-END", "Dispatches that ran in a time range, such as 100ms-200ms.")
+    ] = None
+    where: Annotated[
+        Texts, _selecting("--where -w", "EXPR", "A filter, such as 'duration_ns > 1e5 and SQ_WAVES >= 64'.")
+    ] = None
     exclude_kernel: Annotated[Texts, _selecting("--exclude-kernel", "TEXT", "The opposite of --kernel.")] = None
     exclude_kernel_is: Annotated[Texts, _selecting("--exclude-kernel-is", "NAME", "The opposite of --kernel-is.")] = (
         None
@@ -78,9 +80,11 @@ class Selecting:
         None
     )
     exclude_range: Annotated[Texts, _selecting("--exclude-range", "TEXT", "The opposite of --range.")] = None
-    exclude_rule: Annotated[Texts, _selecting("--exclude-rule", "RULE", "Leave out a rule's dispatches.")] = None
+    exclude_rule: Annotated[
+        Texts, _selecting("--exclude-rule", "RULE", "Exclude the dispatches that a warning rule flags.")
+    ] = None
     exclude_suspect: Annotated[
-        bool, _selecting("--exclude-suspect", None, "Leave out dispatches with a measurement fault.")
+        bool, _selecting("--exclude-suspect", None, "Exclude dispatches with a measurement fault.")
     ] = False
 
     @property
@@ -91,8 +95,10 @@ class Selecting:
 @dataclass(frozen=True)
 class Output:
     search: Annotated[str, _output("--search", "TEXT", "Rows that contain every word.")] = ""
-    sort: Annotated[str | None, _output("--sort", "FIELD", "Amounts largest first; text, ids and times rising.")] = None
-    reverse: Annotated[bool, _output("--reverse", None, "Turn the order around.")] = False
+    sort: Annotated[
+        str | None, _output("--sort", "FIELD", "Sort by a field: amounts descending; text, ids and times ascending.")
+    ] = None
+    reverse: Annotated[bool, _output("--reverse", None, "Reverse the order.")] = False
     columns: Annotated[str, _output("--columns", "A,B", "The fields to show.")] = ""
     top: Annotated[int | None, _output("--top", "N", "Only the first N rows.", min=0)] = None
     format: Annotated[

@@ -28,7 +28,7 @@ Matches = Annotated[
 ]
 Against = Annotated[
     str | None,
-    typer.Option(metavar="OPTIONS", help="Compare within one profile: the baseline's selection, as '--rank 0'."),
+    typer.Option(metavar="OPTIONS", help="Compare within one profile: the baseline's selection, such as '--rank 0'."),
 ]
 Per = StrEnum("Per", ("kernel", "wave", "cycle", "second"))
 WarningsBy = StrEnum("WarningsBy", ("dispatch", "rule"))
@@ -71,7 +71,7 @@ def kernels(
 
 @command("runs tile32/ tile64/ tile128/ --metric l2_hit_rate")
 def runs(paths: Paths, common: Common, metric: MetricIds = None) -> None:
-    """Set the variants of each kernel side by side, and plot the sweep."""
+    """Compare the variants of each kernel, and plot the sweep."""
     from tuiprof.queries.runs import Runs
 
     answer(Runs(tuple(metric or ())), paths, common)
@@ -89,13 +89,13 @@ def report(
         ),
     ] = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Add what changed since this profile.", readable=False)
+        Path | None, typer.Option(metavar="PATH", help="Add what changed since this baseline profile.", readable=False)
     ] = None,
     against: Against = None,
     match: Matches = None,
-    top: Annotated[int, typer.Option(metavar="N", help="The rows of each table.", min=1)] = 6,
+    top: Annotated[int, typer.Option(metavar="N", help="The number of rows in each table.", min=1)] = 6,
 ) -> None:
-    """Write a report to hand on: the verdict, top kernels, findings, changes and warnings."""
+    """Write a report to share: the verdict, top kernels, findings, changes and warnings."""
     if match and baseline is None and against is None:
         raise TuiprofError("pair kernels", "there is no baseline", "Add --baseline BASE.")
     from tuiprof.cli.answer import open_subject
@@ -115,7 +115,7 @@ def dispatches(
     paths: Paths,
     common: Common,
     counters: Annotated[
-        bool, typer.Option("--counters", help="Add every counter. Such a .parquet file opens again.")
+        bool, typer.Option("--counters", help="Add every counter. tuiprof can open the resulting .parquet file.")
     ] = False,
     metric: MetricIds = None,
 ) -> None:
@@ -129,16 +129,21 @@ def dispatches(
 def metrics(
     common: Common,
     paths: OptionalPaths = None,
-    per: Annotated[Per, typer.Option(help="What counts are divided by.", case_sensitive=False)] = Per.kernel,
+    per: Annotated[Per, typer.Option(help="Divide counts by this unit.", case_sensitive=False)] = Per.kernel,
     explain: Annotated[str | None, typer.Option(metavar="ID", help="Show where a metric's value comes from.")] = None,
-    catalogue: Annotated[bool, typer.Option("--list", help="Describe the catalogue. Needs no profile.")] = False,
-    counters: Annotated[bool, typer.Option("--counters", help="Every raw counter, in place of the metrics.")] = False,
+    catalogue: Annotated[bool, typer.Option("--list", help="List the available metrics. Needs no profile.")] = False,
+    counters: Annotated[
+        bool, typer.Option("--counters", help="Show every raw counter instead of the metrics.")
+    ] = False,
     everything: Annotated[
         bool | None,
-        typer.Option("--all/--collected", help="Keep metrics that were not collected. Only a table leaves them out."),
+        typer.Option(
+            "--all/--collected",
+            help="Include metrics that were not collected. Only --format table hides them by default.",
+        ),
     ] = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Add this profile's values.", readable=False)
+        Path | None, typer.Option(metavar="PATH", help="Also show the values of this baseline profile.", readable=False)
     ] = None,
     against: Against = None,
 ) -> None:
@@ -156,9 +161,9 @@ def metrics(
 def findings(
     paths: Paths,
     common: Common,
-    explain: Annotated[bool, typer.Option("--explain", help="Show the arithmetic behind each saving.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how each saving is calculated.")] = False,
 ) -> None:
-    """List what to change, the best saving first, with the evidence."""
+    """List what to change, the largest saving first, with the evidence."""
     from tuiprof.queries.findings import Findings
 
     answer(Findings(explain), paths, common)
@@ -173,13 +178,15 @@ def occupancy(
     common: Common,
     paths: OptionalPaths = None,
     arch: Annotated[str | None, typer.Option(metavar="TARGET", help="Such as gfx942, gfx1100 or sm_90.")] = None,
-    workgroup: Annotated[int | None, _figure("Work-items in a workgroup. Without a profile, 256.")] = None,
-    vgprs: Annotated[int | None, _figure("Vector registers of a work-item.")] = None,
-    agprs: Annotated[int | None, _figure("Accumulator registers of a work-item.")] = None,
-    sgprs: Annotated[int | None, _figure("Scalar registers of a wave.")] = None,
-    lds: Annotated[int | None, _figure("Bytes of LDS (shared memory) of a workgroup.")] = None,
+    workgroup: Annotated[
+        int | None, _figure("Work-items per workgroup. Without a profile, the default is 256.")
+    ] = None,
+    vgprs: Annotated[int | None, _figure("Vector registers per work-item.")] = None,
+    agprs: Annotated[int | None, _figure("Accumulator registers per work-item.")] = None,
+    sgprs: Annotated[int | None, _figure("Scalar registers per wave.")] = None,
+    lds: Annotated[int | None, _figure("Bytes of LDS (shared memory) per workgroup.")] = None,
 ) -> None:
-    """Show how many waves fit and what limits them, for a profile's kernels or for figures of your own."""
+    """Show how many waves fit and what limits them, for a profile's kernels or for your own values."""
     from tuiprof.queries.findings import Occupancy
 
     answer(Occupancy(arch, workgroup, vgprs, agprs, sgprs, lds), paths or [], common)
@@ -192,7 +199,7 @@ def roofline(
     precision: Annotated[
         str, typer.Option(help="float (all of them), fp64, fp32, fp16, bf16, fp8, fp4, int8 or int.")
     ] = "float",
-    level: Annotated[str, typer.Option(help="The memory whose bytes count: hbm, l2, l1 or lds.")] = "hbm",
+    level: Annotated[str, typer.Option(help="The memory level: hbm, l2, l1 or lds.")] = "hbm",
     by: Annotated[str, typer.Option(help="A point for each kernel or dispatch.")] = "kernel",
 ) -> None:
     """Place each kernel on the roofline."""
@@ -218,8 +225,8 @@ def channels(paths: Paths, common: Common) -> None:
 
 
 _HOTSPOTS_BY = (
-    "instruction, line, call-site, loop, stall, opcode, class, kernel or lanes. cause and cause-line move each wait's "
-    "stall to what it waits for. address and source give listings."
+    "instruction, line, call-site, loop, stall, opcode, class, kernel or lanes. cause and cause-line attribute each "
+    "wait's stall to what it waits for. address and source give listings."
 )
 
 
@@ -238,7 +245,8 @@ def hotspots(
         Path | None, typer.Option(metavar="FILE", help="Check the opcodes against a list of mnemonics.", readable=False)
     ] = None,
     fold: Annotated[
-        bool | None, typer.Option("--fold/--no-fold", help="Fold the cold code of --by address. Only a table does.")
+        bool | None,
+        typer.Option("--fold/--no-fold", help="Fold cold code in --by address. The default only for --format table."),
     ] = None,
 ) -> None:
     """Show which instructions and source lines take the time, and why they stall."""
@@ -267,7 +275,9 @@ def waves(
 
 def _require_plain_output(chart: bool, common: Common) -> None:
     if chart and not common.output.is_default:
-        raise TuiprofError("draw the chart", "it is not a table", "Leave out either --chart or the output options.")
+        raise TuiprofError(
+            "draw the chart", "a chart cannot be exported as a table", "Leave out either --chart or the output options."
+        )
 
 
 @command("warnings out/ --rule clock-mismatch")
@@ -275,12 +285,14 @@ def warnings(
     paths: Paths,
     common: Common,
     by: Annotated[
-        WarningsBy, typer.Option(help="A row for each offending dispatch, or for each rule.")
+        WarningsBy, typer.Option(help="A row for each affected dispatch, or for each rule.")
     ] = WarningsBy.dispatch,
     rule: Annotated[Texts, typer.Option(metavar="RULE", help="Only this rule's warnings.", show_default=False)] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Show the raw values behind each rule's first.")] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show the raw values behind each rule's first warning.")
+    ] = False,
 ) -> None:
-    """List what makes numbers doubtful."""
+    """List suspect measurements and damaged files."""
     if explain and not (common.output.is_default and by == WarningsBy.dispatch):
         raise typer.BadParameter("it prints a report, so leave out --by and the output options", param_hint="--explain")
     from tuiprof.queries.warnings import Warnings
@@ -301,13 +313,14 @@ def check(
     paths: Paths,
     common: Common,
     fail_on: Annotated[
-        FailOn, typer.Option(help="The mildest warning that fails.", case_sensitive=False)
+        FailOn, typer.Option(help="The lowest severity that fails the check.", case_sensitive=False)
     ] = FailOn.error,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Fail if kernels are slower than in this one.", readable=False)
+        Path | None,
+        typer.Option(metavar="PATH", help="Fail if kernels are slower than in this profile.", readable=False),
     ] = None,
-    max_slowdown: Annotated[float | None, _percent_option("The slowdown that is allowed.", 10)] = None,
-    min_share: Annotated[float | None, _percent_option("Skip kernels with less of the time.", 1)] = None,
+    max_slowdown: Annotated[float | None, _percent_option("The largest allowed slowdown.", 10)] = None,
+    min_share: Annotated[float | None, _percent_option("Skip kernels with a smaller share of the time.", 1)] = None,
     match: Matches = None,
 ) -> None:
     """Exit with 1 if measurements are faulty, or if steps or kernels are slower than in a baseline."""
@@ -339,7 +352,7 @@ def check(
 def breakdown(
     paths: Paths, common: Common, by: Annotated[str, typer.Option(help="Group by category, rank or gpu.")] = "category"
 ) -> None:
-    """Split GPU time into kernels, copies, communication and idling."""
+    """Split GPU time into kernels, copies, communication and idle time."""
     from tuiprof.queries.time import Breakdown
 
     answer(Breakdown(by), paths, common)
@@ -347,7 +360,7 @@ def breakdown(
 
 @command("steps traces/ --rank 0")
 def steps(paths: Paths, common: Common) -> None:
-    """Split each step's wall time into compute, communication, copies and idling. --range names the step."""
+    """Split each step's wall time into compute, communication, copies and idle time. --range names the step."""
     from tuiprof.queries.time import Steps
 
     answer(Steps(), paths, common)
@@ -391,7 +404,7 @@ def timeline(
     paths: Paths,
     common: Common,
     process: Annotated[str | None, typer.Option(metavar="RUN:RANK", help="Only this process.")] = None,
-    between: Annotated[str | None, typer.Option(metavar="START-END", help="Only these times, in ns.")] = None,
+    between: Annotated[str | None, typer.Option(metavar="START-END", help="Only this time range, in ns.")] = None,
     host: Annotated[bool, typer.Option("--host", help="Also list host API calls and operators.")] = False,
     chart: Annotated[bool, typer.Option("--chart", help="Draw the lanes instead of listing the events.")] = False,
 ) -> None:
@@ -404,7 +417,7 @@ def timeline(
 
 @command("ranks job/ --exclude-range warmup")
 def ranks(paths: Paths, common: Common) -> None:
-    """Set each rank's kernel time against the median, and name the stragglers."""
+    """Compare each rank's kernel time with the median, and name the stragglers."""
     from tuiprof.queries.kernels import Ranks
 
     answer(Ranks(), paths, common)
@@ -418,17 +431,17 @@ def compare(
     common: Common,
     match: Matches = None,
     by: Annotated[
-        str, typer.Option(help="Pair by kernel or operator; or show what moved by step, loop, line, class or stall.")
+        str, typer.Option(help="Pair by kernel or operator; or show what changed by step, loop, line, class or stall.")
     ] = "kernel",
     metrics: Annotated[bool, typer.Option("--metrics", help="Show what changed within one pair.")] = False,
     pair: Annotated[
-        str | None, typer.Option(metavar="NAME", help="That pair. By default, the one whose time moved most.")
+        str | None, typer.Option(metavar="NAME", help="The pair to show. By default, the one whose time changed most.")
     ] = None,
     against: Against = None,
 ) -> None:
-    """Set two profiles side by side, and say which kernels became faster or slower."""
+    """Compare two profiles, and show which kernels became faster or slower."""
     if against is None and len(paths) < 2:
-        raise TuiprofError("compare", "only one profile is given", "Give BASE and NEW, or use --against.")
+        raise TuiprofError("compare", "only one profile was given", "Give BASE and NEW, or use --against.")
     from tuiprof.cli.answer import ask, print_result
     from tuiprof.queries.compare import Compare, comparing, parse_matches
 

@@ -42,7 +42,9 @@ def cache_folder() -> Path:
 def size_limit() -> int:
     megabytes = os.environ.get("TUIPROF_CACHE_MB") or str(DEFAULT_LIMIT_MB)
     if not megabytes.isdecimal():
-        raise TuiprofError("use TUIPROF_CACHE_MB", f"'{megabytes}' is no whole number", "Set it to a size, as in 5000.")
+        raise TuiprofError(
+            "use TUIPROF_CACHE_MB", f"'{megabytes}' is not a whole number", "Set it to a size, as in 5000."
+        )
     return int(megabytes) * 10**6
 
 

@@ -41,9 +41,9 @@ def read_toml(path: Path, shape: type[Document], newest_version: int, form: str 
             raise TuiprofError("read", f"it has format version {version}", "Upgrade tuiprof.", path)
         return msgspec.convert(document, shape)
     except msgspec.ValidationError as error:
-        raise TuiprofError("read", str(error), form or "Mend or remove that entry.", path) from error
+        raise TuiprofError("read", str(error), form or "Fix or remove that entry.", path) from error
     except (ValueError, RecursionError) as error:
-        raise TuiprofError("read", str(error), "Mend the file, which must be TOML in UTF-8.", path) from error
+        raise TuiprofError("read", str(error), "Fix the file. It must be TOML in UTF-8.", path) from error
 
 
 def settings_path() -> Path:

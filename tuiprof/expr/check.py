@@ -65,7 +65,7 @@ def _checked(text: str, operation: str, operands: tuple[Node, ...]) -> Node:
     for operand, kind in zip(operands, wanted, strict=True):
         if type_of(operand) != kind:
             cause = f"'{operation}' needs a {kind} value, but {unparse(operand)} is a {type_of(operand)} value"
-            raise ExpressionError(text, None, cause, 'Quote text, as in kernel == "copy", and leave numbers bare.')
+            raise ExpressionError(text, None, cause, 'Quote text, as in kernel == "copy", and do not quote numbers.')
     return Apply(operation, operands)
 
 

@@ -180,4 +180,6 @@ class _Parser:
         return name
 
     def _too_deep(self) -> ExpressionError:
-        return ExpressionError(self.text, None, f"it nests over {MAX_DEPTH} deep", "Split it into named quantities.")
+        return ExpressionError(
+            self.text, None, f"it is nested more than {MAX_DEPTH} levels deep", "Split it into named quantities."
+        )

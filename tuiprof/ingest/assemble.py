@@ -21,8 +21,8 @@ from tuiprof.ingest.passes import (
     join_execution,
     merge_passes,
     unmet_requests,
-    with_sound_times,
     with_unique_ids,
+    with_valid_times,
 )
 from tuiprof.ingest.plans import Member, RankPlan
 from tuiprof.ingest.read import RankFiles, read_members, with_ranks
@@ -91,7 +91,7 @@ def _without_false_starts(events: pl.DataFrame, notes: list[Diagnostic]) -> pl.D
     """A call keeps its end, which still places the kernel that it launched."""
     if not (events["start_ns"] == 0).any() or not (count := events.select(host_starts_at_false_zero().sum()).item()):
         return events
-    message = f"The start time is 0 in {counted(count, 'host event')}, so their time is left out."
+    message = f"The start time is 0 in {counted(count, 'host event')}, so their times are ignored."
     notes.append(Diagnostic(BAD_CELL, "warning", message))
     return events.with_columns(start_ns=pl.when(host_starts_at_false_zero()).then("end_ns").otherwise("start_ns"))
 
@@ -117,11 +117,15 @@ def _merge(rank_files: RankFiles, notes: list[Diagnostic]) -> Pass:
         return Pass(schema.empty(schema.DISPATCHES).collect())
     merged = merge_passes([join_execution(parts) for parts in executions.values()], notes)
     for member, recording in rank_files.spare_times.items():
-        merged, changed = with_sound_times(merged, _normalised(recording.passes[0], member.execution))
+        merged, changed = with_valid_times(merged, _normalised(recording.passes[0], member.execution))
         if changed:
             rank_files.use(member, recording, {})
             what = f"the times of {counted(changed, 'dispatch')} are unusable or belong to other rows"
-            notes.append(Diagnostic(MISJOINED_TIMES, "info", f"In the merged table, {what}. {member.path} gives them."))
+            notes.append(
+                Diagnostic(
+                    MISJOINED_TIMES, "info", f"In the merged table, {what}. The times from {member.path} are used."
+                )
+            )
     return add_side_passes(merged, sides, notes)
 
 
@@ -205,15 +209,15 @@ def _with_true_registers(merged: Pass, devices: Sequence[Device], notes: list[Di
         return merged
     if not (vgprs % 8 == 4).any():
         message = (
-            "Some versions of the profiler record half of a kernel's registers on gfx950, and nothing here tells "
-            "whether this one did. Occupancy limits are uncertain."
+            "Some versions of the profiler record half of a kernel's registers on gfx950, and the files do not show "
+            "whether this version did. Occupancy limits are uncertain."
         )
         if (vgprs > 32).any():  # twice as many would cost waves
             notes.append(Diagnostic(UNCERTAIN_REGISTERS, "info", message))
         return merged
     message = (
-        "This version of the profiler records half of a kernel's registers on gfx950, and no AGPRs. "
-        "The VGPR figures are doubled, and stand for VGPRs and AGPRs together."
+        "This version of the profiler records half of a kernel's registers on gfx950, and no AGPRs. The VGPR counts "
+        "are doubled, and include VGPRs and AGPRs together."
     )
     notes.append(Diagnostic(HALVED_REGISTERS, "info", message))
     return dataclasses.replace(merged, dispatches=dispatches.with_columns(2 * vgprs))
@@ -231,8 +235,8 @@ def _as_numbered(recording: Recording, used: Collection[int], notes: list[Diagno
     if any(reading != readings[0] for reading in readings):
         taken = ", ".join(label for label, _ in readings[0])
         message = (
-            f"The agent ids {', '.join(map(str, used))} do not tell which of the different GPUs in agent_info.csv "
-            f"ran the kernels. They are taken as {taken}; correct wrong figures with --spec."
+            f"The agent ids {', '.join(map(str, used))} do not show which of the different GPUs in agent_info.csv ran "
+            f"the kernels. They are interpreted as {taken}; correct wrong specs with --spec."
         )
         notes.append(Diagnostic(AMBIGUOUS_GPU, "warning", message))
     return [replace(one, gpu=gpu) for one, gpu in zip(devices, (fitting or numberings)[0], strict=True)]

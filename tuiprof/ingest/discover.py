@@ -19,7 +19,7 @@ from tuiprof.readers.base import Format, Recording
 from tuiprof.readers.formats import recognise
 from tuiprof.readers.probe import MAX_COLUMNS, MAX_LINE_BYTES, SEPARATORS, Probe
 
-UNRECOGNISED = "it is in no format that tuiprof knows"
+UNRECOGNISED = "its format is not recognised"
 WHAT_OPENS = "Give a profiler's output folder or one of its files; `tuiprof demo` shows an example."
 
 _PROGRAM = (b"\x7fELF", b"#!")
@@ -27,7 +27,7 @@ _UNPACK = "Unpack it first."
 _BY_START = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): ("it is UTF-16 text", "Save it as CSV in UTF-8."),
     (b"PK\3\4",): ("it is a zip archive or a workbook", "Unpack it, or save its table as CSV."),
-    (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd"): ("it is packed with xz, bzip2 or zstd, not gzip", _UNPACK),
+    (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd"): ("it is compressed with xz, bzip2 or zstd, not gzip", _UNPACK),
     (b"version https://git-lfs",): ("it is only a Git LFS pointer", "Run `git lfs pull`."),
 }
 _TAR_MARK_AT = 257
@@ -79,9 +79,9 @@ def _refusal(probe: Probe) -> TuiprofError:
         cause = f"its first line has over {MAX_COLUMNS:,} columns or {MAX_LINE_BYTES >> 20} MiB"
         return TuiprofError("read", cause, WHAT_OPENS, path)
     if "\r" in first:
-        return TuiprofError("read", "its lines end in CR alone", "Save it as CSV in UTF-8, not for Macintosh.", path)
+        return TuiprofError("read", "it has CR-only line endings", "Save it as CSV in UTF-8, not for Macintosh.", path)
     if header := probe.header(("Dispatch_Id", "gpu-id", "Start_Timestamp", "TotalDurationNs", "Vaddr")):
-        cause = "it is like a profiler's table, but lacks the column of names, ids or times"
+        cause = "it looks like a profiler's table, but lacks the column of names, ids or times"
         return TuiprofError("read", cause, "Use the file as the profiler wrote it.", path, header.line)
     return TuiprofError("read", UNRECOGNISED, WHAT_OPENS, path)
 
@@ -125,7 +125,7 @@ def discover(path: Path, only: tuple[str, ...] = ()) -> Discovery:
 
 def _look_at(file: Path, discovery: Discovery) -> None:
     if file.suffix.lower() in _OTHER_SUFFIXES:
-        discovery.skip(file, "not opened: no profile has such a name")
+        discovery.skip(file, "not opened: not the name of a profile file")
         return
     try:
         discovery.found.append(identify(file))
@@ -140,7 +140,7 @@ def _look_at(file: Path, discovery: Discovery) -> None:
 
 def _check_strays(discovery: Discovery) -> None:
     if len(discovery.skipped) + len(discovery.folders) > MAX_STRAYS + STRAYS_PER_FILE * len(discovery.found):
-        cause = f"it holds over {MAX_STRAYS:,} files and folders that belong to no profile"
+        cause = f"it contains over {MAX_STRAYS:,} files and folders that are not part of a profile"
         raise TuiprofError("open", cause, "Give the folder that the profiler wrote.", discovery.root)
 
 
@@ -171,11 +171,11 @@ def _walk(discovery: Discovery) -> Iterator[Path]:
         _check_strays(discovery)
         try:
             if _identity(folder) in seen:
-                discovery.skip(folder, "it links to a folder that is read already, or to one above it")
+                discovery.skip(folder, "it links to a folder that was already read, or to a parent folder")
                 continue
             seen.add(_identity(folder))
             if depth > MAX_DEPTH:
-                raise TuiprofError("open", f"it lies over {MAX_DEPTH} folders deep", "Give it directly.", folder)
+                raise TuiprofError("open", f"it is more than {MAX_DEPTH} folders deep", "Give it directly.", folder)
             entries = _listing(folder)
         except TuiprofError as error:
             discovery.fail(folder, error)
@@ -193,7 +193,7 @@ def _walk(discovery: Discovery) -> Iterator[Path]:
             elif os.path.isdir(path):  # noqa: PTH112
                 (links if entry.is_symlink() else folders).append((path, depth + 1))
             else:
-                discovery.skip(path, "it is a broken link, or no regular file")
+                discovery.skip(path, "it is a broken link, or not a regular file")
 
 
 def _is_thread_trace(folder: Path, entries: list[os.DirEntry[str]]) -> bool:

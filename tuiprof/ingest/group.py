@@ -50,10 +50,10 @@ def plan_ranks(discovery: Discovery) -> tuple[list[RankPlan], list[SourceFile]]:
         groups = own or [one for one in groups if (one[0][0].prefix, one[0][0].pid) == (labels.prefix, labels.pid)]
     used = {found.path for group in groups for _, found in group}
     unused = [found for _, found in kept if found.path not in used]
-    skipped += [SourceFile(str(one.path), one.format.name, False, "no dispatches go with it") for one in unused]
+    skipped += [SourceFile(str(one.path), one.format.name, False, "no dispatches belong to it") for one in unused]
     if skipped and not groups and not discovery.failures:
         why = next((one for one in skipped if one.path == str(target)), skipped[0])
-        cause = f"it holds no profile ({Path(why.path).name}: {why.note})"
+        cause = f"it contains no profile ({Path(why.path).name}: {why.note})"
         raise TuiprofError("open", cause, WHAT_OPENS, target or discovery.root)
     return list(_labelled(groups, discovery)), skipped if target is None else []
 

@@ -14,7 +14,7 @@ _LAUNCH = r"^(?:hip|cuda|cu)\w*(?:Launch\w*Kernel|GraphLaunch|LaunchByPtr|Launch
 _CAPTURE = r"Stream(Begin|End)Capture"
 _FEW = 0.001  # of the launches
 _LAST_MOMENTS = 0.02  # of the time in which kernels were launched
-_CAUSES = "Check that the profiler traces kernels and graphs, and record a shorter stretch in case its buffer was full."
+_CAUSES = "Check that the profiler traces kernels and graphs, and record a shorter period in case its buffer was full."
 
 
 def unrecorded_launches(dispatches: pl.DataFrame, events: pl.DataFrame) -> Iterator[Diagnostic]:
@@ -64,7 +64,7 @@ def _consequence(has_kernels: bool, were_queued: bool, are_many: bool) -> tuple[
     if not has_kernels:
         return "error", f"No kernel was recorded at all. {_CAUSES}"
     if were_queued:
-        return "info", "They were still queued when the profiler stopped. Synchronise before it stops to get them."
+        return "info", "They were still queued when the profiler stopped. Synchronise before it stops to record them."
     return "warning" if are_many else "info", f"Kernel totals are too low, and idle time is too high. {_CAUSES}"
 
 

@@ -66,7 +66,9 @@ def load_with_results(
     `steps_of` measures a rank's steps for its summary."""
     cache = usable_cache() if use_cache else None
     if scheduler and not cache:
-        raise TuiprofError("use --scheduler", "workers hand their results over in the cache", "Turn the cache on.")
+        raise TuiprofError(
+            "use --scheduler", "the workers need the cache to return their results", "Turn the cache on."
+        )
     plans: list[RankPlan] = []
     skipped: list[SourceFile] = []
     failures: list[Diagnostic] = []
@@ -107,7 +109,7 @@ def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
         if parts and len(parts) == len(own):
             reasons[rank] = "it was merged from the ranks' own files, which are read instead"
         else:
-            reasons |= dict.fromkeys(parts, f"{rank.plan.members[0].path.name} holds the same launches")
+            reasons |= dict.fromkeys(parts, f"{rank.plan.members[0].path.name} contains the same launches")
     views: dict[int, Rank] = {}
     for rank in sorted(ranks, key=lambda rank: -(rank.summary.sampled or (0, 0))[1]):
         if rank.summary.sampled and (first := views.setdefault(rank.summary.sampled[0], rank)) is not rank:
@@ -123,7 +125,7 @@ def _host_only(profile: ProfileData, ranks: Sequence[Rank]) -> list[Diagnostic]:
     has_kernels = any(rank.summary.rows[frame] for rank in ranks for frame in ("dispatches", "samples", "totals"))
     if has_kernels or any(one.rule == MISSING_GPU_RECORDS for one in profile.diagnostics):
         return []
-    message = f"No kernel was recorded. The profile holds only {profile.events_in_words()}. {_NO_DISPATCHES}"
+    message = f"No kernel was recorded. The profile contains only {profile.events_in_words()}. {_NO_DISPATCHES}"
     return [Diagnostic(MISSING_GPU_RECORDS, "error", message)]
 
 
@@ -200,7 +202,7 @@ def _look(path: Path, only: tuple[str, ...]) -> Survey:
     discovery = discover(path, only)
     plans, unused = plan_ranks(discovery)
     if not plans:
-        raise next(iter(discovery.failures), TuiprofError("open", "it holds no profile", WHAT_OPENS, path))
+        raise next(iter(discovery.failures), TuiprofError("open", "it contains no profile", WHAT_OPENS, path))
     files = [*(one.path for one in discovery.found), *(Path(one.path) for one in discovery.skipped)]
     stamps = settled_stamps({*files, *(file.parent for file in files), *discovery.folders}, start)
     if discovery.target:

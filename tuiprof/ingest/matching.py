@@ -26,7 +26,7 @@ def identified(passes: Sequence[Pass]) -> tuple[list[pl.DataFrame], list[str]]:
 
 
 def _by_id(frames: list[pl.DataFrame], alike: list[str]) -> list[pl.DataFrame] | None:
-    frames = [frame.with_columns(occurrence=_mended_id()) for frame in frames]
+    frames = [frame.with_columns(occurrence=_repaired_id()) for frame in frames]
     fullest = max(frames, key=lambda frame: frame["occurrence"].count()).select(*_KEY, *alike)
     if all(frame.select(fullest.columns).equals(fullest) for frame in frames):
         return None if fullest["occurrence"].has_nulls() else frames
@@ -44,7 +44,7 @@ def _by_id(frames: list[pl.DataFrame], alike: list[str]) -> list[pl.DataFrame] |
     return _with_blanks_filled(aligned, alike)
 
 
-def _mended_id() -> pl.Expr:
+def _repaired_id() -> pl.Expr:
     """An unreadable id is known if its neighbours leave room for just one."""
     id = pl.col("dispatch_id")
     before, after, row = id.shift(1), id.shift(-1), pl.int_range(pl.len())

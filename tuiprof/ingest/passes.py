@@ -47,7 +47,8 @@ def merge_passes(passes: Sequence[Pass], notes: list[Diagnostic]) -> Pass:
     )
     if partly := int(merged["partly_timed"].sum()):
         message = (
-            f"Some passes have blank or unusable times for {counted(partly, 'dispatch')}. The others give the duration."
+            f"Some passes have blank or unusable times for {counted(partly, 'dispatch')}. The duration comes from the "
+            "other passes."
         )
         notes.append(Diagnostic("bad-timestamps", "info", message))
     merged = renumbered(merged)
@@ -65,7 +66,7 @@ def add_side_passes(main: Pass, sides: Sequence[Pass], notes: list[Diagnostic]) 
     return _with_counters(launches, main, sides, [rows_of(launches, frame, key) for frame in frames], notes)
 
 
-def with_sound_times(main: Pass, timed: Pass) -> tuple[Pass, int]:
+def with_valid_times(main: Pass, timed: Pass) -> tuple[Pass, int]:
     """The table with the times of `timed`, and how many changed, if its own were pasted into the wrong rows."""
     (launches, other), key = identified([main, timed])
     names = ("start_ns", "end_ns", "duration_ns", "time_fault")
@@ -139,7 +140,7 @@ def with_unique_ids(read: Pass, path: Path, notes: list[Diagnostic]) -> Pass:
         message = f"{path} lists {counted(again, 'dispatch')} again, with the same id and times. Each counts once."
         notes.append(Diagnostic(BAD_CELL, "warning", message))
     if repeats := _count_repeats(dispatches):
-        message = f"{path} has {counted(repeats, 'dispatch')} with the id of another, numbered after the last."
+        message = f"{path} has {counted(repeats, 'dispatch')} with a duplicate id. New ids were assigned."
         notes.append(Diagnostic(BAD_CELL, "warning", message))
     return Pass(renumbered(dispatches), read.counters, read.name)
 

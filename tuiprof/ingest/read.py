@@ -53,7 +53,7 @@ def read_members(members: Sequence[Member]) -> RankFiles:
         try:
             if recording := _read(member, rank_files):
                 if member.brings == "dispatches" and _has_stand_in(member, recording, members):
-                    rank_files.skip(member, "it is cut off, and other files hold the same run")
+                    rank_files.skip(member, "it is cut off, and other files contain the same run")
                     cut_off.append((member, recording))
                 else:
                     rank_files.use(member, recording, rank_files.recordings)
@@ -133,7 +133,7 @@ def _contents(recording: Recording) -> str:
         "device description": len(recording.devices),
         "requested counter": sum(map(len, recording.requested.values())),
     }
-    held = ", ".join(counted(amount, noun) for noun, amount in amounts.items() if amount) or "no records of its own"
+    held = ", ".join(counted(amount, noun) for noun, amount in amounts.items() if amount) or "no records"
     return f"{held}; it leaves out {'; '.join(recording.left_out)}" if recording.left_out else held
 
 

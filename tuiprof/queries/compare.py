@@ -38,9 +38,9 @@ from tuiprof.report.steps import step_change_columns, step_change_summary, time_
 
 _METRICS_SHOWN = 20
 _UNITS = {
-    PER_WAVE: "In cycles per wave traced, which are not kernel time.",
-    PER_CALL: "Each call's time is shared out as its samples are.",
-    SHARE: "In shares of each side's own total: if one falls, the others rise. Add --kernel-trace for times.",
+    PER_WAVE: "In cycles per wave traced, which is not kernel time.",
+    PER_CALL: "Each call's time is split in proportion to its samples.",
+    SHARE: "In percent of each side's own total: if one falls, the others rise. Add --kernel-trace for times.",
 }
 
 
@@ -81,11 +81,11 @@ class Compare(Query):
         yield Note("", hint="--by operator groups every kernel by its operator." * ("operator" in table["paired_by"]))
         found = self.comparison(subject)
         if has_samples(found.base.study) and has_samples(found.new.study):
-            yield Note("", hint="--by loop, line, class or stall shows what moved in the code.")
+            yield Note("", hint="--by loop, line, class or stall shows what changed in the code.")
         yield from map(Note, found.caveats)
 
     def empty(self, subject: Subject) -> str:
-        return "Neither side has a kernel that is selected."
+        return "Neither side has a selected kernel."
 
 
 @dataclass(frozen=True)
@@ -110,19 +110,19 @@ class Changes(Compare):
         if table.filter(kind=METRIC).is_empty():
             yield Note(f"No metrics on both sides: use `{subject.study.vendor.commands['counters']}`.")
         elif other_hardware(comparison.base, comparison.new):
-            yield Note("Different hardware: only metrics that carry over are compared.")
+            yield Note("Different hardware: only comparable metrics are shown.")
         yield from map(Note, comparison.caveats)
         yield from (Note(line, "legend") for line in legend(table))
         yield Note("", hint="--pair NAME shows another pair." * (comparison.table["paired_by"].count() > 1))
 
     def empty(self, subject: Subject) -> str:
-        return f"The two sides record nothing of {_label(self.comparison(subject), self.pair)} that could be compared."
+        return f"The two sides have no comparable data for {_label(self.comparison(subject), self.pair)}."
 
     def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType | None:
         if rows is not result.table:
             return None
         shown = highlights(rows, _METRICS_SHOWN)
-        more = [Text("--top N or --format csv also lists the metrics that moved less.", "muted")]
+        more = [Text("--top N or --format csv also lists the metrics that changed less.", "muted")]
         return Group(text_table(shown, change_columns(shown), width), *more * (shown.height < rows.height))
 
 
@@ -169,7 +169,7 @@ class StepChanges(Compare):
     def table(self, subject: Subject) -> pl.DataFrame:
         if (table := step_changes(*self.sides(subject))) is None:
             advice = "Both need a trace with steps and without counters. --range NAME makes any range the step."
-            raise TuiprofError("compare by step", "a side has no steps, or the selection picks kernels", advice)
+            raise TuiprofError("compare by step", "one side has no steps, or the selection filters by kernel", advice)
         return table
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:

@@ -77,5 +77,5 @@ def parse_figures(text: str) -> dict[str, Any]:
     for name, figure in pairs:
         if name not in names or not (figure.isdecimal() or name == "arch"):
             advice = f"Write it like vgprs=128. The names are {', '.join(names)}."
-            raise TuiprofError("try other figures", f"'{name}={figure}' is not one", advice)
+            raise TuiprofError("try other values", f"'{name}={figure}' is not a valid setting", advice)
     return {name: figure if name == "arch" else int(figure) for name, figure in pairs}

@@ -45,7 +45,7 @@ class Metrics(Query):
         if not self.everything and (folded := folded_note(metrics(study, subject.selection, self.per, self.counters))):
             yield Note(f"{folded}.", "summary", "--all shows them, and --explain ID says what one needs.")
         if borrowing := int(table["multiplexed"].sum()):
-            yield Note(f"{borrowing:,} of the values rest on multiplexed counters, which only some launches read.")
+            yield Note(f"{borrowing:,} of the values use multiplexed counters, which only some launches measured.")
         if not study.profile.counters:
             yield Note(f"This profile has no counters. Collect them with: {study.vendor.commands['counters']}")
         yield from map(Note, misspellings(study))

@@ -66,12 +66,14 @@ class Collectives(Query):
         yield from (Note(f"{note}.") for note in absence_notes(subject.study.whole.profile))
         if not table["wait_ns"].count():
             yield Note(
-                "Waiting is not known without the same collectives on the other ranks, so it counts as transfer."
+                "Waiting time is unknown without the same collectives from the other ranks, so it is counted as "
+                "transfer time."
             )
 
     def empty(self, subject: Subject) -> str:
         if collectives(subject.study, subject.selection.only()).height:
             return super().empty(subject)
         return (
-            "No collectives: no kernel is known as communication. `communication` in settings.toml adds name patterns."
+            "No collectives: no kernel name matches a communication library. `communication` in settings.toml adds "
+            "name patterns."
         )

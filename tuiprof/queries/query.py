@@ -184,7 +184,10 @@ def _empty_ranges(subject: Subject) -> Iterator[Note]:
 
 def other_threads_note(ranges: Sequence[str]) -> str:
     names = ", ".join(ranges[:3]) + ", …" * (len(ranges) > 3)
-    return f"Another thread launched the work during {names}, and a range holds only its own thread's." * bool(ranges)
+    return (
+        f"Another thread launched the work during {names}, and a range includes only the launches of its own thread."
+        * bool(ranges)
+    )
 
 
 def pooling(subject: Subject, query: Query) -> Iterator[Note]:
@@ -199,7 +202,7 @@ def pooling(subject: Subject, query: Query) -> Iterator[Note]:
     for side, (study, selection) in sides.items():
         if len(runs := selected_runs(study, selection, sampled=query.pools == "samples")) > 1:
             effect = ", so its totals are their sum" if base else " into one result"
-            hint = f"They are {listed(runs)}. `tuiprof runs` sets them side by side, and --run NAME picks one."
+            hint = f"They are {listed(runs)}. `tuiprof runs` compares them, and --run NAME picks one."
             yield Note(f"{side.capitalize()} pools {len(runs):,} runs{effect}.", hint=hint)
 
 

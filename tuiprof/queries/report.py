@@ -148,7 +148,7 @@ class _Writer:
         if (proven := result.table.filter(pl.col("verdict").is_in(["faster", "slower"]))).height:
             first = proven.row(0, named=True)
             self._say(
-                f"The largest change is {code(first['short_name'])}: {signed_percent(first['change_pct'])} a call."
+                f"The largest change is {code(first['short_name'])}: {signed_percent(first['change_pct'])} per call."
             )
         notes = self._notes(result, "damage")  # the baseline's, which no other section would show
         moved = result.table.filter(pl.col("delta_ns").abs() >= _TELLING_PCT / 100 * pl.sum("base_ns"))
@@ -170,7 +170,7 @@ class _Writer:
             return None
         doubts = self._notes(result)
         winners = [note.text for note in result.notes if note.kind == "summary"]
-        self._say(" ".join(winners + ["See the doubts under Runs."] * bool(winners and doubts)))
+        self._say(" ".join(winners + ["See the notes under Runs."] * bool(winners and doubts)))
         variants = variants.sort(~pl.col("group").is_in(widest_group(variants)["group"].implode()), maintain_order=True)
         return Section(
             "Runs",
@@ -314,7 +314,7 @@ class _Writer:
         ignored = self.study.settings.ignore
         serious = result.table.filter(pl.col("severity") != "info")
         if serious.height:
-            self._say(f"Some numbers are doubtful: see the warnings on {', '.join(serious['rule'].head(3))}.")
+            self._say(f"Some numbers are suspect: see the warnings on {', '.join(serious['rule'].head(3))}.")
         else:
             side, but = (
                 " of the new side" * bool(self.subject.baseline),

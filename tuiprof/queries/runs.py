@@ -33,12 +33,12 @@ class Runs(WithMetrics):
         yield Note(best_run(table), "summary")
         yield Note(winner(table), "summary")
         if table["variants"].max() == 1 and table["run"].n_unique() == 1:
-            yield Note("There is only one run.", "summary", "Name several profiles, or the folder that holds them.")
+            yield Note("There is only one run.", "summary", "Give several profiles, or the folder that contains them.")
         elif table["variants"].max() == 1:
             hint = "If --kernel TEXT leaves one kernel in each run, those are compared."
             yield Note("No kernel is in more than one run.", "summary", hint)
         if table["guessed"].any():
-            yield Note(f"{GUESS} marks kernels with different names, taken as variants. They may do different work.")
+            yield Note(f"{GUESS} marks kernels with different names, treated as variants. They may do different work.")
         yield from map(Note, caveats(subject.study, table))
         if note := doubtful_time_note(subject.study, subject.selection):
             yield Note(note, hint=EXCLUDE_HINT)

@@ -75,8 +75,8 @@ class Steps(Query):
         counts = markers(study)["range"].value_counts().filter(pl.col("count") > 1) if not study.profile.job else None
         if counts is not None and counts.height:
             names = ", ".join(counts.sort("count", "range")["range"].head(5))
-            return f"No range is called a step. Name the one that is with --range NAME. These repeat: {plain(names)}."
-        marking = "Give PyTorch's profiler a schedule and call its step(), or put a range called step around each."
+            return f"No range is named like a step. Choose one with --range NAME. These ranges repeat: {plain(names)}."
+        marking = "Give PyTorch's profiler a schedule and call its step(), or put a range called step around each step."
         return f"No steps were recorded. {marking} {how_to_collect_markers(study)}"
 
 
@@ -102,7 +102,9 @@ def _edges_note(subject: Subject) -> Note:
     edges = sum(one.elapsed.length - one.span.length for one in times)
     if edges <= _NOTABLE_EDGES * sum(one.elapsed.length for one in times):
         return Note("")
-    text = f"The steps idle for {duration(edges / len(times))} more, before the first GPU event or after the last."
+    text = (
+        f"The steps are idle for another {duration(edges / len(times))}, before the first GPU event or after the last."
+    )
     return Note(text, hint="`tuiprof gaps --by cause` includes that.")
 
 
@@ -168,5 +170,5 @@ class Timeline(TimeQuery):
 def parse_window(text: str | None) -> Span | None:
     window, *more = parse_spans(text) if text else [None]
     if window and (more or window[0] == window[1]):
-        raise TuiprofError("use --between", f"'{text}' is not one stretch of time", "Write it like 1000-2500.")
+        raise TuiprofError("use --between", f"'{text}' is not a single time range", "Write it like 1000-2500.")
     return window

@@ -61,7 +61,9 @@ class Check(Query):
 
     def table(self, subject: Subject) -> pl.DataFrame:
         if subject.study.dispatch_count and not _dispatch_count(subject):  # or a typo would pass for ever
-            raise TuiprofError("check", f"the selection ({subject.selection.describe()}) has no dispatch", "Widen it.")
+            raise TuiprofError(
+                "check", f"the selection ({subject.selection.describe()}) has no dispatch", "Select more dispatches."
+            )
         return check(subject.study, subject.selection, self.fail_on)
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:

@@ -20,11 +20,11 @@ from tuiprof.report.columns import Column
 from tuiprof.report.waves import barrier_columns, execution_columns, wave_chart, wave_columns
 
 _PRINTED_LINES = 200
-_NO_WAVES = """This profile has no wave files. On an AMD GPU, record a thread trace with:
-
-rocprofv3 --att --kernel-include-regex NAME -- ./app
-
-Keep its ui_output_* folder whole. A small grid can miss the traced compute unit."""
+_NO_WAVES = (
+    "This profile has no wave files. On an AMD GPU, record a thread trace with:\n\nrocprofv3 --att "
+    "--kernel-include-regex NAME -- ./app\n\nKeep the whole ui_output_* folder. A small grid can miss the traced "
+    "compute unit."
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Waves(Query):
         if waves(study, selection).is_empty():
             kept = "The trace's wave files were not kept." if traces(study, selection) else super().empty(subject)
             return " ".join(unread_files(study, selection)) or kept
-        return "No traced wave met a barrier." if self.by == "barrier" else "Nothing ran in those cycles."
+        return "No traced wave reached a barrier." if self.by == "barrier" else "Nothing ran in those cycles."
 
     def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType | None:
         if not self.drawn:

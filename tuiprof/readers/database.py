@@ -86,7 +86,9 @@ class Database:
                 batches.extend(self._integers(table, cells, schema) or rows)
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             amount = counted(sum(batch.height for batch in batches), "row")
-            self.report("damaged-file", f"table {table} is damaged ({error}), and gave {amount}. {_AGAIN}")
+            self.report(
+                "damaged-file", f"table {table} is damaged ({error}), and only {amount} could be read. {_AGAIN}"
+            )
         return pl.concat(batches)
 
     def _integers(self, table: str, cells: Sequence[str], schema: Schema) -> list[pl.DataFrame] | None:
@@ -138,10 +140,12 @@ def opened(probe: Probe) -> Iterator[Database]:
                     database.report(TRUNCATED, f"it is cut off, so any of its tables may lack rows. {_AGAIN}")
                 if (log := probe.path.with_name(f"{probe.path.name}-wal")).is_file() and log.stat().st_size:
                     advice = "Once the profiler has ended, run `PRAGMA wal_checkpoint` on it with sqlite3."
-                    database.report(TRUNCATED, f"its latest records are still in {log.name}, unread. {advice}")
+                    database.report(
+                        TRUNCATED, f"its latest records are still in {log.name} and were not read. {advice}"
+                    )
                 if (journal := probe.path.with_name(f"{probe.path.name}-journal")).is_file():
                     advice = "Wait for the profiler to end or, if it was killed, record again."
-                    unfinished = f"{journal.name} shows that it was not written to the end, so records may be missing"
+                    unfinished = f"{journal.name} shows that writing did not finish, so records may be missing"
                     database.report(TRUNCATED, f"{unfinished}. {advice}")
                 yield database
         except (sqlite3.Error, UnicodeDecodeError) as error:

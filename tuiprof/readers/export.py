@@ -29,7 +29,7 @@ def _read(probe: Probe) -> Recording:
         raise TuiprofError("read", str(error), "Copy or export it again.", probe.path) from error
     notes = metadata.diagnostics
     if lost := next((part for part in metadata.left_out if "counter" in part), None):
-        message = f"{probe.path} leaves out {lost}, so the findings and warnings that need them are absent."
+        message = f"{probe.path} leaves out {lost}, so the findings and warnings that need them are missing."
         notes += (Diagnostic("partial-export", "info", message),)
     about = Recording(devices=metadata.devices, diagnostics=notes, left_out=metadata.left_out)
     if metadata.view == "dispatches" and {"dispatch_id", "kernel"} <= set(table.columns):
@@ -37,7 +37,7 @@ def _read(probe: Probe) -> Recording:
         return replace(about, passes=(Pass(schema.conform(table, schema.DISPATCHES, tuple(counters)), counters),))
     if metadata.view == "kernels" and {"kernel", "calls", "total_ns"} <= set(table.columns):
         return replace(about, totals=schema.conform(table, schema.TOTALS))
-    cause = f"it holds a finished {metadata.view} table, for pandas, Polars or pyarrow, and no dispatches"
+    cause = f"it contains a {metadata.view} result table for pandas, Polars or pyarrow, not dispatches"
     raise TuiprofError("explore", cause, _EXPORT_AGAIN, probe.path)
 
 

@@ -42,11 +42,11 @@ class JsonFile:
         """A file that is cut off ends with its last complete value of at most `record_depth` brackets."""
         with os_errors("read", self.probe.path, "Check the file, and the free space in the temporary folder."):
             content = self._content()
-            self._mend_text(content)
+            self._repair_text(content)
             try:
-                return self._decode_mending(content, shape, record_depth)
+                return self._decode_repairing(content, shape, record_depth)
             except RecursionError as error:
-                cause = "it is nested hundreds of levels deep, and profiles have about ten"
+                cause = "it is nested hundreds of levels deep, but profiles have about ten"
                 raise TuiprofError("read", cause, "Use the file as it was written.", self.probe.path) from error
             except msgspec.DecodeError as error:
                 raise TuiprofError("read", str(error), _AGAIN, self.probe.path) from error
@@ -68,9 +68,9 @@ class JsonFile:
             yield batch
         if refused:
             amount = counted(refused, f"{what} record")
-            self._report("bad-cell", f"{amount} could not be read and left out. The first: {first_refusal}.")
+            self._report("bad-cell", f"{amount} could not be read, left out. The first error: {first_refusal}.")
 
-    def _decode_mending(self, content: mmap.mmap, shape: type[Shape], record_depth: int) -> Shape:
+    def _decode_repairing(self, content: mmap.mmap, shape: type[Shape], record_depth: int) -> Shape:
         mended = False
         while True:
             try:
@@ -104,7 +104,7 @@ class JsonFile:
             file.readinto(content)
         return content
 
-    def _mend_text(self, content: mmap.mmap) -> None:
+    def _repair_text(self, content: mmap.mmap) -> None:
         """rocprofv3 can write stray bytes into the arguments of API calls."""
         if content[:3] == codecs.BOM_UTF8:
             content[:3] = b"   "

@@ -76,7 +76,7 @@ class Rows:
             wordy=~text.str.contains(rf'(?:^|{mark})["\s]*[-+]?\d'),
         )
         table = self._own_rows(table)
-        mended = pl.DataFrame(list(self._mended(table, lines)), {"line": pl.UInt32, "text": pl.String}, orient="row")
+        mended = pl.DataFrame(list(self._repaired(table, lines)), {"line": pl.UInt32, "text": pl.String}, orient="row")
         kept = pl.concat([table.filter("sound").select("line", "text"), mended]).sort("line")
         return "\n".join([*kept["text"], ""]).encode(), kept["line"]
 
@@ -155,7 +155,7 @@ class Rows:
         foreign = line.replace_strict(starts, default=None, return_dtype=pl.Boolean).forward_fill().fill_null(starts[0])
         return table.filter(~foreign, ~line.is_in(list(starts)))
 
-    def _mended(self, table: pl.DataFrame, lines: pl.Series) -> Iterator[tuple[int, str]]:
+    def _repaired(self, table: pl.DataFrame, lines: pl.Series) -> Iterator[tuple[int, str]]:
         """Rows that are only padded, loosely quoted or spread over lines. The others are noted as ragged."""
         first_line, done = self.line - len(lines), 0
         sound = set(table.filter("sound")["line"]) if not table["sound"].all() else set()

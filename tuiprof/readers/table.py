@@ -203,7 +203,7 @@ class Table:
             self._note(TRUNCATED, f"is cut off after {counted(count, 'complete row')}, and what followed is lost")
         elif rows.unterminated:
             open_end = (
-                "has no final line end, so if it was cut there, its last number lacks digits and later rows are lost"
+                "has no final newline. If it was cut off there, its last number is incomplete and later rows are lost"
             )
             self._note(TRUNCATED, open_end, "warning" if rows.ends_short else "info")
         self.diagnostics += zero_bytes(self.probe, rows.zeroed)
@@ -215,7 +215,7 @@ class Table:
             self._note(BAD_CELL, f"has {what}, left out: {places}")
         if rows.foreign:
             what = f"a table with other columns at line {rows.foreign[0]}, left out"
-            self._note(UNREADABLE, f"continues with {what}. Save that table as a file of its own")
+            self._note(UNREADABLE, f"continues with {what}. Save that table as a separate file")
         if bad_cells:
             cells = pl.concat(bad_cells).sort("line", maintain_order=True)
             places = "; ".join(f"line {line}, {name} is '{cell}'" for line, cell, name in cells[:_PLACES_NAMED].rows())
@@ -227,9 +227,7 @@ class Table:
 
 def zero_bytes(probe: Probe, lines: Sequence[int]) -> list[Diagnostic]:
     places = ", ".join(map(str, lines[:_PLACES_NAMED]))
-    message = (
-        f"{probe.path} has zero bytes in line {places}, as a crash leaves them. The rows that stood there are lost."
-    )
+    message = f"{probe.path} has zero bytes in line {places}, probably from a crash. The rows in that place are lost."
     return [Diagnostic(DAMAGED, "warning", message)] if lines else []
 
 

@@ -34,8 +34,8 @@ def channel_columns(table: pl.DataFrame) -> list[Column]:
 
 def no_channels(study: Study, selection: Selection) -> str:
     if study.vendor.is_nvidia:
-        return "No L2 channels: this view reads AMD's counters for each channel."
-    cause = "the profile has no counters for each channel, such as TCC_REQ[0]"
+        return "No L2 channels: this view reads AMD's counters per channel."
+    cause = "the profile has no per-channel counters, such as TCC_REQ[0]"
     return nothing_to_show(study, selection, "No L2 channels", cause)
 
 

@@ -20,13 +20,13 @@ GUESS = "≈"
 _STYLES = {"slower": "error", "faster": "good", "added": "warning", "removed": "info", "unsure": "muted", "same": ""}
 _MOVE_STYLES = {"more": "error", "less": "good", "same": "muted"}
 _PAIRINGS = {
-    "hand": "Paired by hand",
+    "hand": "Paired manually",
     "bare name": "Guessed from the name without arguments",
     "template": "Guessed from the name without template numbers",
     "function": "Guessed from the function's name",
     "operator": "Guessed from the operator",
     "similar name": "Guessed from a similar name",
-    "only kernel": "Guessed, as the only kernels",
+    "only kernel": "Guessed, because each side has only one kernel",
 }
 
 _SCALED_UNITS = ("%", "ns", "bytes")
@@ -108,7 +108,7 @@ def causes(table: pl.DataFrame) -> list[str]:
 
 def guesses(table: pl.DataFrame) -> str:
     count = int(table["guessed"].sum())
-    return f"{GUESS} marks {units.counted(count, 'guessed pair')}; --match OLD=NEW overrules a guess." if count else ""
+    return f"{GUESS} marks {units.counted(count, 'guessed pair')}; --match OLD=NEW overrides a guess." if count else ""
 
 
 def pairing(comparison: Comparison, row: Row, width: int) -> str:
@@ -200,8 +200,12 @@ def legend(table: pl.DataFrame) -> list[str]:
     """What the marks on these rows mean."""
     rules = ", ".join(table["suspect"].drop_nulls().unique().sort())
     return [
-        *(["(In parentheses): no more than the launches of one side differ."] if table["within_spread"].any() else []),
-        *([f"? marks a value in doubt: {rules}."] if rules else []),
+        *(
+            ["(In parentheses): within the variation between one side's launches."]
+            if table["within_spread"].any()
+            else []
+        ),
+        *([f"? marks a suspect value: {rules}."] if rules else []),
     ]
 
 

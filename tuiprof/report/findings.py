@@ -114,7 +114,7 @@ def to_do_list(table: pl.DataFrame, explain: bool) -> RenderableType:
     if small.height < 2:
         return findings_in_full(table, explain)
     line = f"{small.height:,} more kernels take under {_SMALL_PCT}% each, and {percent(sum(small['pct']))} together."
-    folded = Text(f"{line} --top N or --kernel NAME shows theirs.", "muted")
+    folded = Text(f"{line} --top N or --kernel NAME shows their findings.", "muted")
     return Group(findings_in_full(table.filter(~is_small), explain), Text(), Hanging(folded))
 
 
@@ -141,9 +141,9 @@ def no_findings(study: Study, selection: Selection) -> str:
         return f"No findings. {left_out}"
     counters = study.profile.counters
     if not counters and has_samples(study) and heat_of(tally(study, selection)).total:
-        lack = "No findings: no load, barrier or pipe is shown to cost 3% of a kernel."
-        return f"{lack} Counters tell more:\n\n  {study.vendor.commands['counters']}"
-    cause = "the counters are too few to tell" if counters else "the profile has no counters"
+        lack = "No findings: no load, barrier or pipe was found to cost 3% of a kernel."
+        return f"{lack} Collect counters to learn more:\n\n  {study.vendor.commands['counters']}"
+    cause = "there are too few counters" if counters else "the profile has no counters"
     if completing := completing_command(study, selection):
         return f"No findings: {cause}. To diagnose {plain(completing[0])}, run\n\n  {plain(completing[1])}"
     return nothing_to_show(study, selection, "No findings", cause)

@@ -78,7 +78,7 @@ def blame(row: Row) -> Section | None:
     if not row.get("blamed"):
         return None
     unit = "samples" if row["samples"] is not None else "cycles"
-    lines = [f"{row['blamed']:,.0f} {unit} of waiting moved here, most from {row['wait_address']:#x}"]
+    lines = [f"{row['blamed']:,.0f} {unit} of waiting attributed to this row, most from {row['wait_address']:#x}"]
     if row["ahead_instructions"] is not None:
         cycles = "" if row["ahead_cycles"] is None else f" ({row['ahead_cycles']:,.0f} cycles)"
         lines.insert(0, f"Issued {counted(row['ahead_instructions'], 'instruction')}{cycles} before its wait")
@@ -102,14 +102,14 @@ def loop(study: Study, selection: Selection, row: Row) -> Section | None:
 def _loop_facts(row: Row) -> list[str]:
     first = [units.percent(row["pct"])]
     if row["iterations_per_wave"] is not None:
-        first.append(f"{units.number(row['iterations_per_wave'])} iterations a wave")
+        first.append(f"{units.number(row['iterations_per_wave'])} iterations per wave")
     if row["cycles_per_iteration"] is not None:
         first.append(f"{row['cycles_per_iteration']:,.0f} cycles each")
     facts = [", ".join(first), f"{'Its code' if row['reason'] else 'Each'} has {row['mix']}"]
     if row["matrix_cycles"] is not None:
         need = f"Matrix instructions need {row['matrix_cycles']:,.0f} cycles ({units.percent(row['matrix_pct'])})"
         if row["matrix_pipe_pct"] is not None:
-            need += f"; {row['matrix_pipe_pct']:.0f}% with {row['waves_per_simd']:.1f} waves a SIMD"
+            need += f"; {row['matrix_pipe_pct']:.0f}% with {row['waves_per_simd']:.1f} waves per SIMD"
         facts.append(need)
     return facts
 
@@ -236,7 +236,9 @@ def _subject(by: str, row: Row) -> tuple[str, list[str]]:
     if by in SOURCE_VIEWS:
         return short_source(row["source"]) if row["source"] else NO_SOURCE, []
     shape, precision, accumulator = matrix_of(row["opcode"] or "")
-    about = [f"{shape} (M×N×K), {precision or 'unknown'} inputs, {accumulator or 'unknown'} sums"] if shape else []
+    about = (
+        [f"{shape} (M×N×K), {precision or 'unknown'} inputs, {accumulator or 'unknown'} accumulator"] if shape else []
+    )
     return (row["opcode"] or NO_INSTRUCTION) if by == "opcode" else instruction_text(row), about
 
 

@@ -154,7 +154,7 @@ def only_totals(total: Row) -> list[Text]:
     line = f"{units.counted(total['calls'], 'call')}, {units.duration(total['mean_ns'])} on average"
     if total["min_ns"] is not None and total["max_ns"] is not None:
         line += f", from {units.duration(total['min_ns'])} to {units.duration(total['max_ns'])}"
-    return [Text(line), Text("The profile has only totals, no single dispatches.", "muted")]
+    return [Text(line), Text("The profile has only totals, no individual dispatches.", "muted")]
 
 
 def hottest(study: Study, selection: Selection) -> list[Row]:

@@ -43,8 +43,8 @@ def memory_chart(table: pl.DataFrame, chosen: str | None, width: int) -> Text:
     rows += [Text.assemble(*parts) for parts in zip(*lower, strict=True)]
     units_box = _box([*[""] * 4, lds["from"], *[""] * (len(rows) - 7)], inner, chosen=False)
     lines = [Text.assemble(left, right) for left, right in zip(units_box, rows, strict=True)]
-    doubt = "; ? is in doubt" if table["load_doubt"].count() else ""
-    lines.append(Text(f"Bytes of a mean dispatch: ◀ read, ▶ written. Load is of peak{doubt}.", "muted"))
+    doubt = "; ? is suspect" if table["load_doubt"].count() else ""
+    lines.append(Text(f"Bytes per dispatch: ◀ read, ▶ written. Load is % of peak{doubt}.", "muted"))
     return clipped(lines, width)
 
 

@@ -44,7 +44,7 @@ def occupancy_detail(row: Row, width: int) -> RenderableType:
     if row["waves_per_simd"] is None:
         return Group(name, Hanging(Text(row["note"], "muted")))
     measured = "" if row["measured_pct"] is None else f", {units.percent(row['measured_pct'])} measured"
-    waves = f"{row['waves_per_simd']} of {most} {words['wave']}s a {words['simd']}"
+    waves = f"{row['waves_per_simd']} of {most} {words['wave']}s per {words['simd']}"
     lines = [Text.assemble(name, f"  {waves}, {units.percent(row['occupancy_pct'])}{measured}")]
     figures = {
         "vgprs": f"{row['vgprs']}{f'+{row_agprs}' if (row_agprs := row['agprs']) else ''} {words['registers']}",

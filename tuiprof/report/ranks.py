@@ -53,7 +53,11 @@ def job_note(study: Study, selection: Selection) -> str:
     if selection.ranks or not has_several_ranks(study):
         return ""
     lagging = ranks(study, selection).filter("straggler")["rank"]
-    notes = [f"Rank {lagging[0]} lags" if len(lagging) == 1 else f"{len(lagging):,} ranks lag"] if len(lagging) else []
+    notes = (
+        [f"Rank {lagging[0]} is slow" if len(lagging) == 1 else f"{len(lagging):,} ranks are slow"]
+        if len(lagging)
+        else []
+    )
     absent = absence_notes(study.profile)
     brief = len(absent) == 1 and absent[0].startswith("Only")
     return ". ".join([*notes, *(absent if brief or not absent else ["Some ranks are missing or damaged"])])
@@ -67,7 +71,7 @@ def rank_detail(study: Study, selection: Selection, row: Row, width: int, height
     lag = (
         f" is {units.duration(row['lag_ns'])} behind the median: {row['cause']}"
         if row["straggler"]
-        else " is no straggler"
+        else " is not a straggler"
     )
     heading = Text(units.plain(f"Rank {row['rank']}{lag}"), "warning" if row["straggler"] else "heading")
     if kernels.is_empty():

@@ -58,7 +58,7 @@ def winner(table: pl.DataFrame) -> str:
     lead = f"{best['short_name']} is fastest" + f" in {best['run']}" * (rows["run"].n_unique() > 1)
     close = f" {name(second)} is within 2%, which may be noise." * (second["vs_best"] < _WITHIN_NOISE)
     slowest = f" The slowest, {name(worst)}, takes {worst['vs_best']:,.2f}x as long."
-    return f"{lead}: {duration(best['mean_ns'])} a call.{close}{slowest * (worst['vs_best'] >= _WITHIN_NOISE)}"
+    return f"{lead}: {duration(best['mean_ns'])} per call.{close}{slowest * (worst['vs_best'] >= _WITHIN_NOISE)}"
 
 
 def best_run(table: pl.DataFrame) -> str:

@@ -60,10 +60,10 @@ def step_summary(steps: pl.DataFrame) -> str:
     parts = ", ".join(f"{share}% {name}" for name, share in sorted(shares.items(), key=lambda one: -one[1]) if share)
     line = f"A step takes {units.duration(mean['wall_ns'])}: {parts}."
     if (mean["between_ns"] or 0) > NOTABLY_APART * mean["wall_ns"]:
-        line += f" Another {units.duration(mean['between_ns'])} pass between steps."
+        line += f" Another {units.duration(mean['between_ns'])} is spent between steps."
     if odd.height:
         more = f", and {units.counted(count, 'other slow step')}" if (count := odd["step"].n_unique() - 1) else ""
-        line += f" That leaves out step {odd['step'][0]} ({units.duration(odd['wall_ns'][0])}){more}."
+        line += f" This excludes step {odd['step'][0]} ({units.duration(odd['wall_ns'][0])}){more}."
     return line
 
 

@@ -92,7 +92,7 @@ def event_columns(study: Study, table: pl.DataFrame) -> list[Column]:
 def category_detail(row: Row | None, notes: Sequence[str]) -> Text:
     """Narrow screens have no room for the meaning in the table."""
     meaning = [f"{row['category']}: {MEANINGS[row['category']]}"] if row and row["pct"] is not None else []
-    exposed = ["Exposed is the part that no compute kernel hid."] if row and row["exposed_ns"] else []
+    exposed = ["Exposed is the part that did not overlap with a compute kernel."] if row and row["exposed_ns"] else []
     return Text("\n").join([*map(Text, (*meaning, *exposed)), *(Text(note, "muted") for note in notes)])
 
 
@@ -116,7 +116,8 @@ def gap_detail(study: Study, gap: Row, width: int, height: int) -> Text:
         * bool(gap["queued_ns"]),
         "After": gap["after"],
         "Before": gap["before"],
-        "Host": call or ("in no runtime call, so in the program's own code" if calls_traced else "calls not recorded"),
+        "Host": call
+        or ("not in a runtime call, so in the program's own code" if calls_traced else "calls not recorded"),
         "Operator": gap["operator"],
         "Range": gap["range"],
     }

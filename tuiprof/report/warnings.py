@@ -143,7 +143,7 @@ def _value_columns(values: pl.DataFrame) -> list[Column]:
     if own := values["value"].count():
         shown.append(Column("value", "Here", lambda row: figure(row, "value"), right=True))
     if values["median"].count():
-        shown.append(Column("median", "Peers" if own else "Median", lambda row: figure(row, "median"), right=True))
+        shown.append(Column("median", "Others" if own else "Median", lambda row: figure(row, "median"), right=True))
         shown.append(Column("min", "Range", span, right=True, priority=3))
     origin = (replace(one, cut="middle", shrink_to=8) for one in columns(values, "pass:2 file:2"))
     return [*shown, *origin]
@@ -152,7 +152,9 @@ def _value_columns(values: pl.DataFrame) -> list[Column]:
 def _sources(found: Evidence, warning: Row) -> list[tuple[str, str]]:
     facts = []
     if found.values.height and found.peers:
-        facts.append(("Over", found.peers) if warning["dispatch_id"] is None else ("Peers", f"median of {found.peers}"))
+        facts.append(
+            ("Over", found.peers) if warning["dispatch_id"] is None else ("Others", f"median of {found.peers}")
+        )
     if found.times:
         start, end = (units.MISSING if time is None else time for time in found.times)
         facts.append(("Times", f"recorded as {start} to {end} ns"))

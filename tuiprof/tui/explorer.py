@@ -210,7 +210,7 @@ class Explorer(SheetScreen):
             if move:
                 await self._reselect(self.here().excluding(move), "Excluded; u undoes it.", move.message)
             else:
-                self.tuiprof.tell("This row stands for no dispatches that could be excluded.")
+                self.tuiprof.tell("This row has no dispatches to exclude.")
 
         self.tasks.add(exclude)
 

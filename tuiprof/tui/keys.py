@@ -24,15 +24,15 @@ def _bind(id: str, keys: str, help: str, footer: str = "", action: str = "") -> 
 
 
 BINDINGS = [
-    _bind("open", "enter", "Go deeper into this row", "open"),
+    _bind("open", "enter", "Open this row", "open"),
     _bind("back", "escape", "Go back, clear the search, or cancel slow work", "back"),
     _bind("next_view", "v", "Go to this pane's next view", "view"),
-    _bind("view_menu", "V", "Choose among this pane's views", "menu"),
+    _bind("view_menu", "V", "Choose a view of this pane", "menu"),
     _bind("next_kernel", "J", "Show the next kernel", "next kernel"),
     _bind("previous_kernel", "K", "Show the previous kernel"),
     *(_bind(one.id, one.keys, one.help, one.label, f"view_action('{one.id}')") for one in ACTIONS.values()),
     _bind("findings", "W", "Show all findings, the largest saving first", "findings"),
-    _bind("report", "E", "Write a report to hand on, as Markdown or HTML", "report"),
+    _bind("report", "E", "Write a report to share, as Markdown or HTML", "report"),
     _bind("search", "/", "Search as you type", "search"),
     _bind("filter", "f", "Filter dispatches by an expression", "filter"),
     _bind("sort", "s", "Sort by the next column", "sort"),
@@ -44,7 +44,7 @@ BINDINGS = [
     _bind("enlarge", "tab", "Enlarge the details, or shrink them again", "details"),
     _bind("open_profile", "o", "Open another profile", "open file"),
     _bind("open_baseline", "B", "Compare with another profile, or with the version before a reload", "compare"),
-    _bind("reload", "R", "Read the files again, and stay in this place", "reload"),
+    _bind("reload", "R", "Reload the files, and keep your place", "reload"),
     _bind("copy", "y", "Copy the command that reproduces this view", "copy"),
     _bind("columns", "c", "Choose columns", "columns"),
     _bind("nickname", "N", "Give this kernel a nickname"),
@@ -86,9 +86,9 @@ def remapped(keymap: Mapping[str, str]) -> tuple[list[Binding], list[TuiprofErro
     for given, keys in keymap.items():
         id = _EARLIER_IDS.get(given, given)
         if id not in known:
-            cause, advice = f"no action is called '{id}'", suggestion(id, known, "The palette shows each action's id.")
+            cause, advice = f"unknown action '{id}'", suggestion(id, known, "The palette shows each action's id.")
         elif not all(_is_key(key.strip()) for key in keys.split(",")):
-            cause, advice = f"'{keys}' names no key for {id}", 'Write keys like "R", "f5" or "ctrl+r,space".'
+            cause, advice = f"'{keys}' is not a valid key for {id}", 'Write keys like "R", "f5" or "ctrl+r,space".'
         else:
             changed[id] = known[id].with_key(keys)
             continue

@@ -79,11 +79,11 @@ async def reload(screen: SheetScreen) -> None:
     screen.before_reload = before
     screen.watch_files(files)
     if not changed:
-        screen.tuiprof.tell("Reloaded. No change to the files was noticed.")
+        screen.tuiprof.tell("Reloaded. No changed files were found.")
     elif before and screen.navigation.baseline is not before:
-        screen.tuiprof.tell(f"Reloaded. {screen.key_of('open_baseline')} and Enter compare with the version before.")
+        screen.tuiprof.tell(f"Reloaded. {screen.key_of('open_baseline')} and Enter compare with the previous version.")
     else:
-        screen.tuiprof.tell("Reloaded." + " The baseline is the version before." * bool(before))
+        screen.tuiprof.tell("Reloaded." + " The baseline is the previous version." * bool(before))
 
 
 def _kept(study: Study) -> Baseline | None:

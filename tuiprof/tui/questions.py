@@ -73,7 +73,7 @@ def filter_dispatches(screen: SheetScreen) -> None:
 async def export_view(screen: SheetScreen) -> None:
     sheet = screen.sheet
     if not sheet.result:
-        raise TuiprofError("export", "this view has no table yet", "Do as it says first.")
+        raise TuiprofError("export", "this view has no table yet", "Follow the instructions in the view first.")
     name, subject = sheet.result.query.command, sheet.result.subject
 
     table = arrange(sheet.shown, Arrangement(columns=sheet.arrangement.columns))
@@ -132,7 +132,7 @@ def nickname(screen: SheetScreen) -> None:
     async def rename(text: str) -> None:
         here, kernel = screen.here(), (screen.cursor.row or {}).get("kernel")
         if kernel not in here.base.study.short_names:
-            screen.tuiprof.tell("This row is no kernel.")
+            screen.tuiprof.tell("This row is not a kernel.")
             return
         settings = here.base.study.settings
         nicknames = {name: label for name, label in {**settings.nicknames, kernel: text}.items() if label}
@@ -142,7 +142,7 @@ def nickname(screen: SheetScreen) -> None:
         await screen.go(renamed.rewritten(partial(_relabelled, new)))
         save_setting(("nicknames", kernel), text or None)
 
-    hint = "It is remembered for this kernel's full name. Enter alone removes it"
+    hint = "It is remembered for this kernel's full name. An empty name removes it"
     screen.ask(Question("Nickname:", lambda text: screen.tasks.add(partial(rename, text.strip())), hint=hint))
 
 

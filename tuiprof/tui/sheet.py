@@ -24,9 +24,8 @@ _SHORT_TABLE = 20  # rows
 _MAIN_SHARE = 0.3  # of the width, below which the main column is never cut
 _NEED_ROWS = ("open", "search", "sort", "exclude", "export", "baseline", "enlarge", "copy", "columns")
 _CHOOSE_A_RANK = (
-    "This needs dispatches, and the job has too many to load unasked.\n\n"
-    "Choose a rank: 1 and then r list them, and Enter opens one.\n"
-    "To load every rank, start tuiprof with --detail."
+    "This view needs dispatches, and the job has too many to load automatically.\n\nChoose a rank: 1 and then r list "
+    "them, and Enter opens one.\nTo load every rank, start tuiprof with --detail."
 )
 
 
@@ -49,7 +48,9 @@ class Sheet:
     def command(self, paths: Sequence[str]) -> str:
         """The shell command that prints this table."""
         if not (result := self.result):
-            raise TuiprofError("copy the command", "this view has no table yet", "Do as it says first.")
+            raise TuiprofError(
+                "copy the command", "this view has no table yet", "Follow the instructions in the view first."
+            )
         options = (*result.subject.selection.arguments(), *self.arrangement.arguments())
         return " ".join(map(_quoted, ("tuiprof", *result.query.arguments(result.subject), *paths, *options)))
 
@@ -100,7 +101,7 @@ def compute_sheet(navigation: Navigation, width: int, earlier: Sheet | None = No
     elif withheld:
         empty = "\n\n".join([_CHOOSE_A_RANK, *(one.text for one in damage(subject))])
     elif navigation.focus and not view.kernels(context) and view.kernels(navigation.wide_context):
-        empty = "This kernel has no data here. J shows the next that has, and Esc shows all."
+        empty = "This kernel has no data here. J shows the next kernel with data, and Esc shows all."
     else:
         empty = view.empty(context, (result and result.empty) or "")
     return Sheet(

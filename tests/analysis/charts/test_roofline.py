@@ -65,7 +65,7 @@ def test_mixbench_sweeps_from_the_slope_to_the_flat_roof(shared):
 
 
 def test_a_gpu_that_counts_no_operations_is_not_told_to_collect_them():
-    assert "MI200 and later" in no_roofline(loaded(dispatch(), arch="gfx908"), ALL, "float", "hbm")
+    assert "MI200 or later" in no_roofline(loaded(dispatch(), arch="gfx908"), ALL, "float", "hbm")
 
 
 def test_nvidias_roofs_come_from_the_peaks_that_it_recorded():

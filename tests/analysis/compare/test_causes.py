@@ -27,7 +27,7 @@ def cause(base, new):
         ({}, {"times": 2}, "waves wait longer"),
         ({}, {"calls": 16}, "It is launched 16 times instead of 8."),
         ({"without": COUNTERS}, {"times": 2, "vgprs": 128, "without": COUNTERS}, "VGPRs 32 → 128"),
-        ({"without": COUNTERS}, {"times": 2, "without": COUNTERS}, "no counters tell why"),
+        ({"without": COUNTERS}, {"times": 2, "without": COUNTERS}, "no counters to show why"),
     ],
 )
 def test_a_changed_kernel_has_a_cause(base, new, words):

@@ -59,7 +59,7 @@ def test_an_empty_name_refuses_a_guess():
     assert pairs(["gemm"], ["gemm_v2"], matches=[("gemm", "")]) == {("gemm", None, None), (None, "gemm_v2", None)}
 
 
-@pytest.mark.parametrize(("name", "cause"), [("gemn_a", "Did you mean gemm_a"), ("gemm", "fits 2 kernels")])
+@pytest.mark.parametrize(("name", "cause"), [("gemn_a", "Did you mean gemm_a"), ("gemm", "matches 2 kernels")])
 def test_a_match_must_name_one_kernel(name, cause):
     with pytest.raises(TuiprofError, match=cause):
         pairs(["gemm_a", "gemm_b"], ["c"], matches=[(name, "c")])
@@ -84,7 +84,7 @@ def test_a_selection_holds_for_both_profiles_where_it_can():
     base, new = launches("k", [9000, 1000, 1000], rank="100"), launches("k", [9000, 2000, 2000], rank="200")
     comparison = compared(base, new, Selection(excluded_dispatches=((0, 0),), ranks=("200",)))
     assert comparison.table.select("base_ns", "new_ns").row(0) == (2000, 4000)
-    assert comparison.caveats == ["Only the new profile is narrowed to rank 200."]
+    assert comparison.caveats == ["Only the new profile is filtered to rank 200."]
 
 
 def test_two_kernels_of_one_profile():

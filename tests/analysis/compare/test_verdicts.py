@@ -45,7 +45,7 @@ def test_drift_and_correlated_launches_seldom_raise_an_alarm(case):
 
 def test_many_launches_do_not_turn_a_tiny_drift_into_a_change():
     row = judged(launches("k", jittered(1000, 20_000)), launches("k", jittered(1015, 20_000)))
-    assert (row["verdict"], row["note"]) == ("same", "runs can drift this much")
+    assert (row["verdict"], row["note"]) == ("same", "within run-to-run variation")
 
 
 def test_the_margin_grows_with_the_number_of_kernels():
@@ -98,7 +98,7 @@ def test_the_gap_between_shapes_is_not_taken_for_noise():
 
 def test_a_shape_that_only_one_side_has_is_left_out():
     row = judged(mixed(20, 0), mixed(20, 20, seed=1))
-    assert (row["verdict"], row["note"]) == ("same", "judged on the shapes that both have")
+    assert (row["verdict"], row["note"]) == ("same", "compared on common shapes only")
 
 
 def test_launches_that_moved_to_a_slower_shape_are_not_called_the_same():
@@ -108,7 +108,7 @@ def test_launches_that_moved_to_a_slower_shape_are_not_called_the_same():
 
 def test_a_retuned_shape_is_compared_and_pointed_out():
     row = judged(launches("k", [1000] * 9, workgroup_size=64), launches("k", [500] * 30, workgroup_size=256))
-    assert (row["verdict"], row["change_pct"], row["note"]) == ("faster", -50, "other launch shape")
+    assert (row["verdict"], row["change_pct"], row["note"]) == ("faster", -50, "different launch shape")
 
 
 def test_unlike_launches_are_judged_by_total_only_if_the_runs_did_the_same_work():
@@ -129,7 +129,7 @@ def test_one_outlier_neither_makes_nor_hides_a_slowdown():
     usual = jittered(1000, 40)
     assert judged(launches("k", usual), launches("k", [90_000, *usual[1:]]))["note"] == "only outliers differ"
     row = judged(launches("k", [90_000, *usual[1:]]), launches("k", jittered(1200, 40)))
-    assert (row["verdict"], row["note"]) == ("slower", "judged without outliers")
+    assert (row["verdict"], row["note"]) == ("slower", "compared without outliers")
 
 
 def test_unusable_times_give_no_number():
@@ -152,4 +152,4 @@ def test_student_quantiles_are_those_of_the_tables(freedom, chance, tabled):
 
 def test_the_longest_of_a_few_noisy_launches_is_no_outlier():
     row = judged(launches("k", [700, 800, 900, 1000, 1100, 1900]), launches("k", [950, 1100, 1200, 1350, 1500, 1400]))
-    assert (row["verdict"], row["note"]) == ("unsure", "launches vary too much to tell")
+    assert (row["verdict"], row["note"]) == ("unsure", "launches vary too much")

@@ -36,13 +36,13 @@ def test_device_memory_is_judged_by_what_it_can_sustain():
     (row,) = findings(loaded(dispatch(hbm=75, vector=85)), ALL).to_dicts()
     assert (
         row["evidence"]
-        == "At its roof: device memory at 75% of peak (87% of what it can sustain), the vector units at 85%"
+        == "Near the hardware limit: device memory at 75% of peak (87% of achievable), the vector units at 85%"
     )
 
 
 def test_a_kernel_that_loads_nothing_is_latency_bound():
     (row,) = findings(loaded(dispatch(l1=30)), ALL).to_dicts()
-    assert (row["finding"], row["evidence"]) == ("latency-bound", "The highest load is L1 at 30% of peak")
+    assert (row["finding"], row["evidence"]) == ("latency-bound", "The busiest unit is L1 at 30% of peak")
 
 
 def test_latency_is_not_blamed_while_a_unit_is_unmeasured():
@@ -73,14 +73,14 @@ def test_a_doubt_withholds_only_the_loads_that_rest_on_it():
     }
     assert (
         findings_left_out(study, ALL)
-        == "Left out the doubtful figures of 1 dispatch (zero-active-cycles); see the warnings."
+        == "Left out the suspect values of 1 dispatch (zero-active-cycles); see the warnings."
     )
 
 
 def test_no_bound_rests_on_a_device_figure_in_doubt():
     study = loaded(dispatch(vector=90), arch="gfx942", specs={"num_xcd": 1})  # too many CUs for one die
     assert bound(study) is None
-    assert "doubtful figures (device-spec)" in findings_left_out(study, ALL)
+    assert "suspect values (device-spec)" in findings_left_out(study, ALL)
 
 
 def test_an_empty_selection_has_no_findings():

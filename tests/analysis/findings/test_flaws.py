@@ -86,7 +86,7 @@ def test_a_flaw_that_costs_nothing_is_not_reported(harmless):
 
 def test_a_kernel_at_its_roof_is_told_so_and_nothing_else():
     (row,) = found(loaded(dispatch(**CONFLICTS, matrix=97, vgprs=256, scratch_bytes=16))).values()
-    assert (row["finding"], row["evidence"][:11]) == ("compute-bound", "At its roof")
+    assert (row["finding"], row["evidence"].partition(":")[0]) == ("compute-bound", "Near the hardware limit")
 
 
 def test_the_best_saving_comes_first_whatever_its_kernels_time():
@@ -99,10 +99,10 @@ def test_the_best_saving_comes_first_whatever_its_kernels_time():
 @pytest.mark.parametrize(
     ("launch", "limiter", "evidence"),
     [
-        ({"vgprs": 128, "agprs": 128}, "vgprs", "25% occupancy, limited by VGPRs (256 for each work-item)"),
-        ({"lds_bytes": 65536}, "lds", "13% occupancy, limited by LDS (64 KiB for each workgroup)"),
-        ({"vgprs": 256, "lds_bytes": 32768}, "vgprs", "VGPRs (256 for each work-item) and LDS (32 KiB"),
-        ({"workgroup_size": 16}, "workgroup", "A workgroup of 16 fills 25%"),
+        ({"vgprs": 128, "agprs": 128}, "vgprs", "25% occupancy, limited by VGPRs (256 per work-item)"),
+        ({"lds_bytes": 65536}, "lds", "13% occupancy, limited by LDS (64 KiB per workgroup)"),
+        ({"vgprs": 256, "lds_bytes": 32768}, "vgprs", "VGPRs (256 per work-item) and LDS (32 KiB"),
+        ({"workgroup_size": 16}, "workgroup", "A workgroup of 16 uses only 25%"),
         ({"workgroup_size": 640, "grid_size": 640_000, "vgprs": 128}, "workgroup", "only whole workgroups of 640"),
         ({"grid_size": 256 * 50}, "grid", "50 workgroups for 100 CUs leaves 50 of them idle"),
     ],
@@ -116,7 +116,7 @@ def test_low_occupancy_names_its_limiter_even_without_counters(launch, limiter, 
 def test_a_saving_that_cannot_be_bounded_is_missing_with_its_reason():
     row = found(loaded(dispatch(vgprs=256), without=COUNTERS))["low-occupancy"]
     assert (row["max_speedup"], row["saving_ns"]) == (None, None)
-    assert "nothing shows that its waves wait" in row["reason"]
+    assert "unknown whether more waves would help" in row["reason"]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_nvidia_kernels_are_described_in_nvidia_words_and_its_rules_are_credited
     rule = {"dispatch_id": 0, "rule": "CPIStall", "text": "Warps stall. Try less.", "speedup_pct": 12.3}
     study = make_study({**launch, "vgprs": [255]}, arch="sm_90", advice=[{**rule, "credit": "Nsight Compute"}])
     ours, theirs = found(study).values()
-    assert "limited by registers (255 for each thread)" in ours["evidence"]
+    assert "limited by registers (255 per thread)" in ours["evidence"]
     assert (theirs["evidence"], theirs["advice"]) == ("Estimated speedup 12%. Warps stall", "Try less.")
     assert (ours["credit"], theirs["credit"]) == ("tuiprof", "Nsight Compute")
 

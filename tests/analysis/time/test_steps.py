@@ -101,7 +101,7 @@ def test_a_large_jobs_steps_come_from_its_summaries(rows, tmp_path, monkeypatch)
 
 
 def test_without_steps_the_ranges_that_repeat_are_offered(run, tmp_path):
-    assert "--range NAME. These repeat: " in run("steps", write_job(tmp_path, step_name="batch")).stderr
+    assert "--range NAME. These ranges repeat: " in run("steps", write_job(tmp_path, step_name="batch")).stderr
 
 
 def test_a_slower_loader_shows_in_the_step_and_fails_the_check(run, rows, tmp_path):
@@ -153,14 +153,14 @@ def loop(path, between=0, first=0):
 
 def test_time_between_steps_counts_unless_the_user_chose_the_range(run, tmp_path):
     base, new = loop(tmp_path / "base.json"), loop(tmp_path / "new.json", between=8 * MS)
-    assert "Another 8 ms pass between steps" in run("steps", new).stdout
+    assert "Another 8 ms is spent between steps" in run("steps", new).stdout
     assert run("check", new, "--baseline", base).exit_code == 1
     assert run("check", new, "--baseline", base, "--range", "train_step").exit_code == 0
 
 
 def test_one_slow_step_is_named_and_does_not_pass_for_the_usual(run, rows, tmp_path):
     path = loop(tmp_path / "trace.json", first=500 * MS)
-    assert "A step takes 4.02 ms: 100% compute. That leaves out step 0 (504 ms)." in run("steps", path).stdout
+    assert "A step takes 4.02 ms: 100% compute. This excludes step 0 (504 ms)." in run("steps", path).stdout
     assert "one step only" in rows("findings", path)[0]["advice"]
 
 

@@ -32,14 +32,14 @@ def test_a_kernel_above_a_measured_roof_puts_it_in_doubt(tmp_path, run, rows, ro
     write_workload(tmp_path, [launch(0, SQ_INSTS_VALU_MFMA_MOPS_BF16=100_000, **traffic)])
     write_csv(tmp_path / "roofline.csv", [{"device": 0, "HBMBw": 1400, "MFMABF16Flops": roof}])
     assert [row["roof_in_doubt"] for row in rows("roofline", tmp_path)] == [doubted]
-    assert ("roof is in doubt" in run("roofline", tmp_path).stderr) == doubted
+    assert ("roof looks too low" in run("roofline", tmp_path).stderr) == doubted
     assert any("roof of" in row["message"] for row in rows("warnings", tmp_path)) == doubted
 
 
 def test_a_negative_count_is_marked_wherever_it_is_shown_as_zero(tmp_path, run, rows):
     write_workload(tmp_path, [launch(0, TCC_EA_RDREQ_sum=10_000, TCC_EA_RDREQ_32B_sum=10_007)])
     (row,) = [row for row in rows("metrics", tmp_path) if row["id"] == "fabric_64b_reads"]
-    assert (row["value"], row["unclamped_min"], row["suspect"]) == (0, -7, "negative count (-7) taken as 0")
+    assert (row["value"], row["unclamped_min"], row["suspect"]) == (0, -7, "negative count (-7) set to 0")
     for command in ("kernels", "dispatches"):
         assert "negative count (-7)" in run(command, tmp_path, "--metric", "fabric_64b_reads").stderr
 

@@ -26,7 +26,7 @@ def test_rules_are_listed_worst_first_with_their_share():
     study = with_diagnostics(with_cycles({1: 9e6, 5: 0, 6: 0}), Diagnostic("bad-cell", "info", "A cell is text."))
     assert warnings_by_rule(study, EVERYTHING).select("rule", "summary").rows() == [
         ("zero-active-cycles", "2 of 20 dispatches have no active cycles"),
-        ("clock-mismatch", "1 of 20 dispatches has cycles that do not fit its duration"),
+        ("clock-mismatch", "1 of 20 dispatches has a cycle count that does not match its duration"),
         ("bad-cell", "A cell is text."),
     ]
 
@@ -35,7 +35,7 @@ def test_a_fault_of_every_dispatch_is_listed_once():
     study = with_cycles(dict.fromkeys(range(20), 9e6))
     (row,) = warnings(study, EVERYTHING).to_dicts()
     assert row["dispatch_id"] is None
-    assert row["message"].startswith("All 20 dispatches, such as 0: 9,000,000 cycles")
+    assert row["message"].startswith("All 20 dispatches. For example, dispatch 0: 9,000,000 cycles")
     assert warnings(study, Selection(dispatches=((3, 4),)))["dispatch_id"].to_list() == [3, 4]
 
 

@@ -49,7 +49,7 @@ def test_a_summary_alone_gives_a_kernel_table(tmp_path, rows, name):
 
 @pytest.mark.parametrize(("name", "row"), [("7_marker_api_stats.csv", "step"), ("renamed.csv", "hipMemcpy")])
 def test_other_summaries_are_not_taken_for_kernels(tmp_path, name, row):
-    with pytest.raises(TuiprofError, match="sums up calls or copies"):
+    with pytest.raises(TuiprofError, match="summarises calls or copies"):
         load(write(tmp_path / name, [stats(row)]))
 
 

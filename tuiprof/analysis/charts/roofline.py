@@ -102,7 +102,7 @@ def roofline_caveat(study: Study, selection: Selection, precision: str, level: s
     metrics = [resource.metric for resource in (*pipes, LEVELS[level])]
     shown = [resource.name for resource in (*pipes, LEVELS[level])]
     if doubted := [name for name in shown if name in _doubted_roofs(study)]:
-        partial += f"The measured {' and '.join(doubted)} roof is in doubt, since a kernel runs above it. "
+        partial += f"The measured {' and '.join(doubted)} roof looks too low, because a kernel runs above it. "
     return (partial + included_doubts(study, selection, metrics)).strip()
 
 

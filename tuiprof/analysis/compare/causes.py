@@ -56,7 +56,7 @@ def _with_causes(comparison: Comparison) -> pl.DataFrame:
     for label in table.filter(note=BY_WAVE)["short_name"]:
         if (sides := comparison.code(label)) and (clause := what_moved(*sides)):
             causes[label] = sentence(clause) + "."
-    alone = {"added": "Only the new side launches it.", "removed": "Only the baseline launches it."}
+    alone = {"added": "Only the new profile launches it.", "removed": "Only the baseline launches it."}
     said = pl.col("short_name").replace_strict(causes, default=None, return_dtype=pl.String)
     return table.with_columns(cause=pl.coalesce(verdict.replace_strict(alone, default=None), said))
 
@@ -110,7 +110,7 @@ def _why(old: _Kernel, new: _Kernel, row: Row, comparison: Comparison) -> str:
     worked = ""
     if unit and work[unit] >= enough:
         worked = (
-            f"{unit_name(unit, words)} busy for {duration(old.busy_ns[unit])} → {duration(new.busy_ns[unit])} a call"
+            f"{unit_name(unit, words)} busy for {duration(old.busy_ns[unit])} → {duration(new.busy_ns[unit])} per call"
         )
     launch = _launch_changes(old.launch, new.launch, words, same_vendor(comparison.base, comparison.new))
     if other_hardware(comparison.base, comparison.new):
@@ -121,19 +121,19 @@ def _why(old: _Kernel, new: _Kernel, row: Row, comparison: Comparison) -> str:
     if flaw and costs[flaw] >= enough and work:
         if flaw in fast.flaws:
             cost = f"{duration(old.flaws[flaw])} → {duration(new.flaws[flaw])}"
-            return f"the cost of {flaw} {'rose' if slower else 'fell'}, at most {cost} a call"
+            return f"the cost of {flaw} {'rose' if slower else 'fell'}, at most {cost} per call"
         shown = slow.evidence[flaw]
         return f"the finding {flaw} is {'new (' if slower else 'gone (before: '}{shown[0].lower()}{shown[1:]})"
     if unit and worked:
-        limits = ", which bounds the slower side" * (slow.readings[unit] >= BUSY)
+        limits = ", which limits the slower side" * (slow.readings[unit] >= BUSY)
         return f"{'more' if slower else 'less'} work, with {worked}{limits}{f' ({launch})' if launch else ''}"
     if work and slow.readings["bound"]:
         return _waiting(old, new, slower, launch, words)
     if launch:
         return f"the launch changed: {launch}"
     if old.launch["kernel"] != new.launch["kernel"]:
-        return "another kernel does the work, and no counters tell how they differ"
-    return f"the launch is the same, and {'the counters are too few to' if work else 'no counters'} tell why"
+        return "a different kernel does the work, and there are no counters to show how they differ"
+    return f"the launch is the same, and there are {'too few' if work else 'no'} counters to show why"
 
 
 def _waiting(old: _Kernel, new: _Kernel, slower: bool, launch: str, words: Words) -> str:
@@ -141,7 +141,7 @@ def _waiting(old: _Kernel, new: _Kernel, slower: bool, launch: str, words: Words
     moved = before and after and abs(after - before) > 0.1 * max(before, after)
     details = ", ".join(filter(None, (f"occupancy {before:.0f}% → {after:.0f}%" if moved else "", launch)))
     waits = f"{words['wave']}s wait {'longer' if slower else 'less'}"
-    return f"no unit's work accounts for it, so {waits}{f' ({details})' if details else ''}"
+    return f"no unit's busy time explains it, so {waits}{f' ({details})' if details else ''}"
 
 
 def _launch_changes(old: Row, new: Row, words: Words, with_registers: bool) -> str:

@@ -137,8 +137,12 @@ def what_moved(base: Measured, new: Measured) -> str:
                 duration(abs(delta)) if unit == PER_CALL else number(abs(round(delta, 1 if unit == SHARE else None)))
             )
             clauses.append(f"{name}{' instructions' * (by == 'class')} {'+' if delta > 0 else '-'}{amount}")
-    measure = {PER_WAVE: "in cycles per wave", PER_CALL: "by its samples", SHARE: "in points of its samples"}[unit]
-    return f"{measure}, the largest moves are: {'; '.join(clauses)}" if clauses else ""
+    measure = {
+        PER_WAVE: "in cycles per wave",
+        PER_CALL: "by its samples",
+        SHARE: "in percentage points of its samples",
+    }[unit]
+    return f"{measure}, the largest changes are: {'; '.join(clauses)}" if clauses else ""
 
 
 def _variance(side: Measured, heat: pl.Expr) -> pl.Expr:

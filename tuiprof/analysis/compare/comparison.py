@@ -27,7 +27,7 @@ FIELDS = (
 )  # fmt: skip
 GROUPINGS = ("kernel", "operator")
 BY_WAVE = "per wave traced"
-NOT_KERNEL_TIME = "Cycles per wave are not kernel time, and compare only while a wave does the same work."
+NOT_KERNEL_TIME = "Cycles per wave are not kernel time. They are comparable only if each wave does the same work."
 _LABELS = {
     **dict.fromkeys(("kernel", "short_name", "paired_by", "base_kernel", "new_kernel", "operator"), pl.String),
     "guessed": pl.Boolean,
@@ -75,7 +75,7 @@ def _remembered(base: Side, new: Side, matches: tuple[tuple[str, str], ...], by:
 def _compare(base: Side, new: Side, matches: Sequence[tuple[str, str]], by: str) -> Comparison:
     old, now = base.sources(), new.sources()
     if by == "operator" and not (old["operator"].count() and now["operator"].count()):
-        raise TuiprofError("compare by operator", "a side records no operators", "Use two PyTorch profiler traces.")
+        raise TuiprofError("compare by operator", "one profile has no operators", "Use two PyTorch profiler traces.")
     pairs = pair_up(_listed(old), _listed(now), _resolved(matches, base, new), by == "operator")
     old, now = _numbered(old, [pair.base for pair in pairs]), _numbered(now, [pair.new for pair in pairs])
     table = _labels(pairs, base, new)

@@ -173,6 +173,6 @@ def find_kernel(text: str, short_names: Mapping[str, str], where: str) -> str:
         return found[0]
     if found:
         advice = f"Name one, such as {' or '.join(short_names[name] for name in found[:3])}."
-        raise TuiprofError("pair kernels", f"'{text}' fits {len(found)} kernels of {where}", advice)
+        raise TuiprofError("pair kernels", f"'{text}' matches {len(found)} kernels of {where}", advice)
     advice = suggestion(text, short_names.values(), "`tuiprof kernels` lists the names.")
     raise TuiprofError("pair kernels", f"{where} has no kernel '{text}'", advice)

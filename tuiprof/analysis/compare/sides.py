@@ -114,10 +114,10 @@ def caveats(base: Side, new: Side) -> list[str]:
         if both := int(old.is_in(now.implode()).sum()):
             found.append(f"The selection includes {counted(both, 'dispatch')} of the baseline. Select something else.")
     elif alone := (new.selection - base.selection).describe():
-        found.append(f"Only the new profile is narrowed to {alone}.")
+        found.append(f"Only the new profile is filtered to {alone}.")
     if base.counted != new.counted:
         which = "baseline" if base.counted else "new profile"
-        found.append(f"Only the {which} was timed under counter collection, which itself changes times.")
+        found.append(f"Only the {which} was timed under counter collection, which affects times.")
     elif base.counted:
         found.append("Timed under counter collection; confirm small changes with a kernel trace.")
     for name, side in (("baseline", base), ("new", new)):

@@ -15,7 +15,7 @@ FEWEST_LAUNCHES = 4
 SAME_WITHIN_PCT = 10
 _FEWEST_BLOCKS = 3
 _NOTICEABLE = 0.01
-_DRIFTED = "runs can drift this much"
+_DRIFTED = "within run-to-run variation"
 
 # How far a kernel is taken to move between two runs of one program (one standard deviation), which no launch within
 # a run can reveal. By the number of sides whose times were taken under counter collection.
@@ -53,16 +53,16 @@ def judge(launches: pl.DataFrame, drift: float, same_work: bool) -> pl.DataFrame
         _says(~enough, "a few launches take most of the time"),
         _says(~pl.col("tested"), "launches differ in shape and number"),
         _says(drifted & ~close, _DRIFTED),
-        _says(~changed & ~close, "launches vary too much to tell"),
+        _says(~changed & ~close, "launches vary too much"),
         _says(~changed & replaced, "some launches changed shape"),
         _says(~changed & (pl.col("raw_change").abs() > bound), "only outliers differ"),
     )
     remark = pl.coalesce(
-        _says(by_total, "other launches, so judged by total time"),
-        _says(pl.col("reshaped"), "other launch shape"),
+        _says(by_total, "different launches; compared by total time"),
+        _says(pl.col("reshaped"), "different launch shape"),
         _says(drifted, _DRIFTED),
-        _says(pl.col("partial"), "judged on the shapes that both have"),
-        _says((change - pl.col("raw_change")).abs() > _NOTICEABLE, "judged without outliers"),
+        _says(pl.col("partial"), "compared on common shapes only"),
+        _says((change - pl.col("raw_change")).abs() > _NOTICEABLE, "compared without outliers"),
     )
     direction = pl.when(change > 0).then(pl.lit("slower")).otherwise(pl.lit("faster"))
     return table.select(

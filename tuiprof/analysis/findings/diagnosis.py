@@ -80,7 +80,7 @@ def _findings(study: Study, selection: Selection) -> pl.DataFrame:
 
     ours = kernel_findings(study, selection)
     stalls = stall_findings(study, without_suspects(study, selection)).with_columns(
-        credit=pl.lit(OURS), reason=pl.lit("a stall is a symptom, and other waves may hide it")
+        credit=pl.lit(OURS), reason=pl.lit("a stall is only a symptom, and other waves may hide it")
     )
     at_roof = kernel_readings(study, selection).filter(pl.col("load") >= ROOF)
     told_so = ours.filter(pl.col("finding").is_in(list(BOUNDS.values()))).join(at_roof, "kernel", "semi")
@@ -188,5 +188,5 @@ def _profilers_advice(study: Study, selection: Selection) -> pl.DataFrame:
         evidence=gain.fill_null("") + parts["lead"],
         advice=parts["rest"].fill_null(""),
         credit="credit",
-        reason=pl.lit("the profiler's own rule, outside the cost model"),
+        reason=pl.lit("this is the profiler's own rule, which the cost model does not cover"),
     )

@@ -59,7 +59,7 @@ def withheld(study: Study, selection: Selection, names: Iterable[str]) -> str:
     if (found := found.filter(pl.col("doubts").is_in([*grounds, "duration_ns"]))).is_empty():
         return ""
     whose = "" if found["row"].has_nulls() else f" of {counted(found['row'].n_unique(), 'dispatch')}"
-    return f"Left out the doubtful figures{whose} ({', '.join(found['rule'].unique().sort())}); see the warnings."
+    return f"Left out the suspect values{whose} ({', '.join(found['rule'].unique().sort())}); see the warnings."
 
 
 def included_doubts(study: Study, selection: Selection, ids: Iterable[str] = ()) -> str:
@@ -68,7 +68,7 @@ def included_doubts(study: Study, selection: Selection, ids: Iterable[str] = ())
     doubts = marked_metrics(study, without_suspects(study, selection))
     rules = {
         counted(suspect["row"].n_unique(), "suspect dispatch"): set(suspect["rule"]),
-        "metrics in doubt": {doubts[id] for id in ids if id in doubts},
+        "suspect metrics": {doubts[id] for id in ids if id in doubts},
     }
     parts = [f"{what} ({', '.join(sorted(names))})" for what, names in rules.items() if names]
     return f"Includes {' and '.join(parts)}; see the warnings." if parts else ""

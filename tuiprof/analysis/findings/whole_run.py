@@ -42,7 +42,7 @@ _ONCE = 0.6  # of a cause's idle time, in its longest gap
 _ON_THE_GPU = r"(?i)dtod|device.to.device|memset|fill"
 _SMALL_COPY_BYTES = 2**20
 _SHAPE_ADVICE = {
-    GEMM: "Let the library tune for this shape, or batch it with others into a larger one.",
+    GEMM: "Autotune the library for this shape, or batch several calls into a larger one.",
     CONVOLUTION: "Try channels_last and torch.backends.cudnn.benchmark, or a larger batch.",
     ATTENTION: "Try another attention backend, or a head size of 64 or 128.",
 }
@@ -83,7 +83,9 @@ def run_findings(study: Study, selection: Selection) -> Iterator[Finding]:
         share = (most if _is_one_job(wall) else wall.exposed_communication_ns / wall.wall_ns) - explained
         if share >= _NOTABLE:
             words = _communication(study, selection, waiting_is_explained=bool(explained))
-            yield _finding(COMMUNICATION_BOUND, wall, share * wall.wall_ns, "Communication is exposed", *words)
+            yield _finding(
+                COMMUNICATION_BOUND, wall, share * wall.wall_ns, "Communication does not overlap with compute", *words
+            )
 
 
 def _is_one_job(wall: Elapsed) -> bool:
@@ -113,14 +115,14 @@ def _host_bound(causes: pl.DataFrame, gpus: int, has_steps: bool) -> tuple[str, 
     top, *others = causes.with_columns(pct=100 * pl.col("total_ns") / pl.sum("total_ns")).head(3).to_dicts()
     detail = f"; {top['pct']:.0f}% of that in {top['cause']}"
     detail += "".join(f", {one['pct']:.0f}% in {one['cause']}" for one in others if top["pct"] < 50)
-    name, advice = top["cause"].lower(), "Speed that code up, or run it while the GPU works."
+    name, advice = top["cause"].lower(), "Speed up that code, or overlap it with GPU work."
     if has_steps and top["max_ns"] * gpus >= _ONCE * top["total_ns"]:
         detail += f", mostly in one gap of {duration(top['max_ns'])}"
-        advice = "It happens in one step only. If that is warm-up, leave the step out with --exclude-range or --window."
+        advice = "It happens in one step only. If that is warm-up, exclude the step with --exclude-range or --window."
     elif top["kind"] == UNTRACED:
         advice = "Find that code with marker ranges, or with with_stack=True in PyTorch."
     elif "dataloader" in name:
-        advice = "Load data ahead: use more workers and pin_memory, or preprocess less."
+        advice = "Prefetch data: use more workers and pin_memory, or preprocess less."
     elif top["kind"] == "call" and ("alloc" in name or "free" in name):
         advice = "Allocate once and reuse the memory, or use a memory pool."
     elif "synchroni" in name:
@@ -137,7 +139,7 @@ def _launch_bound(study: Study, selection: Selection, launch: pl.DataFrame) -> t
     graphs = launch_calls(study).filter(pl.col("call").str.contains(GRAPH_LAUNCH))["correlation_id"]
     if 2 * (ids := selected(study, selection, ["correlation_id"]).to_series()).is_in(graphs.implode()).sum() > len(ids):
         return detail, "Most of them are in graphs already, so fuse kernels or use a larger batch."
-    return detail, "Launch less often: capture a graph, fuse kernels (torch.compile), or use a larger batch."
+    return detail, "Launch fewer kernels: capture a graph, fuse kernels (torch.compile), or use a larger batch."
 
 
 def _copy_bound(study: Study, selection: Selection) -> tuple[str, str]:
@@ -155,7 +157,7 @@ def _copy_bound(study: Study, selection: Selection) -> tuple[str, str]:
     elif (top["pageable_pct"] or 0) >= 50:
         advice = "Use pinned host memory, and copy on another stream while kernels run."
     elif top["bytes"] and top["bytes"] / top["calls"] < _SMALL_COPY_BYTES:
-        advice = "Join the small copies into a few large ones."
+        advice = "Combine the small copies into a few large ones."
     return detail, advice
 
 
@@ -167,7 +169,7 @@ def _communication(study: Study, selection: Selection, waiting_is_explained: boo
     waiting = 100 * float(table["wait_ns"].sum()) / float(table["total_ns"].sum())
     if waiting < 50 or waiting_is_explained:
         detail += f" at {number(top['bus_gbps'])} GB/s" if top["bus_gbps"] else ""
-        advice = "Overlap it with computing, or send less: use larger buckets or narrower types."
+        advice = "Overlap it with compute, or send less: use larger buckets or smaller data types."
         if absence_notes(study.whole.profile) or not table["wait_ns"].count():
             advice = f"It may be waiting for another rank; the traces of all ranks would show that. If not: {advice}"
         return detail, advice
@@ -212,5 +214,5 @@ def _slow_shapes(study: Study, selection: Selection) -> Iterator[Finding]:
             "advice": advice,
             "max_speedup": row["own_ns"] / (row["own_ns"] - saving),
             "saving_ns": saving,
-            "arithmetic": f"At the peak of the {roof}, it would take {row['reached']:.0f}% of its time.",
+            "arithmetic": f"At the peak of the {roof}, it would need {row['reached']:.0f}% of its time.",
         }

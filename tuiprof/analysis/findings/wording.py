@@ -26,7 +26,7 @@ class Description(NamedTuple):
 SHORT_NS = 20_000  # filling and draining a GPU takes some microseconds, which is much of such a kernel
 _FEW_REGISTERS, _MOST_REGISTERS = 64, 255  # a compiler has at least the first to use, and never more than the second
 _LIMIT = "occupancy_limit_pct"
-_NO_LOADS = "the loads of the units that it burdens were not measured"
+_NO_LOADS = "the utilisation of the affected units was not measured"
 
 _UNIT_NAMES = {
     "HBM": "device memory",
@@ -39,28 +39,28 @@ _UNIT_NAMES = {
     "compute": "compute throughput",
 }
 _RELIEF = {
-    "HBM": "Move fewer bytes: fuse kernels, reuse loaded data, or use narrower types.",
-    "L2": "Keep reused data closer: hold it in registers or stage it in {lds}.",
+    "HBM": "Move fewer bytes: fuse kernels, reuse loaded data, or use smaller data types.",
+    "L2": "Keep reused data in registers or in {lds}.",
     "address": "Use fewer, wider loads and stores, and keep reused values in registers.",
     "L1": "Use fewer, wider loads and stores, and keep reused values in registers.",
-    "LDS": "Keep reused values in registers, and read {lds} in wider words.",
-    "memory": "Move fewer bytes: reuse what it loads, in registers or {lds}.",
-    "matrix": "Use a narrower type if accuracy allows; little else will speed it up.",
-    "vector": "Do less arithmetic: use narrower types, fast maths, or the {matrix} cores.",
-    "scalar": "Hoist index arithmetic and uniform branches out of loops, or unroll them.",
-    "compute": "Issue fewer instructions: use narrower types, fast maths or {matrix} cores.",
+    "LDS": "Keep reused values in registers, and use wider {lds} reads.",
+    "memory": "Move fewer bytes: keep loaded data in registers or {lds}.",
+    "matrix": "Use a lower precision if accuracy allows; little else will speed it up.",
+    "vector": "Do less arithmetic: use a lower precision, fast maths, or the {matrix} cores.",
+    "scalar": "Move index arithmetic and uniform branches out of loops, or unroll them.",
+    "compute": "Issue fewer instructions: use a lower precision, fast maths or {matrix} cores.",
 }
 _CALLERS_RELIEF = {
-    RUNTIME: "It is the runtime's own: call it less often, or on less data.",
-    TUNED: "It is a tuned library kernel: change its sizes or its type, or let the library tune for them.",
+    RUNTIME: "This is a runtime kernel: call it less often, or on less data.",
+    TUNED: "This is a tuned library kernel: change the problem size or data type, or autotune the library for them.",
 }
 _WAITS = {
     "memory": ("global memory", "Issue independent loads early, so that more are in flight."),
     "shared": ("shared memory", "Load from shared memory into registers ahead of use."),
-    "barrier": ("barriers", "Even out the work between barriers, or use fewer of them or smaller blocks."),
-    "global_queue": ("the queue of global accesses", "Use fewer, wider loads and stores."),
-    "shared_queue": ("the queue of shared accesses", "Use fewer, wider accesses to shared memory."),
-    "dependency": ("their own last result", "Interleave independent arithmetic, as with several accumulators."),
+    "barrier": ("barriers", "Balance the work between barriers, or use fewer barriers or smaller blocks."),
+    "global_queue": ("the global memory queue", "Use fewer, wider loads and stores."),
+    "shared_queue": ("the shared memory queue", "Use fewer, wider accesses to shared memory."),
+    "dependency": ("earlier results", "Interleave independent arithmetic, for example with several accumulators."),
     "fetch": ("instructions", "Shorten the hot loop: unroll and inline less."),
 }
 
@@ -84,26 +84,28 @@ def _unit_bound(row: Row, words: Words) -> Description:
     others = [other for other, one in UNITS.items() if one.memory != unit.memory and row[other] is not None]
     if other := max(others, key=row.__getitem__, default=None):
         evidence += f", {unit_name(other, words)} at {_pct(row[UNITS[other].metric] or row[other])}"
-    arithmetic = f"With the same work, {unit_name(name, words)} would saturate after {_pct(row['load'])} of the time."
+    arithmetic = (
+        f"If {unit_name(name, words)} were 100% busy, the same work would take {_pct(row['load'])} of the time."
+    )
     if row["load"] < BUSY:
         evidence += f"; most of its time goes to dispatches with a load above {BUSY}%"
         arithmetic = "its dispatches differ too much; select one launch shape"
-    evidence = f"At its roof: {evidence}" if row["at_roof"] else sentence(evidence)
+    evidence = f"Near the hardware limit: {evidence}" if row["at_roof"] else sentence(evidence)
     return Description(unit.metric, evidence, _RELIEF[name].format_map(words), arithmetic)
 
 
 def _latency_bound(row: Row, words: Words) -> Description:
     metric = UNITS[row["busiest"]].metric if row["wave_wait_pct"] is None else "wave_wait_pct"
-    evidence = f"The highest load is {_load(row, row['busiest'], words)}"
+    evidence = f"The busiest unit is {_load(row, row['busiest'], words)}"
     evidence += _also(row, "wave_wait_pct", "; waves wait {} of the time")
-    advice = "Keep more work in flight: issue independent loads early, use fewer barriers."
+    advice = "Keep more work in flight: issue independent loads early, and use fewer barriers."
     if stalls := {reason: row[id] for reason, id in STALLS.items() if row[id]}:
         reason = max(stalls, key=stalls.__getitem__)
         metric, (awaited, advice) = STALLS[reason], _WAITS[reason]
         evidence += f"; warps wait {_pct(stalls[reason])} of the time for {awaited}"
     if row["usual_ns"] is not None and row["usual_ns"] < SHORT_NS:
         evidence += f"; it lasts only {duration(row['usual_ns'])}"
-        advice = "Fuse it or give each launch more work: it ends before the GPU is up to speed."
+        advice = "Fuse it or give each launch more work: it is too short to fill the GPU."
     else:
         evidence += _also(row, "occupancy_pct", "; occupancy is {}")
     return Description(metric, evidence, advice, _in_flight(row, row["load"], "work in flight"))
@@ -118,13 +120,12 @@ def _mixed_bounds(row: Row, words: Words) -> Description:
 
 def first_launch(row: Row, words: Words) -> Description:
     first, later = duration(row["first_ns"]), duration(row["later_ns"])
-    evidence = f"The first launch takes {first}, and later ones of its shape {later}"
+    evidence = f"The first launch takes {first}, and later ones with the same shape take {later}"
     evidence += " for the same instructions" if row["same_work"] else ""
-    advice = (
-        "Touch or prefetch its memory beforehand, or time it after a warm-up. Other findings leave that launch out."
-    )
+    advice = "Touch or prefetch its memory beforehand, or time it after a warm-up. Other findings ignore that launch."
     arithmetic = (
-        f"At the later ones' pace, {duration(row['total_ns'])} would be {duration(row['total_ns'] * row['left'])}."
+        f"At the speed of the later launches, {duration(row['total_ns'])} would be "
+        f"{duration(row['total_ns'] * row['left'])}."
     )
     return Description(None, evidence, advice, arithmetic)
 
@@ -136,20 +137,22 @@ def small_grid(row: Row, words: Words) -> Description:
     if groups < cus:
         evidence = f"A small grid: {evidence} leaves {cus - groups:,} of them idle"
         wanted = f"at least {cus:,} {group}s"
-        wanted += f", and up to {cus * math.ceil(row['times']):,} to hide waiting" * (row["times"] >= 2)
+        wanted += f", and up to {cus * math.ceil(row['times']):,} to hide latency" * (row["times"] >= 2)
     elif fill < 1 and row["rounds"] is not None and (row["rounds"] > 1 or row["times"] == 1):
         rounds = row["rounds"]
         by_slots = rounds > 1 and rounds / math.ceil(rounds) <= row["fill"] and rounds % 1 > 0
         each_round = round(groups / rounds) if by_slots else cus
         last = groups % each_round
-        evidence = f"A partial last round: {evidence} run in rounds of {each_round:,}, and the last has {last:,}"
+        evidence = (
+            f"A partial last round (tail effect): {evidence} run in rounds of {each_round:,}, and the last has {last:,}"
+        )
         wanted = f"a multiple of {each_round:,} {group}s, or many more"
     else:
         evidence = f"A small grid: {evidence} fill at most {_pct(row['limit_pct'] or 100 * fill)} of the GPU"
         wanted = f"{cus * math.ceil(groups * max(row['times'], 2) / cus):,} {group}s or more"
     if row["local_load"] is not None and row["local_load"] >= BUSY and UNITS[row["busiest"]].in_each_cu:
-        evidence += f"; on the fullest, {unit_name(row['busiest'], words)} at {_pct(row['local_load'])}"
-    how = "give each less work" if row["owner"] == OWN else "choose a smaller tile or split the reduction"
+        evidence += f"; on the busiest {cu}, {unit_name(row['busiest'], words)} at {_pct(row['local_load'])}"
+    how = "give each one less work" if row["owner"] == OWN else "choose a smaller tile or split the reduction"
     arithmetic = f"Spread evenly, the work would take {_pct(100 * fill)} of the time."
     if row["times"] > 1:
         arithmetic += f" {_in_flight(row, row['local_load'], words['wave'] + 's')}"
@@ -159,9 +162,9 @@ def small_grid(row: Row, words: Words) -> Description:
 def few_waves(row: Row, words: Words) -> Description:
     group = words["workgroup"]
     causes = {
-        "vgprs": f"{words['registers']} ({number(row['registers'])} for each {words['work_item']})",
+        "vgprs": f"{words['registers']} ({number(row['registers'])} per {words['work_item']})",
         "sgprs": f"SGPRs ({row['sgprs']})",
-        "lds": f"{words['lds']} ({size(row['lds_bytes'])} for each {group})",
+        "lds": f"{words['lds']} ({size(row['lds_bytes'])} per {group})",
         "workgroup": f"{group} size (only whole {group}s of {row['workgroup_size']:,} fit)",
     }
     limiters = [row["limiter"]] if row["limiter"] == "workgroup" else row["limiters"]
@@ -173,9 +176,9 @@ def few_waves(row: Row, words: Words) -> Description:
     if row["limiter"] == "workgroup":
         advice = f"Try {group}s of 128 or 256 {words['work_item']}s."
     if row["left"] is None:
-        why = "without the loads of all units, nothing shows that its waves wait"
+        why = "not all units were measured, so it is unknown whether more waves would help"
         return Description(
-            _LIMIT, evidence, f"Only if counters show that it waits: {advice[0].lower()}{advice[1:]}", why
+            _LIMIT, evidence, f"Only if counters show that it is latency-bound: {advice[0].lower()}{advice[1:]}", why
         )
     return Description(_LIMIT, evidence, advice, _in_flight(row, row["local_load"], words["wave"] + "s"))
 
@@ -183,7 +186,7 @@ def few_waves(row: Row, words: Words) -> Description:
 def empty_lanes(row: Row, words: Words) -> Description:
     group, lanes = words["workgroup"], round(row["workgroup_size"] / row["filled"] / row["group_waves"])
     evidence = (
-        f"A {group} of {row['workgroup_size']:,} fills {_pct(100 * row['filled'])} of its {words['wave']}s' lanes"
+        f"A {group} of {row['workgroup_size']:,} uses only {_pct(100 * row['filled'])} of its {words['wave']}s' lanes"
     )
     return Description(_LIMIT, evidence, f"Make the {group} size a multiple of {lanes}.", _relief(row, words))
 
@@ -191,9 +194,9 @@ def empty_lanes(row: Row, words: Words) -> Description:
 def lds_bank_conflicts(row: Row, words: Words) -> Description:
     share = row["lds_avoidable_conflict_pct"]
     parts = [] if share is None else [f"{_pct(share)} of {words['lds']} cycles"]
-    parts += [] if row["left"] is None else [f"{_pct(row['excess'])} of the kernel's"]
+    parts += [] if row["left"] is None else [f"{_pct(row['excess'])} of kernel time"]
     advice = (
-        "Swizzle the tile's index, or pad its rows by one whole access (16 B for float4), which keeps them aligned."
+        "Swizzle the tile's index, or pad its rows by one access width (16 B for float4) so that they stay aligned."
     )
     metric = "lds_conflict_share_pct" if row["lds_conflict_load_pct"] is None else "lds_conflict_load_pct"
     return Description(metric, f"Bank conflicts take {' and '.join(parts)}", advice, _relief(row, words))
@@ -201,31 +204,31 @@ def lds_bank_conflicts(row: Row, words: Words) -> Description:
 
 def lds_unaligned(row: Row, words: Words) -> Description:
     share = 100 * row["excess"] / row[local("LDS")]
-    evidence = f"Unaligned accesses take {_pct(share)} of LDS cycles and {_pct(row['excess'])} of the kernel's"
-    advice = "Start every row of the tile at a multiple of its widest access: pad by 8 or 16 B, not by one element."
+    evidence = f"Unaligned accesses take {_pct(share)} of LDS cycles and {_pct(row['excess'])} of kernel time"
+    advice = "Align every row of the tile to its widest access: pad by 8 or 16 B, not by one element."
     return Description("lds_unaligned_load_pct", evidence, advice, _relief(row, words))
 
 
 def uncoalesced_access(row: Row, words: Words) -> Description:
-    evidence = f"Accesses take {row['access_spread']:.1f}× the cache lookups of contiguous ones"
+    evidence = f"Accesses need {row['access_spread']:.1f}× as many cache lookups as coalesced ones"
     if lookups := row["l1_lookups_per_instruction"]:
-        evidence += f": {lookups:.0f} for each instruction"
-    advice = "Give neighbouring {work_item}s neighbouring, aligned addresses, or transpose in {lds}."
+        evidence += f": {lookups:.0f} per instruction"
+    advice = "Make adjacent {work_item}s access adjacent, aligned addresses, or transpose in {lds}."
     return Description("access_spread", evidence, advice.format_map(words), _relief(row, words))
 
 
 def narrow_accesses(row: Row, words: Words) -> Description:
     width = row["global_load_lane_bytes"]
-    narrow = "" if width is None else f"the mean global load takes {number(round(width, 1))} B a thread"
+    narrow = "" if width is None else f"the average global load is {number(round(width, 1))} B per thread"
     if (share := row["narrow_instruction_share"]) is not None and share >= 0.5:
-        narrow = f"{_pct(100 * min(share, 1))} of its accesses take 4 B a lane or less"
-    advice = "Load and store 16 B for each {work_item}, as with float4"
+        narrow = f"{_pct(100 * min(share, 1))} of its accesses are 4 B per lane or less"
+    advice = "Load and store 16 B per {work_item} (for example float4)"
     if row["ends_waiting"]:
         evidence = f"{sentence(narrow)}, and keep {_load(row, 'HBM', words)}"
         return Description("hbm_load_pct", evidence, f"{advice}.".format_map(words), _relief(row, words))
     if row["address"] is None:
         stalls = sum(row[STALLS[queue]] or 0 for queue in ("global_queue", "shared_queue"))
-        evidence = f"Warps wait {_pct(stalls)} of the time for room in the queues of loads and stores"
+        evidence = f"Warps wait {_pct(stalls)} of the time for the load and store queues"
     else:
         busy = _pct(row["address_load_pct"] or row["address"])
         evidence = f"Loads and stores keep {unit_name('address', words)} {busy} busy"
@@ -237,45 +240,45 @@ def narrow_accesses(row: Row, words: Words) -> Description:
 
 def register_spills(row: Row, words: Words) -> Description:
     registers, requests = row["vgprs"] or 0, row["spill_request_count"]
-    advice = "Keep fewer values alive: unroll less, or split the kernel."
+    advice = "Reduce register pressure: unroll less, or split the kernel."
     if 0 < registers < _MOST_REGISTERS:
-        advice = "Allow more registers with __launch_bounds__, or keep fewer values alive."
+        advice = "Allow more registers with __launch_bounds__, or reduce register pressure."
     evidence = f"Each {words['work_item']} keeps {size(row['scratch_bytes'])} in {words['scratch']} memory"
     if requests:
-        evidence = f"Spilled registers cost {number(requests)} memory requests in each launch"
+        evidence = f"Spilled registers cost {number(requests)} memory requests per launch"
     evidence += f", beside {registers} {words['registers']}" if registers else ""
     if not requests and 0 < registers < _FEW_REGISTERS:
-        evidence += ": so few suggest a private array or a call"
-        advice = "Index private arrays only by constants, and inline the functions it calls."
-    arithmetic = "no counter here tells how often it is accessed"
+        evidence += ": with so few, the likely cause is a private array or a function call"
+        advice = "Index private arrays only with constants, and inline function calls."
+    arithmetic = "no collected counter shows how often it is accessed"
     if row["left"] is not None:
         assumed = "" if row["spill_access_share"] is not None else "If each word is stored and loaded once, "
         arithmetic = (
-            f"{sentence(assumed + 'it makes')} {_pct(100 * row['spill_share'])} of the accesses. {_relief(row, words)}"
+            f"{sentence(assumed + 'it causes')} {_pct(100 * row['spill_share'])} of the accesses. {_relief(row, words)}"
         )
     return Description("spill_request_count" if requests else "scratch_per_work_item", evidence, advice, arithmetic)
 
 
 def divergence(row: Row, words: Words) -> Description:
     evidence = f"Only {_pct(row['active_lane_pct'])} of the {words['lane']}s are active in the average instruction"
-    advice = "Group the work so that the {lane}s of a {wave} take the same branches.".format_map(words)
+    advice = "Reorder the work so that the {lane}s of a {wave} take the same branches.".format_map(words)
     return Description("active_lane_pct", evidence, advice, _relief(row, words))
 
 
 def low_cache_hit_rate(row: Row, words: Words) -> Description:
     evidence = f"The hit rate is {_pct(row['l2_hit_pct'])} in L2" + _also(row, "l1_hit_pct", " and {} in L1")
-    advice = "If it reads any data twice, tile the work to fit the cache. Streams just miss."
-    return Description("l2_hit_pct", evidence, advice, "no counter tells how much of the data is read twice")
+    advice = "If it reads any data twice, tile the work to fit the cache. Streamed data always misses."
+    return Description("l2_hit_pct", evidence, advice, "no counter shows how much of the data is read twice")
 
 
 def atomic_contention(row: Row, words: Words) -> Description:
     stalls, skew = (row["atomic_stall_load_pct"] or 0) >= 1, row["atomic_slice_skew"] or 0
     parts = [_also(row, "atomic_request_pct", "make up {} of L2 requests")]
     parts += [_also(row, "atomic_stall_load_pct", "stall L1 for {} of the kernel's cycles")] if stalls else []
-    parts += [f"load one slice of L2 {skew:.0f}× as much as the mean one"] if skew >= 2 else []
+    parts += [f"load one slice of L2 {skew:.0f}× as much as the average slice"] if skew >= 2 else []
     evidence = f"Atomics {' and '.join(filter(None, parts))}"
     evidence += ", while no unit is busy" if row["bound"] == LATENCY else ""
-    advice = "Combine values in the {wave} or in {lds}, then issue one atomic for each {workgroup}."
+    advice = "Reduce values in the {wave} or in {lds}, then issue one atomic per {workgroup}."
     metric = "atomic_stall_load_pct" if stalls else "atomic_request_pct"
     return Description(metric, evidence, advice.format_map(words), _relief(row, words))
 
@@ -283,7 +286,11 @@ def atomic_contention(row: Row, words: Words) -> Description:
 def start_up(row: Row) -> str:
     """The last step of the arithmetic, where it matters."""
     short = row["usual_ns"] is not None and row["usual_ns"] < 50 * START_UP_NS
-    return f" {duration(START_UP_NS)} of each launch's {duration(row['usual_ns'])} stay as start-up." if short else ""
+    return (
+        f" {duration(START_UP_NS)} of each launch's {duration(row['usual_ns'])} is launch overhead, which remains."
+        if short
+        else ""
+    )
 
 
 def _relief(row: Row, words: Words) -> str:
@@ -292,19 +299,20 @@ def _relief(row: Row, words: Words) -> str:
     unit, next_unit = row["relieved"], unit_name(row["next_unit"], words)
     limit = f"{next_unit} at {_pct(row['next_load'])}"
     if row["ends_waiting"]:
-        return f"Without it, the waiting could end, until {limit} saturates."
+        return f"After a fix, the next limit is {next_unit}, now at {_pct(row['next_load'])}."
     fall = f"from {_pct(row[local(unit)])} to {_pct(row[f'after_{unit}'])}"
-    whole = f"the busiest unit's {_pct(row['local_load'])}" if row["bound"] else "all the time"
+    whole = f"the busiest unit's {_pct(row['local_load'])}" if row["bound"] else "the kernel's time"
     return (
-        f"Without it, the load on {unit_name(unit, words)} falls {fall}. That is {row['excess']:.0f} points of "
-        f"{whole}; the busiest is then {limit}. So at least {_pct(100 * row['left'])} of the time is left."
+        f"After a fix, the load on {unit_name(unit, words)} falls {fall}. That is {row['excess']:.0f} percentage "
+        f"points of {whole}. The busiest unit is then {limit}, so at least {_pct(100 * row['left'])} of the time "
+        "remains."
     )
 
 
 def _in_flight(row: Row, load: float, what: str) -> str:
     times, reached = number(round(row["times"], 1)), 100 * (1 - (1 - load / 100) ** row["times"])
     becomes = f"1 − (1 − {load / 100:.2g})^{times} = {_pct(reached)}"
-    return f"With {times}× the {what}, the busiest unit's {_pct(load)} becomes {becomes}."
+    return f"With {times}× the {what}, the busiest unit's load of {_pct(load)} becomes {becomes}."
 
 
 def _pct(value: float) -> str:
@@ -318,4 +326,4 @@ def _also(row: Row, reading: str, template: str) -> str:
 def _load(row: Row, unit: str, words: Words) -> str:
     measured = row[UNITS[unit].metric] or row[unit]
     text = f"{unit_name(unit, words)} at {_pct(measured)} of peak"
-    return text + (f" ({_pct(row[unit])} of what it can sustain)" if unit == "HBM" and row[unit] >= 10 else "")
+    return text + (f" ({_pct(row[unit])} of achievable)" if unit == "HBM" and row[unit] >= 10 else "")

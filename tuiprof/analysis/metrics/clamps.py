@@ -24,7 +24,7 @@ def clamped(study: Study, selection: Selection, formulas: Mapping[str, Node]) ->
 
 
 def clamp_mark(lowest: float) -> str:
-    return f"negative count ({number(lowest)}) taken as 0"
+    return f"negative count ({number(lowest)}) set to 0"
 
 
 def _clamped_count(formula: Node) -> Node | None:

@@ -65,10 +65,16 @@ def _cautions(study: Study, selection: Selection, metric: Metric, row: dict[str,
         message = next(iter(warnings(study, selection, [rule])["message"]), "see the warnings")
         yield "caution", f"suspect ({rule})", None, "", message
     if row["multiplexed"]:
-        yield "caution", "multiplexed", None, "", "only some launches read its counters; the others borrow their values"
+        yield (
+            "caution",
+            "multiplexed",
+            None,
+            "",
+            "only some launches measured its counters; the others reuse those values",
+        )
     if row["above_peak"]:
-        soft = "sound data can pass this peak a little, as when counters come from different passes"
-        hard = "the hardware cannot do this, so a counter, a time or a device figure is wrong"
+        soft = "valid data can slightly exceed this peak, for example when counters come from different passes"
+        hard = "the hardware cannot do this, so a counter, a time or a device spec is wrong"
         yield (
             "caution",
             "above peak",
@@ -105,7 +111,7 @@ def _source(study: Study, variants: Variants) -> str:
 def _origin(study: Study, name: str) -> str:
     if counter := study.profile.counters.get(name):
         where = f", pass {counter.pass_name.removeprefix('pass_')}" if counter.pass_name else ""
-        return f"counter{where}" + ", partly filled in from sibling launches" * counter.filled
+        return f"counter{where}" + ", partly filled in from similar launches" * counter.filled
     if name in SPECS:
         sources = dict.fromkeys(device.specs[name].source for device in study.devices_in_use if name in device.specs)
         return f"{SPECS[name]} ({' and '.join(sources)})"

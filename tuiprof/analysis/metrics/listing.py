@@ -38,7 +38,7 @@ def find_metric(study: Study, wanted: str) -> Metric:
     if len({metric.same_as or metric.id for metric in alike}) == 1:
         return alike[0]
     advice = suggestion(wanted, known, "`tuiprof metrics --list` gives the ids.")
-    advice = f"Choose among {', '.join(metric.id for metric in alike)}." if alike else advice
+    advice = f"Choose from {', '.join(metric.id for metric in alike)}." if alike else advice
     raise TuiprofError("compute", f"there is no metric with the id '{wanted}'", advice)
 
 
@@ -69,7 +69,7 @@ def misspellings(study: Study) -> list[str]:
         for lacking in dict.fromkeys(node for node in walk_used(study.scope.named(name)) if isinstance(node, Missing)):
             if lacking.name[:1].isupper() and (advice := suggestion(lacking.name, study.profile.counters)):
                 remarks.append(
-                    f"{place.path}, line {place.line}: {name} needs {lacking.name}, which is absent. {advice}"
+                    f"{place.path}, line {place.line}: {name} needs {lacking.name}, which is missing. {advice}"
                 )
     return remarks
 

@@ -98,7 +98,7 @@ def metric_formulas(study: Study, ids: Iterable[str]) -> dict[str, Node]:
         elif (id := find_metric(study, wanted).id) == wanted:
             formulas[id] = study.scope.named(id)
         else:
-            raise TuiprofError("compute", f"'{wanted}' is not a metric's id", f"Did you mean {id}?")
+            raise TuiprofError("compute", f"'{wanted}' is not a metric id", f"Did you mean {id}?")
     return formulas
 
 

@@ -38,7 +38,7 @@ def breakdown(study: Study, selection: Selection, by: str = "category") -> pl.Da
 
     Idle time is `unreliable` where launches left no GPU record.
     A category that the data cannot support has no row; `caveats` says why."""
-    require_choice(by, GROUPINGS, "grouping", "break the time down")
+    require_choice(by, GROUPINGS, "grouping", "break down the time")
     figures = study.remember(("breakdown", selection), lambda: _figures(study, selection))
     amounts = pl.col("total_ns", "exposed_ns", "span_ns")
     table = figures.group_by(*GROUPINGS[by], "category", maintain_order=True).agg(

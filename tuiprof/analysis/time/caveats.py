@@ -73,7 +73,7 @@ def suspect_span_note(study: Study, selection: Selection) -> str | None:
     events, one_only = counted(count, "suspect event"), count == 1
     if span - sound_span > _NOTABLE_SHARE * span:
         without = f"without {'it' if one_only else 'them'} the span is {duration(sound_span)}"
-        return f"{events} set{'s' * one_only} the span of {duration(span)}; {without}. {EXCLUDE_HINT}"
+        return f"{events} set{'s' * one_only} the time span of {duration(span)}; {without}. {EXCLUDE_HINT}"
     return f"Busy and idle time include {events}. {EXCLUDE_HINT}"
 
 
@@ -86,7 +86,7 @@ def unrecorded(study: Study, selection: Selection) -> list[str]:
     notes = []
     for lacking, what, effect in (
         (processes - copying, "copies", "any would show as idle"),
-        (processes - calling, "host calls", "what the host did is left out"),
+        (processes - calling, "host calls", "host activity is not shown"),
     ):
         part = "" if lacking == processes else f" for {len(lacking)} of {len(processes)} processes"
         notes += [f"No {what} were recorded{part}, so {effect}."] if lacking else []

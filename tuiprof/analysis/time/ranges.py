@@ -52,7 +52,7 @@ def matching_markers(study: Study, texts: Sequence[str], strict: bool = True) ->
             raise TuiprofError("select a range", "this profile has no marker ranges", how_to_collect_markers(study))
         if strict and found.is_empty():
             advice = suggestion(text, names.head(1000), "`tuiprof kernels --by range` lists them.")
-            raise TuiprofError("select a range", f"no marker range is named like '{text}'", advice)
+            raise TuiprofError("select a range", f"no marker range matches '{text}'", advice)
         chosen.append(found)
     return known.filter(pl.col("range").is_in(pl.concat(chosen).implode()))
 

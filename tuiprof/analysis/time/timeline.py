@@ -69,7 +69,7 @@ def process_label(process: Process) -> str:
 def find_process(study: Study, selection: Selection, label: str) -> Process:
     known = {process_label(process): process for process in processes(study, selection)}
     if label not in known:
-        advice = suggestion(label, known, f"Those with a timeline include {', '.join(list(known)[:5]) or 'none'}.")
+        advice = suggestion(label, known, f"Processes with a timeline include {', '.join(list(known)[:5]) or 'none'}.")
         raise TuiprofError("show the timeline", f"no selected process is called '{label}'", advice)
     return known[label]
 

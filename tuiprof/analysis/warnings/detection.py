@@ -81,7 +81,7 @@ def require_rules(study: Study, ids: Iterable[str], operation: str) -> None:
         for id in unknown:
             if id not in known:
                 advice = suggestion(id, known, f"The rules are {', '.join(known)}.")
-                raise TuiprofError(operation, f"there is no rule '{id}'", advice)
+                raise TuiprofError(operation, f"unknown rule '{id}'", advice)
 
 
 def _of_measurement(study: Study) -> pl.DataFrame:
@@ -136,7 +136,7 @@ def limits_of(rules: Mapping[str, Rule], settings: Settings) -> dict[str, Limits
     for id, changes in settings.thresholds.items():
         if id not in rules:
             advice = suggestion(id, adjustable, f"The rules with thresholds are {', '.join(adjustable)}.")
-            raise _refusal(f"no rule '{id}' has thresholds", advice)
+            raise _refusal(f"'{id}' is not a rule with thresholds", advice)
         _check(rules[id], changes)
     return {id: {**rule.thresholds, **settings.thresholds.get(id, {})} for id, rule in rules.items()}
 

@@ -50,7 +50,7 @@ def warnings_by_rule(study: Study, selection: Selection, rules: Sequence[str] = 
     groups = warnings(study, selection, rules).group_by("rule", maintain_order=True)
     rows = []
     for rule, severity, message, count in groups.agg(pl.first("severity", "message"), pl.len()).rows():
-        example = f"{count:,} such as: {message}" if count > 1 else message
+        example = f"{count:,} warnings, for example: {message}" if count > 1 else message
         summary = _tally(rule, concerned[rule], total) if concerned[rule] and rule in RULES else example
         rows.append((rule, severity, concerned[rule] or None, count, summary, message))
     return pl.DataFrame(rows, SUMMARY, orient="row")
@@ -106,7 +106,9 @@ def _once_for_each_process(study: Study, found: pl.DataFrame) -> pl.DataFrame:
     everywhere = (pl.col("row").count().over(keys) == pl.col("size")) & (pl.col("size") >= THROUGHOUT)
     everywhere = (everywhere & pl.col("row").is_not_null()).fill_null(False)
     first = found.filter(everywhere).sort(SEVERITY, descending=True, maintain_order=True).unique(keys, keep="first")
-    message = pl.format("All {} dispatches, such as {}: {}", whole(pl.col("size")), "dispatch_id", "message")
+    message = pl.format(
+        "All {} dispatches. For example, dispatch {}: {}", whole(pl.col("size")), "dispatch_id", "message"
+    )
     first = first.with_columns(message=message).drop(_DISPATCH_FIELDS).sort(keys)
     return pl.concat([found.filter(~everywhere), first], how="diagonal").drop("size")
 
@@ -138,7 +140,9 @@ def _once_for_all_files(found: pl.DataFrame) -> pl.DataFrame:
     alike = ("rule", "severity", "wording")
     found = found.with_columns(wording=wording).with_columns(repeats=pl.len().over(alike))
     many = overall & (pl.col("repeats") >= THROUGHOUT)
-    message = pl.format("{} alike, which --rule {} lists. The first: {}", whole(pl.col("repeats")), "rule", "message")
+    message = pl.format(
+        "{} similar warnings; --rule {} lists them. The first: {}", whole(pl.col("repeats")), "rule", "message"
+    )
     shared = [pl.when(~many | (pl.col(key).n_unique().over(alike) == 1)).then(key) for key in PROCESS_KEY]
     found = found.with_columns(*shared, message=pl.when(many).then(message).otherwise("message"))
     return found.filter(~many | pl.struct(alike).is_first_distinct()).select(FIELDS)

@@ -40,7 +40,7 @@ def _is_rocprof_copy(probe: Probe) -> bool:
 
 FORMATS = (
     by_product("analysis table", _is_analysis, "an earlier analysis wrote it"),
-    by_product("profiler's notes", lambda probe: _OWN_NOTES.fullmatch(probe.path.name), "it holds no measurements"),
+    by_product("profiler's notes", lambda probe: _OWN_NOTES.fullmatch(probe.path.name), "it contains no measurements"),
     by_product("rocprof by-product", _is_rocprof_copy, "it only repeats rocprof's CSV files"),
     by_product(
         "rocprofv3 runtime trace",
@@ -51,11 +51,11 @@ FORMATS = (
     by_product(
         "streamed counters",
         lambda probe: probe.header("Counter_Name", "Counter_Value", "Timestamp"),
-        "its readings belong to moments, not to dispatches",
+        "its readings are per point in time, not per dispatch",
     ),
     by_product(
         "rocprofv2 markers",
         lambda probe: probe.header("Domain", "ROCTX_ID", "Timestamp"),
-        "it does not tell the start of a range from a single mark",
+        "it does not distinguish the start of a range from a single marker",
     ),
 )

@@ -10,7 +10,7 @@ from tuiprof.readers.probe import Probe
 
 
 def _explain_analysis(probe: Probe) -> Recording:
-    cause = "it holds the results of `rocprof-compute analyze`, and no counters"
+    cause = "it contains the results of `rocprof-compute analyze`, and no counters"
     raise TuiprofError("read", cause, "Open the workload folder that was analysed.", probe.path)
 
 

@@ -36,7 +36,7 @@ def _gathered(table: Table, fields: Columns, reading: Columns, key: list[str]) -
     at_once = {name: place for name, place in {**fields, **reading}.items() if name not in later}
     firsts, parts, count = [], list[Readings](), 0
     for block, more in table.blocks_with_more(at_once):
-        block = _mended(block.with_row_index("row"), key)
+        block = _repaired(block.with_row_index("row"), key)
         first, numbers = _distinct(block.select(key))
         described = block.drop("counter", "value")[first]
         rows = described.drop_in_place("row").to_numpy()
@@ -49,7 +49,7 @@ def _gathered(table: Table, fields: Columns, reading: Columns, key: list[str]) -
     return launches[first], Readings.joined(parts).renumbered(numbers)
 
 
-def _mended(block: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+def _repaired(block: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """Every row of a launch repeats its description, so a damaged cell in it costs nothing."""
     if block["counter"].has_nulls():
         block = block.drop_nulls("counter")

@@ -37,7 +37,7 @@ def _read(probe: Probe) -> Recording:
         parts.append(Readings.of(rows["launch"].to_numpy(), rows["counter_name"], rows["counter_value"]))
         orphans += block.height - rows.height
     if orphans:
-        message = f"{probe.path} has {counted(orphans, 'reading')} of no known dispatch, left out."
+        message = f"{probe.path} has {counted(orphans, 'reading')} for unknown dispatches, left out."
         notes.append(Diagnostic(BAD_CELL, "warning", message))
     passes = pivot_counters(launches, Readings.joined(parts), str(probe.path), add_repeats=True) or (Pass(launches),)
     return Recording(passes, diagnostics=(*table.diagnostics, *notes, *more_notes))
@@ -47,7 +47,7 @@ def _sibling(probe: Probe, kind: str, signature: tuple[str, ...]) -> tuple[pl.Da
     name = f"{kind}_{probe.path.name.partition('_')[2]}".removesuffix(".gz")
     path = next((one for one in map(probe.path.with_name, (name, f"{name}.gz")) if one.is_file()), None)
     if path is None or not Probe(path).header(*signature):
-        cause = f"it names no kernels, and {name}.gz is missing or unreadable"
+        cause = f"it has no kernel names, and {name}.gz is missing or unreadable"
         raise TuiprofError("read", cause, "Copy the whole workload folder.", probe.path)
     table = Table.find(Probe(path), *signature)
     rows = table.read(launch_columns(table) | table.locate({"symbol": (pl.Int64, "kernel_id")}))

@@ -55,7 +55,9 @@ def _read(probe: Probe) -> Recording:
     rows = pl.concat(batches)
     if rows.is_empty():
         advice = "Record with `rocprofv3 --kernel-trace --output-format csv -- ./app`, or copy the file again."
-        raise TuiprofError("read", "it holds no kernels, copies or calls that rocprofv3 recorded", advice, probe.path)
+        raise TuiprofError(
+            "read", "it contains no kernels, copies or calls that rocprofv3 recorded", advice, probe.path
+        )
     kernels = rows.filter(category="kernel").sort("correlation_id", "start_ns", nulls_last=True)
     kernels = kernels.with_columns(kernel="name", gpu=agent_number("agent"), dispatch_id=pl.int_range(1, pl.len() + 1))
     others = rows.filter(pl.col("category") != "kernel").with_columns(gpu=copy_gpu(), queue=None)
@@ -89,7 +91,7 @@ def _packets(probe: Probe, notes: list[Diagnostic]) -> Iterator[Any]:
     if unreadable:
         notes.append(Diagnostic(BAD_CELL, "warning", f"{probe.path} has {counted(unreadable, 'unreadable packet')}."))
     if discarded:
-        message = f"{probe.path} lacks records, as Perfetto's buffer was full. Raise --perfetto-buffer-size."
+        message = f"{probe.path} is missing records, because Perfetto's buffer was full. Raise --perfetto-buffer-size."
         notes.append(Diagnostic(TRUNCATED, "warning", message))
 
 

@@ -85,7 +85,7 @@ def _agents(tables: Tables) -> Iterator[tuple[int, Agent]]:
         try:
             agent = msgspec.json.decode(details or "{}", type=Agent)
         except (msgspec.DecodeError, RecursionError) as error:
-            tables.database.report("bad-cell", f"the figures of agent {number} cannot be read: {error}.")
+            tables.database.report("bad-cell", f"the specs of agent {number} cannot be read: {error}.")
             agent = Agent()
         yield key, msgspec.structs.replace(agent, name=name or "", product_name=product or "", logical_node_id=number)
 
@@ -120,7 +120,7 @@ def _passes(tables: Tables, dispatches: pl.DataFrame) -> tuple[Pass, ...]:
     lists = sdk_tables.listed_readings(sdk_tables.summed_readings(readings), tables.texts("info_pmc", "name"))
     if orphans := int(lists.join(dispatches, "launch", "anti")["value"].list.len().sum()):
         amount = counted(orphans, "counter reading")
-        tables.database.report("bad-cell", f"no dispatch goes with {amount}, so they are left out.")
+        tables.database.report("bad-cell", f"no dispatch matches {amount}, so they are left out.")
     launches = dispatches.join(lists, "launch", maintain_order="left")
     if not launches.height:
         return ()

@@ -57,5 +57,5 @@ FORMATS = (
         named="kernel_stats|domain_(trace|stats)|kernels_summary",
         precedence=1,
     ),
-    by_product("other summary", lambda probe: probe.header(*_SIGNATURE), "it sums up calls or copies, not kernels"),
+    by_product("other summary", lambda probe: probe.header(*_SIGNATURE), "it summarises calls or copies, not kernels"),
 )

@@ -67,7 +67,7 @@ def metrics_of(rows: pl.DataFrame) -> tuple[dict[str, Counter], pl.DataFrame]:
     for kind, what, unit, name, value, how, count in _by_kind(rows).rows():
         stack, _, part = what.partition(".")
         section, label = (_STACKS[stack], part) if stack in _STACKS else (_KINDS.get(kind, kind), what)
-        meaning = f"Cycles for each instruction, {_STACK_PARTS[part]}. " if part in _STACK_PARTS else ""
+        meaning = f"Cycles per instruction, {_STACK_PARTS[part]}. " if part in _STACK_PARTS else ""
         meaning += f"{how} over {counted(count, 'component')}." if count > 1 else "As the simulator reported it."
         counters[name], values[name] = (
             Counter(name, section=section, label=label, unit=unit, description=meaning),
@@ -88,8 +88,8 @@ def idle_notes(path: Path, rows: pl.DataFrame) -> list[Diagnostic]:
     units = rows.filter(pl.col("kind") == "CU", _WHAT.is_in(["cu_CPI", "CPIStack.total"]))
     idle = units.filter(_VALUE.is_null())["where"].n_unique()
     message = (
-        f"{path}: {idle:,} of {counted(units['where'].n_unique(), 'compute unit')} ran no instructions, "
-        "so their CPI is missing. The CPI stack is that of the others."
+        f"{path}: {idle:,} of {counted(units['where'].n_unique(), 'compute unit')} ran no instructions, so their CPI "
+        "is missing. The CPI stack covers the other units."
     )
     return [Diagnostic("idle-units", "info", message)] if idle else []
 

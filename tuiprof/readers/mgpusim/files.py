@@ -43,11 +43,11 @@ def _recording(path: Path, rows: pl.DataFrame, diagnostics: Sequence[Diagnostic]
     rows = described(rows)
     if rows.is_empty():
         raise TuiprofError(
-            "read", "it holds no metrics", "Check that the simulation ran with -timing, to its end.", path
+            "read", "it contains no metrics", "Check that the simulation ran with -timing, and finished.", path
         )
     distinct, notes = rows.unique("name", keep="first", maintain_order=True), list(diagnostics)
     if repeats := rows.height - distinct.height:
-        message = f"{path} has {counted(repeats, 'row')} for a component and metric that came before, left out."
+        message = f"{path} has {counted(repeats, 'row')} repeating an earlier component and metric, left out."
         notes.append(Diagnostic(BAD_CELL, "warning", message))
     counters, values = metrics_of(distinct)
     time = distinct.filter(pl.col("where").str.to_lowercase() == "driver", pl.col("what") == "kernel_time")["value"]

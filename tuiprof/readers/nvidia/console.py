@@ -144,7 +144,7 @@ def _up_to(pattern: str, lines: pl.DataFrame, header: Header, probe: Probe) -> t
 def open_end(probe: Probe, lines: pl.DataFrame) -> list[Diagnostic]:
     """A last cell with neither quotes nor a line end could have been longer."""
     is_open = lines.tail(1).filter(TEXT.str.contains(r'[^",;|\t]$')).height
-    message = f"{probe.path} has no final line end, so if it was cut there, its last cell is incomplete."
+    message = f"{probe.path} has no final newline. If it was cut off there, its last cell is incomplete."
     return [Diagnostic(TRUNCATED, "info", message)] if is_open else []
 
 

@@ -69,7 +69,7 @@ def _read(probe: Probe) -> Recording:
     is_units = rows.select(pl.all_horizontal(pl.col(fields).is_null())).to_series()
     units = rows.filter(is_units).select(pl.selectors.by_name(*metrics).fill_null("")).rows()
     if rows.height and not is_units[0] and any("time" in name or "bytes" in name for name in metrics):
-        advice = "Put it back, or export the page again: values are scaled, and mean nothing without it."
+        advice = "Restore it, or export the page again: the values are scaled, and cannot be read without it."
         raise TuiprofError("read", "the row of units is missing", advice, probe.path, table.header.line + 1)
     rows = rows.with_columns(units=(is_units.cum_sum().cast(pl.Int64) - 1).clip(0)).filter(~is_units)
     rows = rows.drop_nulls("dispatch_id")

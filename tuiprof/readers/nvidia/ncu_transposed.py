@@ -38,7 +38,7 @@ def _read(probe: Probe) -> Recording:
     fields = {column_key(name): cells for *cells, name, _ in rows.filter(~is_metric).rows()}
     metrics = rows.filter(is_metric)
     if metrics.is_empty():
-        raise TuiprofError("read", "it holds no metrics", "Export the raw page again.", probe.path)
+        raise TuiprofError("read", "it contains no metrics", "Export the raw page again.", probe.path)
     launches = pl.DataFrame({"dispatch_id": pl.Series(ids).cast(pl.Int64, strict=False)}).with_columns(
         kernel=pl.Series(
             next((fields[key] for key in _KERNEL_NAMES if key in fields), [None] * len(ids)), dtype=pl.String

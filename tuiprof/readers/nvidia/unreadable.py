@@ -42,7 +42,7 @@ def _has_failed(probe: Probe) -> bool:
 
 def _read_log(probe: Probe) -> Recording:
     said = " ".join(one.message.partition(": the ")[2] for one in complaints(probe, read_lines(probe))[:1])
-    cause = f"it holds a profiler's messages but no table that tuiprof reads{said and '; the '}{said}"
+    cause = f"it contains a profiler's messages but no table that tuiprof reads{said and '; the '}{said}"
     advice = "Profile with `ncu --csv --log-file ncu.csv` or `nvprof --csv --print-gpu-trace --log-file trace.csv`."
     raise TuiprofError("read", cause, advice, probe.path)
 
@@ -68,7 +68,7 @@ OTHER_TABLES = (
     _refusal(
         "Nsight Compute summary",
         lambda probe: find_header(probe, "Kernel Name", "Invocations", "Process ID"),
-        "it summarises launches and lists none",
+        "it has only a summary, not the individual launches",
         lambda path: "Export the report again without `--print-summary`.",
     ),
     _refusal(
@@ -86,5 +86,5 @@ OTHER_TABLES = (
     Format(
         "NVIDIA profiler's log of a failure", "whole", lambda probe: has_banner(probe) and _has_failed(probe), _read_log
     ),
-    Format("NVIDIA profiler's log", "export", has_banner, _read_log, note="it holds only the profiler's messages"),
+    Format("NVIDIA profiler's log", "export", has_banner, _read_log, note="it contains only the profiler's messages"),
 )

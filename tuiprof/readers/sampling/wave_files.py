@@ -101,7 +101,7 @@ def read_lines(folder: Path) -> pl.DataFrame:
 def read_wave(path: Path) -> Wave:
     wave = _decode(path, _WaveFile).wave
     if not (0 <= wave.begin <= wave.end < _LARGEST and 0 <= (wave.cu or 0) < _LARGEST):
-        raise TuiprofError("read", "its begin and end are no stretch of time", _AGAIN, path)
+        raise TuiprofError("read", "its begin and end are not a valid time range", _AGAIN, path)
     return wave
 
 
@@ -200,7 +200,7 @@ def _numbers(lists: Raw, least_width: int, path: Path) -> NDArray[np.int64]:
         return np.empty((0, least_width), np.int64)
     width = text.count(b",", 0, text.find(b"]")) + 1
     if flat.translate(None, b"0123456789,-") or b",," in flat or width < least_width:
-        raise TuiprofError("read", "a list holds something other than rows of whole numbers", _AGAIN, path)
+        raise TuiprofError("read", "a list contains something other than rows of whole numbers", _AGAIN, path)
     numbers = np.fromstring(flat.strip(b","), np.int64, sep=",")
     if len(numbers) != height * width:
         raise TuiprofError("read", "the rows of a list differ in length", _AGAIN, path)

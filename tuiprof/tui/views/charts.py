@@ -116,7 +116,7 @@ class OccupancyView(_Interpretation):
 
     @action("i", "what if")
     def try_figures(self, context: Context, cursor: Cursor) -> Ask:
-        """Try other figures, such as vgprs=128 lds=32768. Nothing goes back to the recorded ones."""
+        """Try other values, such as vgprs=128 lds=32768. An empty answer restores the recorded ones."""
 
         def tried(text: str) -> Move:
             what_if = replace(self.what_if, **parse_figures(text)) if text.strip() else Occupancy()
@@ -126,17 +126,17 @@ class OccupancyView(_Interpretation):
 
     @action("minus", "fewer registers")
     def fewer_registers(self, context: Context, cursor: Cursor) -> Move:
-        """Try eight vector registers fewer."""
+        """Try eight fewer vector registers."""
         return self._with_registers(cursor, -8)
 
     @action("plus", "more")
     def more_registers(self, context: Context, cursor: Cursor) -> Move:
-        """Try eight vector registers more."""
+        """Try eight more vector registers."""
         return self._with_registers(cursor, 8)
 
     def _with_registers(self, cursor: Cursor, step: int) -> Move:
         if not cursor.row or cursor.row["vgprs"] is None:
-            return Move(message="The profile has no register count for this kernel. i tries one.")
+            return Move(message="The profile has no register count for this kernel. Press i to enter one.")
         what_if = replace(self.what_if, vgprs=max(cursor.row["vgprs"] + step, 1))
         return Move(replace(self, what_if=what_if), cursor=cursor.index, deeper=False)
 
@@ -189,18 +189,18 @@ class RooflineView(_Interpretation):
 
     @action("T", "precision")
     def next_precision(self, context: Context, cursor: Cursor) -> Move:
-        """Count the operations of the next precision."""
+        """Switch to the next precision."""
         precision = after(self.precision, precisions_in_use(context.study, context.selection))
         return Move(replace(self, precision=precision), cursor=cursor.index, deeper=False)
 
     @action("M", "memory")
     def next_memory_level(self, context: Context, cursor: Cursor) -> Move:
-        """Count the bytes of the next level of memory."""
+        """Switch to the next memory level."""
         return Move(replace(self, level=after(self.level, list(LEVELS))), cursor=cursor.index, deeper=False)
 
     @action("d", "per")
     def point_for_each_dispatch(self, context: Context, cursor: Cursor) -> Move:
-        """Draw a point for each dispatch, or for each kernel again."""
+        """Switch between a point per dispatch and a point per kernel."""
         return Move(replace(self, by=after(self.by, ("kernel", "dispatch"))), deeper=False)
 
 

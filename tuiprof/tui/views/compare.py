@@ -58,7 +58,7 @@ class CompareView(View):
     def lead(self, context: Context, result: Result) -> str:
         found = self.comparison(context)
         verdicts = (note.text for note in result.notes if note.kind in ("headline", "summary"))
-        return "Other GPU. " * other_hardware(found.base, found.new) + " ".join(verdicts)
+        return "Different GPU. " * other_hardware(found.base, found.new) + " ".join(verdicts)
 
     def note(self, context: Context, result: Result) -> str:
         """The other caveats go with the details."""
@@ -93,13 +93,13 @@ class CompareView(View):
 
     @action("m", "match")
     def match_kernels(self, context: Context, cursor: Cursor) -> Move | Ask | None:
-        """Pair this kernel with one of the other side, or part a pair."""
+        """Pair this kernel with one in the other profile, or unpair it."""
         if not (row := cursor.row):
             return None
         found, is_new = self.comparison(context), row["verdict"] != "removed"
         own, other = (found.new, found.base) if is_new else (found.base, found.new)
         if (kernel := row["new_kernel" if is_new else "base_kernel"]) is None:
-            return Move(message="This row stands for several kernels, and only single ones are paired by hand.")
+            return Move(message="This row has several kernels. Only single kernels can be paired manually.")
         name = own.study.short_names[kernel]
 
         def matched(text: str) -> Move:
@@ -110,7 +110,7 @@ class CompareView(View):
 
         unpaired_first = sorted(found.pairs.values(), key=lambda pair: pair.paired_by is not None)
         kernels = kernels_of(one for pair in unpaired_first for one in (pair.base if is_new else pair.new))
-        prompt = "Was (empty unpairs):" if is_new else "Became:"
+        prompt = "Old name (empty to unpair):" if is_new else "Became:"
         return Ask(prompt, matched, [other.study.short_names[kernel] for kernel in kernels])
 
 
@@ -184,7 +184,7 @@ class CodeView(View):
         return f"by {self.by}"
 
     def title(self) -> str:
-        return f"what moved, by {self.by}"
+        return f"what changed, by {self.by}"
 
     def query(self, context: Context) -> CodeChanges | None:
         pair = self.parent.comparison(context).pairs.get(self.label) if context.baseline else None

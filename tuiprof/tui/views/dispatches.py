@@ -19,7 +19,7 @@ from tuiprof.tui.views.metrics import MetricsView
 from tuiprof.tui.views.timeline import launch_in_timeline
 
 
-def gravest_warning(row: Row) -> str | None:
+def worst_warning(row: Row) -> str | None:
     return "error" if row["suspect"] else "warning" if row["warnings"] else None
 
 
@@ -41,7 +41,7 @@ class DispatchesView(View):
         return Dispatches(context.metric_columns, self.counters)
 
     def marked(self, row: Row) -> str | None:
-        return gravest_warning(row)
+        return worst_warning(row)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         return kernel_summary(context.study, self.only(context, cursor.row), width, height) if cursor.row else None

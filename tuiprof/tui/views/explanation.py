@@ -26,7 +26,7 @@ class MetricView(View):
 
     @action("P", "pin")
     def pin_metric(self, context: Context, cursor: Cursor) -> Move | None:
-        """Make this metric a column of Kernels and Dispatches, or take it away again."""
+        """Add this metric as a column of Kernels and Dispatches, or remove it."""
         if not (id := self.current(cursor)):
             return None
         if id in context.metric_columns:

@@ -121,7 +121,7 @@ class HotspotsView(View):
 
     @action("C", "causes")
     def show_causes(self, context: Context, cursor: Cursor) -> Move:
-        """Move each wait's stall to the memory instructions that it waits for."""
+        """Attribute each wait's stall to the memory instructions that it waits for."""
         return Move(HotspotsView(_CAUSES.get(self.by, "cause"), self.within))
 
 
@@ -179,7 +179,7 @@ class AddressView(ListingView):
         """Jump to the memory instruction that this one most likely waits for."""
         found = awaited(context.study, cursor.row) if cursor.row else []
         if not found:
-            return Move(message="This instruction waits for nothing that could be found.")
+            return Move(message="Could not find what this instruction waits for.")
         return self._jump_to(context, found[0].site)
 
     @action("less_than_sign", "writer")
@@ -194,7 +194,7 @@ class AddressView(ListingView):
 
     @action("F", "fold")
     def fold_cold_code(self, context: Context, cursor: Cursor) -> Move:
-        """Show the cold code, or fold it again."""
+        """Unfold or fold the cold code."""
         return Move(replace(self, fold=not self.fold, at=cursor.row["site"] if cursor.row else None), deeper=False)
 
     def _follow(self, context: Context, uses: Sequence[Use], role: str) -> Move:
@@ -211,7 +211,7 @@ def listing_at(context: Context, site: int) -> AddressView:
 
 _CAUSES = {"instruction": "cause", "line": "cause-line"}
 _NARROWS = {"stall": ("stall_reason", "stall"), "opcode": ("opcode", "opcode"), "class": ("class", "instruction_class")}
-_NO_SOURCE = "Its source file was not found. Say where it is with --source-map OLD=NEW."
+_NO_SOURCE = "Its source file was not found. Give its location with --source-map OLD=NEW."
 
 
 def hotspots_by(by: str) -> HotspotsView:

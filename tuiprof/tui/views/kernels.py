@@ -25,7 +25,7 @@ from tuiprof.report.ranks import job_note, rank_detail
 from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.compare import CompareView
-from tuiprof.tui.views.dispatches import DispatchesView, gravest_warning
+from tuiprof.tui.views.dispatches import DispatchesView, worst_warning
 from tuiprof.tui.views.timeline import launch_in_timeline
 
 
@@ -68,7 +68,7 @@ class KernelsView(View):
         return self.only(context, row) if row.get("short_name") else None
 
     def marked(self, row: Row) -> str | None:
-        return gravest_warning(row)
+        return worst_warning(row)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         if not (row := cursor.row):
@@ -102,14 +102,14 @@ class KernelsView(View):
         fields = [*PROCESS_KEY, "correlation_id", "start_ns", "end_ns", "duration_ns"]
         longest = selected(context.study, self.only(context, cursor.row), fields).top_k(1, by="duration_ns")
         if longest.is_empty():
-            return Move(message="No single launches of this row are loaded.")
+            return Move(message="No individual launches of this row are loaded.")
         return launch_in_timeline(context, longest.row(0, named=True))
 
     @action("r", "ranks")
     def show_ranks(self, context: Context, cursor: Cursor) -> Move:
-        """Show which rank lags."""
+        """Show which rank is slow."""
         if not has_several_ranks(context.study):
-            return Move(message="This profile has one rank. Open the folder that holds those of the whole job.")
+            return Move(message="This profile has one rank. Open the folder that contains all ranks of the job.")
         return Move(RanksView())
 
 

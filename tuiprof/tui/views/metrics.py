@@ -70,12 +70,12 @@ class MetricsView(MetricView):
 
     @action("a", "raw")
     def raw_counters(self, context: Context, cursor: Cursor) -> Move:
-        """Show every raw counter, or the metrics again."""
+        """Switch between raw counters and metrics."""
         return Move(replace(self, counters=not self.counters, cursor_on=""), deeper=False)
 
     @action("F", "")
     def unfold(self, context: Context, cursor: Cursor) -> Move:
-        """Show the metrics that were not collected, or fold them away."""
+        """Show or hide the metrics that were not collected."""
         return Move(replace(self, unfolded=not self.unfolded, cursor_on=self.current(cursor)), deeper=False)
 
     @action("right_square_bracket", "block")
@@ -85,7 +85,7 @@ class MetricsView(MetricView):
 
     @action("left_square_bracket", "")
     def previous_block(self, context: Context, cursor: Cursor) -> Move:
-        """Go to the start of this hardware block, or of the one before."""
+        """Go to the start of this hardware block, or of the previous one."""
         starts = _block_starts(cursor)
         return Move(cursor=max([row for row in starts if row < cursor.index] or starts, default=0))
 

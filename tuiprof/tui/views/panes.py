@@ -130,14 +130,14 @@ def _steps_on_both_sides(context: Context) -> object:
 _HOTSPOTS = {
     "instruction": "The hottest instructions",
     "line": "The hottest source lines",
-    "cause": "The memory instructions that waits are for",
-    "cause-line": "The source lines that waits are for",
+    "cause": "The memory instructions that cause the waits",
+    "cause-line": "The source lines that cause the waits",
     "loop": "Time in each loop",
     "source": "The source file, with each line's share",
-    "address": "The disassembly in its own order",
+    "address": "The disassembly, in address order",
     "stall": "Stall reasons, and what to try for each",
     "opcode": "Time by opcode",
-    "class": "Time by class of instruction",
+    "class": "Time by instruction class",
     "kernel": "Each kernel's share of the samples",
     "call-site": "Inlined code, at the line that calls it",
     "lanes": "Instructions that leave lanes idle",
@@ -145,7 +145,7 @@ _HOTSPOTS = {
 _LISTED = (
     Entry(KernelsView(), "Time by kernel", _kernels),
     Entry(RunsView(), "Variants of each kernel side by side", _several_runs),
-    Entry(RanksView(), "Which rank lags", _several_ranks),
+    Entry(RanksView(), "Which rank is slow", _several_ranks),
     Entry(OperatorsView(), "Operators by input shape, with their rates", _grouped("operator")),
     Entry(OperatorsView("module"), "Operators by Python module", _stacks),
     Entry(OperatorsView("line"), "Operators by Python line", _stacks),
@@ -159,17 +159,17 @@ _LISTED = (
     Entry(DispatchesView(counters=True), "Every launch with its raw counters", _counters),
     Entry(MetricsView(), "Metrics and counters, with their formulas", _counters),
     Entry(FindingsView(), "What to try, the largest saving first", lambda c: _launches(c) or has_samples(c.study)),
-    Entry(RooflineView(), "Rates against the GPU's peaks", lambda context: has_operations(context.study.whole)),
+    Entry(RooflineView(), "Achieved rates and the GPU's peaks", lambda context: has_operations(context.study.whole)),
     Entry(MemoryView(), "Traffic between the caches and memory", _memory),
     Entry(ChannelsView(), "How evenly the L2 channels are used", lambda context: has_channels(context.study.whole)),
-    Entry(OccupancyView(), "What limits occupancy, and what-if figures", _grouped("shape")),
+    Entry(OccupancyView(), "What limits occupancy, and what-if values", _grouped("shape")),
     *(Entry(hotspots_by(by), _HOTSPOTS[by], _sampled(by)) for by in hotspots.GROUPINGS),
-    Entry(WarningsView(), "Doubtful measurements by rule", _warnings),
-    Entry(OffendersView(), "Doubtful measurements by dispatch", _warnings),
+    Entry(WarningsView(), "Suspect measurements by rule", _warnings),
+    Entry(OffendersView(), "Suspect measurements by dispatch", _warnings),
     Entry(TimelineView(), "Kernels, copies and host calls over time", _times),
     Entry(StepsView(), "Where each training step's time went", _steps),
     Entry(BreakdownView(), "Time in kernels, copies and idle", _kernels),
-    Entry(BreakdownView("gpu"), "That breakdown for each GPU", _several_gpus),
+    Entry(BreakdownView("gpu"), "The time breakdown per GPU", _several_gpus),
     Entry(CausesView(), "Idle time by what the host was doing", _timeline),
     Entry(GapsView(), "The longest idle gaps", _timeline),
     Entry(WavesView(), "The waves of a thread trace", _waves),
@@ -192,7 +192,7 @@ def siblings(view: View) -> Sequence[Entry]:
         found = parent.comparison(context) if context.baseline and parent.by == "kernel" else None
         return found and label in found.pairs and found.code(label)
 
-    code = (Entry(CodeView(parent, label, by), f"What moved in the code, by {by}", sampled) for by in CODE_GROUPINGS)
+    code = (Entry(CodeView(parent, label, by), f"What changed in the code, by {by}", sampled) for by in CODE_GROUPINGS)
     return (Entry(PairView(parent, label), "The metrics and resources that changed", _launches), *code)
 
 

@@ -19,7 +19,7 @@ from tuiprof.report.runs import sweep_chart
 from tuiprof.tui.view import Context, Cursor, Move, View
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.compare import CompareView, PairView
-from tuiprof.tui.views.dispatches import gravest_warning
+from tuiprof.tui.views.dispatches import worst_warning
 
 _PLOT_LINES, _LEAST_PLOT_LINES, _SUMMARY_LINES = 9, 5, 4
 
@@ -42,7 +42,7 @@ class RunsView(View):
         return " ".join(note.text for note in result.notes if note.kind == "caveat")
 
     def marked(self, row: Row) -> str | None:
-        return gravest_warning(row)
+        return worst_warning(row)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType | None:
         if not (row := cursor.row):

@@ -100,12 +100,12 @@ class TimelineView(TimeView):
 
     @action("left_square_bracket,H", "")
     def pan_earlier(self, context: Context, cursor: Cursor) -> Move | None:
-        """Pan to earlier times, skipping those when nothing ran."""
+        """Pan to earlier times, skipping periods in which nothing ran."""
         return self._panned(context, cursor, -1)
 
     @action("right_square_bracket,L", "pan")
     def pan_later(self, context: Context, cursor: Cursor) -> Move | None:
-        """Pan to later times, skipping those when nothing ran."""
+        """Pan to later times, skipping periods in which nothing ran."""
         return self._panned(context, cursor, 1)
 
     @action("z", "focus")
@@ -123,7 +123,7 @@ class TimelineView(TimeView):
 
     @action("space", "select")
     def select_window(self, context: Context, cursor: Cursor) -> Move | None:
-        """Make the visible time the selection of every pane."""
+        """Select the visible time range in every pane."""
         if not (shown := self._shown(context)):
             return None
         (run, rank), window = shown
@@ -142,7 +142,7 @@ class TimelineView(TimeView):
 
     @action("a", "")
     def list_host_calls(self, context: Context, cursor: Cursor) -> Move:
-        """List host API calls and operators too, or hide them."""
+        """Show or hide host API calls and operators."""
         return Move(replace(self, host=not self.host, cursor_on=_event_key(cursor.row)), deeper=False)
 
     def _shown(self, context: Context) -> tuple[Process, Span] | None:
@@ -189,7 +189,7 @@ def launch_in_timeline(context: Context, dispatch: Row) -> Move:
     process = (dispatch["run"], dispatch["rank"])
     selection = context.selection.without(*KERNEL_FILTERS)
     if dispatch["start_ns"] is None or process not in processes(context.study, selection):
-        return Move(message=no_timeline(context.study, selection) or "This dispatch is on no timeline.")
+        return Move(message=no_timeline(context.study, selection) or "This dispatch is not on any timeline.")
     calls = launch_calls(context.study).filter(
         run=process[0], rank=process[1], correlation_id=dispatch["correlation_id"] or -1
     )

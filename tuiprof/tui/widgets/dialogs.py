@@ -18,7 +18,7 @@ from textual.widgets import SelectionList, Static
 from tuiprof.model.units import plain
 from tuiprof.tui.keys import Key
 
-_LEGEND = "Marks:  ! a fault   ? doubtful   i some left out   – missing, never 0"
+_LEGEND = "Marks:  ! error   ? warning   i some left out   – missing, never 0"
 # All bindings have priority, so that they run before the next key is routed.
 _bind = partial(Binding, priority=True)
 

@@ -47,7 +47,7 @@ def test_cycles_are_shared_among_the_dies():
     columns = {"duration_ns": 10_000, "GRBM_GUI_ACTIVE": [8 * 20_000, 8 * 200_000]}
     study = study_of(columns, arch="gfx942", specs={"num_xcd": 8, "cu_per_gpu": 304, "total_l2_chan": 128})
     assert found(study, CLOCK) == {1: "warning"}
-    assert message(study, CLOCK).startswith("200,000 cycles on each die in 10 µs would take a clock of 20 GHz")
+    assert message(study, CLOCK).startswith("200,000 cycles per die in 10 µs would need a clock of 20 GHz")
 
 
 def test_cycles_may_come_from_the_slowest_pass():

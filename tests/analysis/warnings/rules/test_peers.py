@@ -49,7 +49,7 @@ def test_slowness_with_a_reason_is_no_outlier(columns):
 def test_a_launch_with_other_instructions_is_noted():
     study = study_of({"SQ_INSTS_VALU": with_one(10_000, 12_000)})
     assert found(study, UNSTABLE) == {7: "info"}
-    assert "12,000, against 10,000" in message(study, UNSTABLE)
+    assert "12,000, but 10,000" in message(study, UNSTABLE)
 
 
 def test_a_kernel_whose_work_always_varies_is_noted_once():

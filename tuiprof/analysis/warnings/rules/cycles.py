@@ -22,7 +22,9 @@ _LONGEST_SET_UP_CYCLES, _MANY = 500_000, 10
 def _zero_cycles(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     for name in seen.readings(CYCLES):
         ran = pl.format("ran for {}", time(pl.col("duration_ns"))).fill_null("ran")
-        message = pl.format("{} is 0 although the kernel {}, so utilisations leave it out", pl.lit(name), ran)
+        message = pl.format(
+            "{} is 0 although the kernel {}, so it is left out of utilisation metrics", pl.lit(name), ran
+        )
         offends = (pl.col(name) == 0) & pl.col("grid_size").ne_missing(0)
         yield flag(seen.dispatches([name, "duration_ns", "grid_size"]), offends, "error", message, [name])
 
@@ -40,12 +42,12 @@ def _clock_mismatch(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     fewest = (duration / spread * top_ghz.fill_null(_SLOWEST_TOP_GHZ) - overhead) * limits["slowest_clock"]
     too_few = (cycles > 0) & (cycles < fewest)
     message = pl.format(
-        "{} cycles{} in {} would take a clock of {} GHz{}",
+        "{} cycles{} in {} would need a clock of {} GHz{}",
         whole(cycles),
-        pl.when(pl.col("num_xcd") > 1).then(pl.lit(" on each die")).otherwise(pl.lit("")),
+        pl.when(pl.col("num_xcd") > 1).then(pl.lit(" per die")).otherwise(pl.lit("")),
         time(duration),
         rough(divide(cycles, duration)),
-        pl.format("; the top clock is {} GHz", rough(top_ghz)).fill_null(""),
+        pl.format("; the maximum clock is {} GHz", rough(top_ghz)).fill_null(""),
     )
     slight = too_many & (cycles - duration * fastest_ghz < _LONGEST_SET_UP_CYCLES)
     usual = slight.sum().over(PROCESS_KEY) >= _MANY
@@ -54,7 +56,7 @@ def _clock_mismatch(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     seen.distrust(dispatches.filter("set_up").with_columns(doubts=pl.lit([CYCLES])))  # or passes would seem to differ
     for run, rank, count in dispatches.filter("set_up").group_by(PROCESS_KEY, maintain_order=True).len().rows():
         text = (
-            f"The cycles of {counted(count, 'short dispatch')} include the profiler's set-up, so utilisations read low"
+            f"The cycles of {counted(count, 'short dispatch')} include the profiler's set-up, so utilisation is too low"
         )
         yield overall(run, rank, "info", text)
 
@@ -64,19 +66,20 @@ ZERO_ACTIVE_CYCLES = Rule(
     _zero_cycles,
     "has no active cycles",
     "have no active cycles",
-    cause="The profiler failed to read the cycle counter for this launch. Other counters of that pass may be off too.",
-    advice="Metrics that divide by cycles already leave it out. Exclude it from the rest, or collect the pass again.",
+    cause="The profiler failed to read the cycle counter for this launch. That pass's other counters may be wrong too.",
+    advice="Metrics that divide by cycles already leave it out. Exclude it from the other metrics too, or collect the "
+    "pass again.",
     evidence=("GRBM_COUNT", "SQ_BUSY_CYCLES", "SQ_WAVES", "duration_ns"),
     drops_out=True,
 )
 CLOCK_MISMATCH = Rule(
     "clock-mismatch",
     _clock_mismatch,
-    "has cycles that do not fit its duration",
-    "have cycles that do not fit their duration",
-    cause="Too many cycles: the counter also ran while the profiler set up, so utilisations read too low. "
-    "Too few: the GPU stood still or did other work, or the time comes from a slower pass.",
-    advice="Prefer rates over time and ratios of counters to utilisations. Give the kernel more work for each launch, "
+    "has a cycle count that does not match its duration",
+    "have cycle counts that do not match their duration",
+    cause="Too many cycles: the counter also ran during the profiler's set-up, so utilisation is too low. Too few: the "
+    "GPU was paused or did other work, or the time comes from a slower pass.",
+    advice="Use rates per second and ratios of counters instead of utilisation. Give the kernel more work per launch, "
     "and profile on a GPU that nothing else uses.",
     thresholds={"tolerance": 0.25, "overhead_cycles": 50_000, "slowest_clock": 0.1},
     evidence=("duration_ns", "SQ_BUSY_CYCLES", "num_xcd", "max_sclk"),

@@ -112,14 +112,14 @@ def _block(counter: str) -> str:
 def _warning(seen: Inspection, process: Mapping[str, Any], proven: list[str]) -> pl.DataFrame:
     dead, nothing_counts = _with_their_blocks(seen, process, proven)
     arch = seen.device_of(process["run"], process["rank"]).arch
-    where = "in every dispatch" if process["len"] > 1 else "in the one dispatch"
+    where = "in every dispatch" if process["len"] > 1 else "in the only dispatch"
     verb = "is" if len(dead) == 1 else "are"
     message = f"{listed(dead, 5)} {verb} 0 {where}, although kernels did work. "
     if nothing_counts and len(dead) > 5:
         message = f"All {len(dead):,} counters are 0 {where}, although kernels did work. "
     if "rdna" in lineage(arch) or arch == UNKNOWN_AMD:
         message += f"On RDNA the usual cause is the power level: run `{_POWER_LEVEL}` and profile again. "
-        message += "What stays 0 is not supported"
+        message += "Counters that stay 0 are not supported"
     else:
         message += "The profiler did not read them: profile again, with no other profiler on the GPU"
     impossible = any(stem(name) in _ALWAYS for name in proven) and not nothing_counts
@@ -129,11 +129,11 @@ def _warning(seen: Inspection, process: Mapping[str, Any], proven: list[str]) ->
 DEAD_COUNTER = Rule(
     "dead-counter",
     _find,
-    "has a counter that never counts",
-    "have counters that never count",
-    cause="RDNA GPUs switch off many counters at the default power level, and some drivers list counters "
-    "that the chip does not feed.",
-    advice="Read these zeros as unknown, not as idle. The times and the other counters still hold.",
+    "has a counter that is always 0",
+    "have counters that are always 0",
+    cause="RDNA GPUs disable many counters at the default power level, and some drivers list counters that the chip "
+    "does not support.",
+    advice="Treat these zeros as unknown, not as idle. The times and the other counters are still valid.",
     thresholds={"min_grid": 1024},
     evidence=("SQ_WAVES", "grid_size", "duration_ns"),
 )

@@ -47,7 +47,7 @@ def _partitioned(device: Device) -> Iterator[pl.DataFrame]:
     if (bandwidth := device.specs.get("hbm_bw")) and bandwidth.source == SHARED_OUT:
         message = (
             f"The profile gives the memory of the whole chip, but in {device.memory_partition} a partition has only "
-            f"its own. Peaks use {bandwidth.value:,.1f} GB/s; --spec hbm_bw=N overrules this"
+            f"its own. Peaks use {bandwidth.value:,.1f} GB/s; --spec hbm_bw=N overrides this"
         )
         yield overall(device.run, device.rank, "warning", message)
 
@@ -66,14 +66,14 @@ def _contradicted(device: Device, rate: float | None, limits: Limits) -> Iterato
     reasons = [_chip(device)] if corrected else []
     dies, clock = device.spec("num_xcd"), device.spec("max_sclk")
     if rate and dies and clock and "cdna" in lineage(device.arch) and rate / dies > clock / 1000 * limits["max_ratio"]:
-        reasons.append(f"the cycles counted, which would take a clock of {number(rate / dies)} GHz")
+        reasons.append(f"the measured cycles, which would need a clock of {number(rate / dies)} GHz")
         if not corrected.keys() & {"num_xcd", "max_sclk"}:
             corrected |= _from_rate(device, rate, dies, clock)
     if corrected:
         figures = listed([f"{key}={device.specs[key].value:g}" for key in corrected], 6)
         sources = listed(sorted({device.specs[key].source for key in corrected}))
         options = " ".join(f"--spec {key}={figure:g}" for key, figure in corrected.items())
-        message = f"{figures} (from {sources}) cannot fit {' or '.join(reasons)}. Use {options}"
+        message = f"{figures} (from {sources}) is inconsistent with {' and '.join(reasons)}. Use {options}"
         yield overall(device.run, device.rank, "warning", message, list(corrected))
 
 
@@ -83,8 +83,8 @@ def _corrections(device: Device, recorded: Device) -> Iterator[pl.DataFrame]:
             f"{key} {f'{was:g}' if (was := recorded.spec(key)) else 'unknown'} → {device.specs[key].value:g}"
             for key in keys
         ]
-        message = f"Corrected {listed(changes, 6)}, to fit {_chip(device)} and the cycles counted."
-        yield overall(device.run, device.rank, "info", f"{message} --spec KEY=VALUE overrules this")
+        message = f"Corrected {listed(changes, 6)}, to match {_chip(device)} and the measured cycles."
+        yield overall(device.run, device.rank, "info", f"{message} --spec KEY=VALUE overrides this")
 
 
 def _chip(device: Device) -> str:
@@ -118,12 +118,12 @@ def _missing(seen: Inspection, device: Device, recorded: Device) -> Iterator[pl.
     cost = counted(len({id for ids in lost.values() for id in ids}), "metric")
     options = " ".join(f"--spec {key}={'gfxNNN' if key == 'gpu_arch' else 'N'}" for key in lost)
     if device.arch == UNKNOWN_AMD:
-        message = f"No file describes the GPU, which costs the value or peak of {cost}. "
-        advice = f"Open the folder that has its agent_info.csv or sysinfo.csv, or give figures such as {options}"
+        message = f"No file describes the GPU, so the value or peak of {cost} is missing. "
+        advice = f"Open the folder that has its agent_info.csv or sysinfo.csv, or give specs such as {options}"
         yield overall(device.run, device.rank, "info", message + advice)
     else:
         message = (
-            f"The profile gives no {listed(list(lost), 5)}, which costs the value or peak of {cost}. Use {options}"
+            f"The profile gives no {listed(list(lost), 5)}, so the value or peak of {cost} is missing. Use {options}"
         )
         failed = recorded.specs and any(key in _ALWAYS_RECORDED for key in lost)
         yield overall(device.run, device.rank, "warning" if failed else "info", message)
@@ -132,11 +132,11 @@ def _missing(seen: Inspection, device: Device, recorded: Device) -> Iterator[pl.
 DEVICE_SPEC = Rule(
     "device-spec",
     _find,
-    "has a doubtful device figure",
-    "have a doubtful device figure",
-    cause="The profiler did not know this GPU, or failed to query it,. Or the benchmark of a roof fell short.",
-    advice="Pass the --spec options in the message; there is no need to profile again. "
-    "`rocminfo` on the compute node lists the true figures.",
+    "has a suspect device spec",
+    "have a suspect device spec",
+    cause="The profiler did not recognise this GPU or failed to query it, or the roofline benchmark result is too low.",
+    advice="Pass the --spec options in the message; there is no need to profile again. `rocminfo` on the compute node "
+    "lists the correct values.",
     thresholds={"max_ratio": GROSS_RATIO},
     evidence=("cu_per_gpu", "max_sclk", CYCLES, "duration_ns"),
 )

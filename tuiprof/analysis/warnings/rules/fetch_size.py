@@ -20,7 +20,7 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
             sums = seen.dispatches([name, _REQUESTS]).drop_nulls([name, _REQUESTS])
             if 1024 * float(sums[name].sum()) > _MOST_IF_HALVED * float(sums[_REQUESTS].sum()):
                 continue
-        message = f"{name} may be half the true figure: older profilers count gfx950's 128-byte reads as 64 bytes"
+        message = f"{name} may be half the true value: older profilers count gfx950's 128-byte reads as 64 bytes"
         yield from (overall(device.run, device.rank, "warning", message, [name]) for device in devices)
 
 
@@ -29,7 +29,8 @@ HALVED_FETCH_SIZE = Rule(
     _find,
     "may have half the true FetchSize",
     "may have half the true FetchSize",
-    cause="Until January 2026, the profiler's formula for gfx950 was that of gfx942. Files do not say which they used.",
+    cause="Until January 2026, the profiler used the gfx942 formula for gfx950. The files do not record which formula "
+    "was used.",
     advice="Collect TCC_EA0_RDREQ_32B_sum, TCC_EA0_RDREQ_64B_sum and TCC_EA0_RDREQ_128B_sum instead. "
     "If the profiler is newer, use --ignore halved-fetch-size.",
 )

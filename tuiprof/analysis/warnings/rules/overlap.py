@@ -29,7 +29,7 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         yield from _while_counting(seen, overlapping)
     # In a trace, work from several queues is meant to overlap, and a queue may start a kernel as the last one ends.
     message = pl.format(
-        "it ran wholly within dispatch {} of the same queue, so their times add up to too much", "other"
+        "it ran completely inside dispatch {} of the same queue, so the sum of their times is too high", "other"
     )
     dispatches = dispatches.drop_nulls("queue").join(overruns(seen.study), "row", "anti", maintain_order="left")
     yield flag(_overlaps(dispatches, (*_GPU, "queue")), pl.col("nested"), "info", message)
@@ -38,7 +38,7 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
 def _overrunning(seen: Inspection) -> Iterator[pl.DataFrame]:
     found, inside = overruns(seen.study), pl.col("inside")
     message = pl.format(
-        "{} of its own stream ran inside it, so its {} cannot be true",
+        "{} of its own stream ran inside it, so its duration of {} cannot be correct",
         pl.when(inside == 1).then(pl.lit("a later launch")).otherwise(pl.format("{} later launches", whole(inside))),
         time(pl.col("duration_ns")),
     )
@@ -63,7 +63,7 @@ def _while_counting(seen: Inspection, overlapping: pl.DataFrame) -> Iterator[pl.
         "it overlaps dispatch {} for {} of its {}", "other", time(pl.col("shared_ns")), time(pl.col("duration_ns"))
     )
     yield flag(overlapping, ~seeming, "warning", overlap + ", so its counters may include that work", [EVERY_COUNTER])
-    harmless = ", but counts exactly as a launch that ran alone, so only the timestamps are off"
+    harmless = ", but its counters equal those of a launch that ran alone, so only the timestamps are wrong"
     yield flag(overlapping, seeming, "info", overlap + harmless)
 
 
@@ -94,10 +94,10 @@ OVERLAPPING_DISPATCHES = Rule(
     _find,
     "overlaps another",
     "overlap others",
-    cause="A stream runs one thing at a time, so an overlap within one means that a timestamp is wrong. Counters "
-    "belong to the whole GPU, so they cannot tell apart kernels of different streams that run together.",
-    advice="The times are left as recorded; --exclude-suspect leaves these launches out. For counters, profile again "
-    "from one stream, or on AMD with AMD_SERIALIZE_KERNEL=3.",
+    cause="A stream runs one thing at a time, so an overlap within a stream means that a timestamp is wrong. Counters "
+    "measure the whole GPU, so they cannot separate kernels of different streams that run together.",
+    advice="The times are kept as recorded; --exclude-suspect excludes these launches. For counters, profile with "
+    "one stream, or on AMD with AMD_SERIALIZE_KERNEL=3.",
     thresholds={"min_share": 0.05},
     evidence=("start_ns", "end_ns", "duration_ns", EVERY_COUNTER),
 )

@@ -20,7 +20,8 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     spread, duration = pl.col("pass_spread"), pl.col("duration_ns")
     offends = (spread >= limits["time_ratio"]) & (duration * (spread - 1) >= limits["min_excess_ns"])
     message = pl.format(
-        "its slowest pass took {} times as long as its fastest (the mean is {}), so ratios across passes are unsure",
+        "its slowest pass took {} times as long as its fastest (the mean is {}), so ratios across passes are "
+        "unreliable",
         rough(spread),
         time(duration),
     )
@@ -39,7 +40,9 @@ def _absent_from_a_pass(seen: Inspection) -> Iterator[pl.DataFrame]:
     witnesses = {seen.counters[name].pass_name: name for name in reversed(seen.totals)}
     for pass_name, name in sorted(witnesses.items()):
         absent = pl.col("merged") & column(name).is_null() & column(name).is_not_null().any().over(PROCESS_KEY)
-        message = pl.lit(f"{pass_name or 'one pass'} has no such launch, so it lacks {name} and the rest of that pass")
+        message = pl.lit(
+            f"{pass_name or 'one pass'} has no such launch, so it lacks {name} and the other counters of that pass"
+        )
         yield flag(seen.study.columns([*IDENTITY, name, "merged"]), absent, "info", message, [name])
 
 
@@ -64,9 +67,10 @@ PASS_MISMATCH = Rule(
     _find,
     "differs between passes",
     "differ between passes",
-    cause="Each pass runs the program again, and the runs differed: random input, autotuning, clocks or other work.",
-    advice="Trust ratios of counters from one pass. Fix the seed and the tuning, or collect the counters "
-    "that you compare in one pass.",
+    cause="Each pass runs the program again, and the runs differed: for example in random input, autotuning, clocks or "
+    "other work.",
+    advice="Use only ratios of counters from the same pass. Fix the seed and the tuning, or collect the counters that "
+    "you compare in one pass.",
     thresholds={"time_ratio": 1.8, "min_excess_ns": 20_000, "work_tolerance": 0.1},
     evidence=("duration_ns", "pass_spread"),
 )

@@ -74,7 +74,7 @@ def _outliers(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     yield flag(
         dispatches, first & (far | warm_up), "info", "the first launch " + slower + " of later ones: probably warm-up"
     )
-    message = pl.format("{} that is usual in {} launches of this shape", slower, whole(pl.col("launches")))
+    message = pl.format("{} that is typical of {} launches with this shape", slower, whole(pl.col("launches")))
     yield flag(dispatches, ~first & far & (pl.col("launches") >= limits["min_launches"]), "warning", message)
 
 
@@ -123,7 +123,7 @@ def _unstable(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
         odd = (distance > limits["tolerance"] * median) & (size >= limits["min_launches"])
         rare = odd.sum().over("peers") <= (limits["rare_share"] * size).ceil()
         message = pl.format(
-            "{} is {}, against {} in most of {} launches of this shape",
+            "{} is {}, but {} in most of {} launches of this shape",
             *(pl.lit(name), whole(count), whole(median), whole(size)),
         )
         yield flag(dispatches, odd & rare, "info", message, [name])
@@ -139,11 +139,11 @@ def _unstable(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
 DURATION_OUTLIER = Rule(
     "duration-outlier",
     _outliers,
-    "ran far slower than its peers",
-    "ran far slower than their peers",
-    cause="A first launch loads code and touches memory for the first time. A later one met page migration, "
-    "throttling or other work on the GPU, or was given more to do.",
-    advice="The time is real. Go by the median, or exclude the launch, to see the steady state.",
+    "ran much slower than similar launches",
+    "ran much slower than similar launches",
+    cause="A first launch loads code and touches memory for the first time. A later launch can be slowed by page "
+    "migration, throttling or other work on the GPU, or it had more work to do.",
+    advice="The time is real. To see the steady state, use the median or exclude the launch.",
     thresholds={"ratio": 3, "deviations": 10, "min_excess_ns": 20_000, "min_launches": 5},
     fault=False,
     evidence=("duration_ns", CYCLES, "SQ_INSTS_VALU", "grid_size"),
@@ -151,11 +151,11 @@ DURATION_OUTLIER = Rule(
 UNSTABLE_COUNTER = Rule(
     "unstable-counter",
     _unstable,
-    "ran other instructions than its peers",
-    "ran other instructions than their peers",
+    "has a different instruction count than similar launches",
+    "have different instruction counts than similar launches",
     cause="The work depends on the arguments or the data. If those were the same, the kernel may have a race.",
-    advice="If these launches should do the same work, check their synchronisation. Otherwise read the range of a "
-    "metric as well as its pooled value.",
+    advice="If these launches should do the same work, check their synchronisation. Otherwise check a metric's minimum "
+    "and maximum as well as its overall value.",
     thresholds={"tolerance": 0.01, "rare_share": 0.1, "min_launches": 3},
     fault=False,
     evidence=("duration_ns", "SQ_WAVES"),

@@ -71,7 +71,7 @@ def _parts_above_wholes(seen: Inspection, limits: Limits) -> Iterator[pl.DataFra
         beyond = partial(_beyond, pl.col(total), limits)
         same_pass = seen.same_pass(names)
         message = pl.format(
-            "{} is {}, more than its whole: {} is {}{}",
+            "{} is {}, more than the total: {} is {}{}",
             pl.lit(" + ".join(parts)),
             whole(summed),
             pl.lit(total),
@@ -122,9 +122,9 @@ OUT_OF_RANGE = Rule(
     _find,
     "has a value out of range",
     "have values out of range",
-    cause="A counter overflowed or was misread, the counters come from passes that ran differently, "
-    "or a device figure behind the peak is too low.",
-    advice="Values are shown as they are, never clipped. Check the device figures with `tuiprof info`, and collect "
-    "the counters that disagree in one pass.",
+    cause="A counter overflowed or was misread, the counters come from passes that ran differently, or a device spec "
+    "used for the peak is too low.",
+    advice="Values are shown as they are, never clipped. Check the device specs with `tuiprof info`, and collect the "
+    "counters that disagree in one pass.",
     thresholds={"part_tolerance": 0.05, "slack": 100, "peak_tolerance": 0.1, "soft_peak_ratio": 2},
 )

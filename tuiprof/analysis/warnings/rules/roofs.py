@@ -26,9 +26,9 @@ def roof_warnings(study: Study) -> Iterator[pl.DataFrame]:
     for index, resource, kernel, rate, roof in exceeded_roofs(study).rows():
         unit = "GB/s" if any(level.name == resource for level in LEVELS.values()) else "GFLOP/s"
         message = (
-            f"The measured {resource} roof of {number(roof)} {unit} in roofline.csv is in doubt: "
-            f"{study.short_names.get(kernel, kernel)} reaches {percent(100 * rate / roof)} of it. "
-            "Measure the roofs again on an idle GPU, or move that file away to get the theoretical ones"
+            f"The measured {resource} roof of {number(roof)} {unit} in roofline.csv looks too low: "
+            f"{study.short_names.get(kernel, kernel)} reaches {percent(100 * rate / roof)} of it. Measure the roofs "
+            "again on an idle GPU, or move that file away to get the theoretical ones"
         )
         yield overall(study.devices[index].run, study.devices[index].rank, "warning", message)
 

@@ -20,7 +20,9 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     fault, early = pl.col("time_fault"), time(pl.col("start_ns").cast(pl.Float64) - pl.col("end_ns"))
     detail = pl.when(fault == timing.NEGATIVE).then(pl.format(" (it ends {} before it starts)", early))
     remedy = pl.when(fault == timing.ROUNDED).then(pl.lit(". Open the file that the profiler wrote"))
-    message = pl.format("{}{}, so totals and rates leave it out{}", fault, detail.fill_null(""), remedy.fill_null(""))
+    message = pl.format(
+        "{}{}, so it is left out of totals and rates{}", fault, detail.fill_null(""), remedy.fill_null("")
+    )
     dispatches = seen.dispatches(["time_fault", "start_ns", "end_ns", "gpu", "queue", "pass_spread", "correlation_id"])
     yield flag(dispatches, fault.is_not_null(), "error", message, ["duration_ns"])
     start = pl.col("start_ns")
@@ -61,7 +63,7 @@ BAD_TIMESTAMPS = Rule(
     "has unusable times",
     "have unusable times",
     cause="The profiler lost or mixed up the record, or the file was changed afterwards.",
-    advice="Profile again if these launches matter. Metrics that need no time still hold.",
+    advice="Profile again if these launches matter. Metrics that need no time are still valid.",
     thresholds={"stray_ns": 10**9},
     evidence=("start_ns", "end_ns", CYCLES),
     drops_out=True,

@@ -47,11 +47,11 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
 WAVE_COUNT_MISMATCH = Rule(
     "wave-count-mismatch",
     _find,
-    "counted other waves than it launched",
-    "counted other waves than they launched",
+    "has a wave count that does not match its launch size",
+    "have wave counts that do not match their launch size",
     cause="More waves: other work on the GPU was counted too. Fewer: only some shader engines were read, "
     "or the counters belong to another launch.",
-    advice="Doubt every SQ counter of that pass. Profile again with the GPU to yourself.",
+    advice="Do not trust the SQ counters of that pass. Profile again while nothing else uses the GPU.",
     thresholds={"tolerance": 0.02},
     evidence=("grid_size", "workgroup_size", _RESTORED, "SQ_INSTS_VALU"),
 )
