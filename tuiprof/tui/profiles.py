@@ -56,7 +56,7 @@ def open_baseline(screen: SheetScreen) -> None:
     def accept(text: str) -> None:
         screen.tasks.add(partial(compare, text.strip()), lets_through=())
 
-    alone = "takes the version before" if screen.before_reload else "clears the baseline"
+    alone = "uses the previous version" if screen.before_reload else "clears the baseline"
     hint = f"A profile; Tab completes. Enter alone {alone}"
     screen.ask(Question("Baseline:", accept, hint=hint, complete=path_choices))
 
