@@ -152,3 +152,9 @@ def test_a_headline_over_several_runs_says_that_it_pools(shared, run):
 
 def test_times_that_cannot_be_true_are_mentioned(shared, run):
     assert "with a wrong end time" in run("runs", shared / "faults/launch-overruns-stream").stderr
+
+
+def test_runs_in_folders_of_one_name_are_labelled_by_the_paths_given(rows, tmp_path):
+    for name, duration in (("before", 2000), ("after", 1000)):
+        write_workload(tmp_path / name / "MI300", [launch(0, duration=duration)])
+    assert [row["label"] for row in rows("runs", tmp_path / "before", tmp_path / "after")] == ["after", "before"]

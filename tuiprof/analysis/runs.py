@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 import polars as pl
 
@@ -25,6 +26,7 @@ SKEWED = 1.1 * _SKEW.min().over("group").clip(1) < _SKEW
 _FIELDS = (
     "run", "kernel", "short_name", "calls", "mean_ns", "vs_best", "bound", "total_ns", "median_ns", "timed", *LAUNCH,
     "group", "variants", "guessed", "best_run", "best_kernel", "axis", "axis_value", "warnings", "suspect",
+    "label",
 )  # fmt: skip
 
 # In a function's own name, most numbers mark another kernel (stage1, stage2). These mark a setting.
@@ -44,8 +46,11 @@ def runs(study: Study, selection: Selection, metrics: Sequence[str] = ()) -> pl.
     labels = {name: study.short_names[leader] for name, leader in leaders.items()}
     table = table.with_columns(group=pl.col("kernel").replace_strict(labels, return_dtype=pl.String))
     table = table.join(_longest_launches(study, selection), ["run", "kernel"], "left", maintain_order="left")
-    table = table.sort(-pl.col("total_ns").sum().over(group), group, mean, "run", "kernel", nulls_last=True)
+    table = table.sort(
+        -pl.col("total_ns").sum().over(group), group, mean, pl.col("run").str.zfill(200), "kernel", nulls_last=True
+    )
     table = table.with_columns(
+        label=pl.col("run").replace(_labels(study, table["run"].unique().to_list())),
         vs_best=divide(mean, mean.min().over(group)),
         variants=pl.len().over(group).cast(pl.Int64),
         guessed=pl.col("kernel").n_unique().over(group) > 1,
@@ -55,6 +60,15 @@ def runs(study: Study, selection: Selection, metrics: Sequence[str] = ()) -> pl.
         },
     )
     return table.hstack(_axes(table)).select(pl.selectors.by_name(*dict.fromkeys((*_FIELDS, *extra))))
+
+
+def _labels(study: Study, names: Sequence[str]) -> dict[str, str]:
+    """Runs whose folders have one name, such as that of the GPU, are better known by the paths that were opened."""
+    first, *later = study.whole.profile.sources or ("",)
+    labels = {name: PurePath(path).name for path in later for name in names if name.endswith(f" ({path})")}
+    plain = {name.removesuffix(f" ({path})") for path in later for name in labels if name.endswith(f" ({path})")}
+    labels |= dict.fromkeys(plain, PurePath(first).name)
+    return labels if len(set(labels.values())) == len(labels) == len(later) + 1 else {}
 
 
 def _longest_launches(study: Study, selection: Selection) -> pl.DataFrame:

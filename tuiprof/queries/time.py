@@ -94,10 +94,10 @@ class Breakdown(TimeQuery):
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield Note(step_note(subject.study, subject.selection), "headline")
         yield from super().notes(subject, table)
-        yield _edges_note(subject)
+        yield edges_note(subject)
 
 
-def _edges_note(subject: Subject) -> Note:
+def edges_note(subject: Subject) -> Note:
     times = gpu_times(subject.study, subject.selection)
     edges = sum(one.elapsed.length - one.span.length for one in times)
     if edges <= _NOTABLE_EDGES * sum(one.elapsed.length for one in times):
@@ -124,7 +124,7 @@ class Gaps(TimeQuery):
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield from super().notes(subject, table)
         if self.by == "gap" and self.cause is None:
-            yield _edges_note(subject)
+            yield edges_note(subject)
         if self.by == "cause" and table["queued_ns"].sum():
             yield Note(
                 "Queued: the next work was already launched, so faster host code would not help there.", "legend"

@@ -153,11 +153,11 @@ def change_columns(table: pl.DataFrame) -> list[Column]:
         return "" if row["unit"] in _SCALED_UNITS else row["unit"]
 
     return [
-        column(table, "section", shrink_to=14),
-        column(table, "name", shrink_to=32, cut="middle"),
+        column(table, "section", shrink_to=8),
+        column(table, "name", shrink_to=22, cut="middle"),
         Column("base", "Base", lambda row: _amount(row, "base"), right=True),
         Column("new", "New", lambda row: _amount(row, "new"), right=True),
-        Column("unit", "Unit", unit, priority=2, shrink_to=8),
+        Column("unit", "Unit", unit, shrink_to=6),
         Column("change_pct", "Change", _change, right=True),
         *columns(table, "suspect:3"),
     ]

@@ -256,7 +256,7 @@ def _counts(row: Row) -> list[str]:
     if row.get("latency_cycles") is not None:
         counts.append(f"{row['latency_cycles']:,} cycles, {units.number(row['stall_cycles'])} stalled")
     if row.get("hits") is not None:
-        each = f" of {units.number(row['cycles_per_hit'])}" if row.get("cycles_per_hit") else ""
+        each = f" of {units.number(row['cycles_per_hit'])} cycles" if row.get("cycles_per_hit") else ""
         counts.append(counted(row["hits"], "hit") + each)
     if row.get("active_lanes") is not None:
         of_wave = "" if row["lanes_pct"] is None else f" ({row['lanes_pct']:.0f}%)"

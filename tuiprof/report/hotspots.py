@@ -88,7 +88,9 @@ def reading_aids(table: pl.DataFrame, by: str) -> list[str]:
     """What the marks in a printed table mean."""
     aids = [FEW_NOTE] if table["few_samples"].any() else []
     if by.startswith("cause") and table["ahead_instructions"].count():
-        aids.append("Blamed: stall time attributed to this row. Ahead: instructions from a load to its wait.")
+        aids.append(
+            "Share includes Blamed, the waiting moved to this row. Ahead: instructions from a load to its wait."
+        )
     if "folded" in table and table["folded"].count():
         aids.append("--no-fold shows the cold instructions.")
     if by not in ("stall", "lanes", "cause", "cause-line", "loop") and table["issued"].count():

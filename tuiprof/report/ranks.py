@@ -71,7 +71,7 @@ def rank_detail(study: Study, selection: Selection, row: Row, width: int, height
     lag = (
         f" is {units.duration(row['lag_ns'])} behind the median: {row['cause']}"
         if row["straggler"]
-        else " is not a straggler"
+        else " does not lag in total; Steps shows single steps"
     )
     heading = Text(units.plain(f"Rank {row['rank']}{lag}"), "warning" if row["straggler"] else "heading")
     if kernels.is_empty():

@@ -28,7 +28,7 @@ def run_columns(study: Study, table: pl.DataFrame, metrics: Sequence[str] = ()) 
 
     return [
         column(table, "short_name", shrink_to=14),
-        *([column(table, "run", shrink_to=14)] if table["run"].n_unique() > 1 else []),
+        *([column(table, "run", draw=lambda row: row["label"], shrink_to=14)] if table["run"].n_unique() > 1 else []),
         *columns(table, "calls:3 mean_ns"),
         Column("vs_best", "vs best", _vs_best, right=True),
         *columns(table, "bound:2", "median_ns:2" * (table.filter(SKEWED).height > 0), "total_ns:5"),
@@ -53,9 +53,9 @@ def winner(table: pl.DataFrame) -> str:
     best, second, worst = (rows.row(at, named=True) for at in (0, 1, -1))
 
     def name(row: Row) -> str:
-        return str(row["run" if rows["run"].n_unique() > 1 else "short_name"])
+        return str(row["label" if rows["run"].n_unique() > 1 else "short_name"])
 
-    lead = f"{best['short_name']} is fastest" + f" in {best['run']}" * (rows["run"].n_unique() > 1)
+    lead = f"{best['short_name']} is fastest" + f" in {best['label']}" * (rows["run"].n_unique() > 1)
     close = f" {name(second)} is within 2%, which may be noise." * (second["vs_best"] < _WITHIN_NOISE)
     slowest = f" The slowest, {name(worst)}, takes {worst['vs_best']:,.2f}x as long."
     return f"{lead}: {duration(best['mean_ns'])} per call.{close}{slowest * (worst['vs_best'] >= _WITHIN_NOISE)}"
@@ -63,18 +63,22 @@ def winner(table: pl.DataFrame) -> str:
 
 def best_run(table: pl.DataFrame) -> str:
     """Only where the runs launch several kernels, and each of them equally often."""
-    totals = table.group_by("run").agg(pl.sum("total_ns")).sort("total_ns", "run")
+    totals = table.group_by("label").agg(pl.sum("total_ns")).sort("total_ns", "label")
     complete = (pl.col("variants") == totals.height) & (pl.col("calls").n_unique().over("group") == 1)
     if totals.height < 2 or table["group"].n_unique() < 2 or table["total_ns"].has_nulls():
         return ""
     (best, least), (worst, most) = totals.row(0), totals.row(-1)
     line = f"{best} has the least kernel time, {duration(least)}, and {worst} the most, {duration(most)}."
+    if most < _WITHIN_NOISE * least:
+        line = f"The runs' total kernel times are within 2% of each other, at {duration(least)}."
     return line if table.select(complete.all()).item() else ""
 
 
 def sweep_title(points: pl.DataFrame) -> str:
     best = points.sort("mean_ns").row(0, named=True)
-    return plain(f"Mean time by {best['axis']}, least at {number(best['axis_value'])}: {best['short_name']}")
+    level = max(points["mean_ns"]) < _WITHIN_NOISE * best["mean_ns"]
+    verdict = "equal within 2%" if level else f"least at {number(best['axis_value'])}"
+    return plain(f"Mean time by {best['axis']}, {verdict}: {best['short_name']}")
 
 
 def sweep_chart(points: pl.DataFrame, width: int, height: int = 8) -> Text:

@@ -110,7 +110,7 @@ def gap_detail(study: Study, gap: Row, width: int, height: int) -> Text:
     if call and 2 * gap["host_call_ns"] < gap["duration_ns"]:
         call += "; no call explains the gap"
     facts = {
-        "Idle": f"{units.duration(gap['duration_ns'])}, {units.percent(gap['pct'])} of all idle time",
+        "Idle": f"{units.duration(gap['duration_ns'])}, {units.percent(gap['pct'])} of the gaps listed",
         "Cause": gap["cause"],
         "Queued": f"for {units.duration(gap['queued_ns'])}, the next work was already launched"
         * bool(gap["queued_ns"]),

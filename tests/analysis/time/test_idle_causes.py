@@ -81,6 +81,7 @@ def test_waiting_in_a_collective_is_blamed_on_the_late_ranks(rows, tmp_path):
     first = rows("findings", write_job(tmp_path, late=lambda step: step % 4, steps=8))[0]
     assert first["finding"] == "communication-bound"
     assert first["advice"].startswith("Speed up the late ranks")
+    assert first["evidence"].endswith(LOADER)
 
 
 def test_with_the_late_rank_absent_the_wait_is_unknown(rows, tmp_path):

@@ -173,10 +173,15 @@ def _communication(study: Study, selection: Selection, waiting_is_explained: boo
         if absence_notes(study.whole.profile) or not table["wait_ns"].count():
             advice = f"It may be waiting for another rank; the traces of all ranks would show that. If not: {advice}"
         return detail, advice
-    late = steps(study, selection)["late_rank"].drop_nulls().unique()
-    who = f"rank {late[0]}" if len(late) == 1 else "the late ranks"
-    where = "`tuiprof steps` names them for each step" if len(late) > 1 else "see `tuiprof ranks`"
-    return f"{detail}; {waiting:.0f}% of it is waiting for other ranks", f"Speed up {who}, not the network: {where}."
+    late = steps(study, selection).filter(pl.col("late_rank") == pl.col("rank"))
+    who = f"rank {late['rank'][0]}" if late["rank"].n_unique() == 1 else "the late ranks"
+    advice = f"Speed up {who}, not the network; see the {'steps' if late.height else 'ranks'}."
+    detail += f"; {waiting:.0f}% of it is waiting for other ranks"
+    # A rank that idles longer than the others, by most of its lateness, is held up by its host.
+    excess = pl.col("idle_ns") - steps(study, selection)["idle_ns"].median()
+    if late.height and late.select((2 * excess >= pl.col("late_by_ns")).all()).item():
+        detail += f", whose GPUs idle most in {idle_causes(study, selection)['cause'][0]}"
+    return detail, advice
 
 
 def _slow_shapes(study: Study, selection: Selection) -> Iterator[Finding]:

@@ -13,8 +13,10 @@ from tuiprof.analysis.narrowing import matching, only_group, only_process, witho
 from tuiprof.analysis.overview import overview
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.time.ranks import has_several_ranks, typical_rank
+from tuiprof.analysis.time.steps import steps
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import ANY_RANGE, Selection
+from tuiprof.queries.headline import step_note
 from tuiprof.queries.kernels import Kernels, Ranks
 from tuiprof.queries.query import Baseline, Result, pooling
 from tuiprof.report.answer import what_is_suspect, what_to_try, where_time_goes
@@ -26,7 +28,7 @@ from tuiprof.tui.view import Context, Cursor, Move, View, action
 from tuiprof.tui.views.charts import FindingsView
 from tuiprof.tui.views.compare import CompareView
 from tuiprof.tui.views.dispatches import DispatchesView, worst_warning
-from tuiprof.tui.views.timeline import launch_in_timeline
+from tuiprof.tui.views.timeline import StepsView, launch_in_timeline
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,9 @@ class KernelsView(View):
         """Show which rank is slow."""
         if not has_several_ranks(context.study):
             return Move(message="This profile has one rank. Open the folder that contains all ranks of the job.")
-        return Move(RanksView())
+        study, selection = context.study, context.selection
+        moves = step_note(study, selection) and steps(study, selection)["late_rank"].drop_nulls().n_unique() > 1
+        return Move(StepsView() if moves else RanksView())
 
 
 @dataclass(frozen=True)

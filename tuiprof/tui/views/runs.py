@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from tuiprof.analysis.narrowing import matching
 from tuiprof.analysis.overview import process_counts
-from tuiprof.analysis.runs import sweep
+from tuiprof.analysis.runs import sweep, widest_group
 from tuiprof.model.selection import Selection
 from tuiprof.queries.query import Baseline, Result
 from tuiprof.queries.runs import Runs
@@ -41,6 +42,10 @@ class RunsView(View):
     def note(self, context: Context, result: Result) -> str:
         return " ".join(note.text for note in result.notes if note.kind == "caveat")
 
+    def first_row(self, context: Context, table: pl.DataFrame) -> int:
+        """The kernel that the headline is about."""
+        return table["group"].is_in(widest_group(table)["group"].implode()).arg_max() or 0
+
     def marked(self, row: Row) -> str | None:
         return worst_warning(row)
 
@@ -62,7 +67,7 @@ class RunsView(View):
         if not others:
             return Move("Dispatches", self.only(context, row), message="This kernel has no variant to compare with.")
         other, place = others[0], "best" if others[0] is variants[0] else "2nd best"
-        name = other["short_name" if other["run"] == row["run"] else "run"]
+        name = other["short_name" if other["run"] == row["run"] else "label"]
         baseline = Baseline(context.study.whole, self.only(context, other), f"{place}, {name}")
         selection = self.only(context, row)
         pairs = CompareView().comparison(replace(context, selection=selection, baseline=baseline)).pairs

@@ -16,7 +16,7 @@ from tuiprof.analysis.time.timeline import events, extent, process_label, proces
 from tuiprof.analysis.time.window import around, burst_around, panned, placed
 from tuiprof.model.selection import KERNEL_FILTERS, Selection, Span
 from tuiprof.queries.query import Result
-from tuiprof.queries.time import Breakdown, Gaps, Steps, Timeline, how_to_trace
+from tuiprof.queries.time import Breakdown, Gaps, Steps, Timeline, edges_note, how_to_trace
 from tuiprof.report.columns import Row
 from tuiprof.report.steps import step_detail
 from tuiprof.report.time import category_detail, cause_detail, gap_detail
@@ -245,7 +245,7 @@ class BreakdownView(TimeView):
 
     def note(self, context: Context, result: Result) -> str:
         """The others go with the details."""
-        return next(iter(caveats(context.study, context.selection)), "")
+        return next(iter(caveats(context.study, context.selection)), edges_note(context).text)
 
     def detail(self, context: Context, cursor: Cursor, width: int, height: int) -> RenderableType:
         noted, lacking = caveats(context.study, context.selection), unrecorded(context.study, context.selection)
