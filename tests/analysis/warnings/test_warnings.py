@@ -26,7 +26,7 @@ def test_rules_are_listed_worst_first_with_their_share():
     study = with_diagnostics(with_cycles({1: 9e6, 5: 0, 6: 0}), Diagnostic("bad-cell", "info", "A cell is text."))
     assert warnings_by_rule(study, EVERYTHING).select("rule", "summary").rows() == [
         ("zero-active-cycles", "2 of 20 dispatches have no active cycles"),
-        ("clock-mismatch", "1 of 20 dispatches has a cycle count that does not match its duration"),
+        ("clock-mismatch", "1 of 20 dispatches has an implausible cycle count"),
         ("bad-cell", "A cell is text."),
     ]
 

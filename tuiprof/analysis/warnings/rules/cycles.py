@@ -75,8 +75,8 @@ ZERO_ACTIVE_CYCLES = Rule(
 CLOCK_MISMATCH = Rule(
     "clock-mismatch",
     _clock_mismatch,
-    "has a cycle count that does not match its duration",
-    "have cycle counts that do not match their duration",
+    "has an implausible cycle count",
+    "have implausible cycle counts",
     cause="Too many cycles: the counter also ran during the profiler's set-up, so utilisation is too low. Too few: the "
     "GPU was paused or did other work, or the time comes from a slower pass.",
     advice="Use rates per second and ratios of counters instead of utilisation. Give the kernel more work per launch, "

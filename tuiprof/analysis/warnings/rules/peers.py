@@ -139,8 +139,8 @@ def _unstable(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
 DURATION_OUTLIER = Rule(
     "duration-outlier",
     _outliers,
-    "ran much slower than similar launches",
-    "ran much slower than similar launches",
+    "ran much slower than usual",
+    "ran much slower than usual",
     cause="A first launch loads code and touches memory for the first time. A later launch can be slowed by page "
     "migration, throttling or other work on the GPU, or it had more work to do.",
     advice="The time is real. To see the steady state, use the median or exclude the launch.",
@@ -151,8 +151,8 @@ DURATION_OUTLIER = Rule(
 UNSTABLE_COUNTER = Rule(
     "unstable-counter",
     _unstable,
-    "has a different instruction count than similar launches",
-    "have different instruction counts than similar launches",
+    "has an unusual instruction count",
+    "have unusual instruction counts",
     cause="The work depends on the arguments or the data. If those were the same, the kernel may have a race.",
     advice="If these launches should do the same work, check their synchronisation. Otherwise check a metric's minimum "
     "and maximum as well as its overall value.",

@@ -47,8 +47,8 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
 WAVE_COUNT_MISMATCH = Rule(
     "wave-count-mismatch",
     _find,
-    "has a wave count that does not match its launch size",
-    "have wave counts that do not match their launch size",
+    "has an unexpected wave count",
+    "have unexpected wave counts",
     cause="More waves: other work on the GPU was counted too. Fewer: only some shader engines were read, "
     "or the counters belong to another launch.",
     advice="Do not trust the SQ counters of that pass. Profile again while nothing else uses the GPU.",
