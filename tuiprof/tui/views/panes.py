@@ -22,8 +22,9 @@ from tuiprof.analysis.time.caveats import no_timeline
 from tuiprof.analysis.time.communication import has_collectives
 from tuiprof.analysis.time.gpu_time import gpu_times
 from tuiprof.analysis.time.ranges import step_ranges
-from tuiprof.analysis.time.ranks import has_several_ranks
+from tuiprof.analysis.time.ranks import has_several_ranks, rank_totals
 from tuiprof.analysis.warnings.detection import all_warnings
+from tuiprof.model.selection import Selection
 from tuiprof.queries.charts import Memory
 from tuiprof.queries.compare import Compare
 from tuiprof.tui.view import Context, View
@@ -230,4 +231,5 @@ def opening_view(context: Context) -> View:
     if not _kernels(context) and has_samples(context.study):
         return first_view("Hotspots", context)
     apart = _several_runs(context) and len(context.selection.runs) != 1 and not context.study.whole.profile.job
-    return RunsView() if apart else KernelsView()
+    # A run of samples alone, beside the trace of its launches, is no variant.
+    return RunsView() if apart and rank_totals(context.study, Selection())["run"].n_unique() > 1 else KernelsView()
