@@ -48,7 +48,7 @@ def read_rank(plan: RankPlan) -> ProfileData:
     recordings, notes = list(rank_files.recordings.values()), rank_files.diagnostics
     merged = _merge(rank_files, notes)
     merged = dataclasses.replace(merged, dispatches=with_blanks_flagged(merged.dispatches))
-    sides = _side_frames(rank_files.recordings)
+    sides = _side_frames(_with_queues_of_copies(rank_files.recordings))
     sides["events"] = _without_false_starts(sides["events"], notes)
     if not merged.counters and sides["totals"].is_empty():  # counting is often limited to some kernels
         notes += unrecorded_launches(merged.dispatches, sides["events"])
@@ -162,6 +162,26 @@ def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     names = pl.Series("kernel", [demangle(name) for name in recorded], pl.String)
     return frame.with_columns(names.gather(frame["kernel"].cast(pl.Enum(recorded)).to_physical()))
+
+
+def _with_queues_of_copies(recordings: dict[Member, Recording]) -> dict[Member, Recording]:
+    """rocprofv3 gives a copy only its stream. That stands for a queue if its kernels have one queue to themselves.
+
+    Stream 0 is also what it records when the stream is not known."""
+    traces = [read.dispatches for one in recordings.values() for read in one.passes]
+    traces = [one for one in traces if "stream" in one and "queue" in one]
+    copying = {
+        member: one.events for member, one in recordings.items() if one.events is not None and "stream" in one.events
+    }
+    if len(traces) != 1 or not copying:
+        return recordings
+    pairs = traces[0].select("stream", "queue").drop_nulls().unique()
+    pairs = pairs.filter(pl.col("stream").is_unique(), pl.col("queue").is_unique(), pl.col("stream") != 0)
+    queue = pl.col("stream").replace_strict(dict(pairs.rows()), default=None, return_dtype=pl.Int64)
+    return recordings | {
+        member: dataclasses.replace(recordings[member], events=events.with_columns(queue=queue))
+        for member, events in copying.items()
+    }
 
 
 def _side_frames(recordings: Mapping[Member, Recording]) -> dict[str, pl.DataFrame]:

@@ -51,6 +51,8 @@ def launch_columns(table: Table) -> dict[str, tuple[int, Type]]:
     columns = table.locate(_ALIASES)
     if table.position("GPU_ID") is None:  # rocprof-compute's own tables number their dispatches across processes
         columns |= table.locate({"guid": (pl.String, "Guid")})
+    if table.position("Kind") is not None:  # a trace of kernels or copies
+        columns |= table.locate({"stream": (pl.Int64, "Stream_Id")})
     for name in _TIMES:
         if name in columns and _FLOAT.fullmatch(table.first_cell(columns[name][0])):
             columns[name] = (columns[name][0], pl.String)

@@ -44,6 +44,7 @@ _DISPATCH: Fields = {
     "symbol": (pl.Int64, "dispatch_info.kernel_id"),
     "agent": (pl.UInt64, "dispatch_info.agent_id.handle"),
     "queue": (pl.Int64, "dispatch_info.queue_id.handle"),
+    "stream": (pl.UInt64, "stream_id.handle"),
     "lds_bytes": (pl.Int64, "dispatch_info.group_segment_size"),
     "scratch_bytes": (pl.Int64, "dispatch_info.private_segment_size"),
     **{
@@ -64,6 +65,7 @@ _COPY: Fields = {
     "origin": (pl.UInt64, "src_agent_id.handle"),
     "destination": (pl.UInt64, "dst_agent_id.handle"),
     "bytes": (pl.Int64, "bytes"),
+    "stream": (pl.UInt64, "stream_id.handle"),
 }
 
 

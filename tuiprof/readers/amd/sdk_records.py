@@ -44,6 +44,7 @@ class Dispatch(Record, frozen=True):
     start_timestamp: int | None = None
     end_timestamp: int | None = None
     correlation_id: Correlation = Correlation()
+    stream_id: Handle = Handle()
 
 
 class Reading(Record, frozen=True):
@@ -68,6 +69,7 @@ class Call(Record, frozen=True):
 class Copy(Call, frozen=True):
     src_agent_id: Handle = Handle()
     dst_agent_id: Handle = Handle()
+    stream_id: Handle = Handle()
     bytes: int | None = None
 
 
