@@ -92,23 +92,31 @@ def nvprof_files(folder: Path, count: int) -> None:
 
 
 def nsys_database(folder: Path, megabytes: int) -> None:
-    """For each kernel there is a launch call and one other call. Every tenth has a copy and a range."""
+    """For each kernel there is a launch call and one other call. Every tenth has a copy and a range.
+
+    Kernels differ in their shapes, and the GPU waits longer after every thousandth."""
     folder.mkdir(parents=True)
-    start, process, thread = "1000000000 + 20000 * n", 2**48 + 4242 * 2**24, 2**48 + 4242 * 2**24 + 4242
+    start, process, thread = (
+        "1000000000 + 20000 * n + n / 1000 * 500000",
+        2**48 + 4242 * 2**24,
+        2**48 + 4242 * 2**24 + 4242,
+    )
     on_gpu = {"deviceId": 0, "contextId": 1, "streamId": 7, "correlationId": "3 * n + 1", "globalPid": process}
     kernel = {
         "start": f"{start} + 6000", "end": f"{start} + 16000 + n * 7919 % 300", **on_gpu,
         **dict.fromkeys(("demangledName", "shortName", "mangledName"), f"n % {inputs.KERNELS}"),
-        "launchType": 1, "cacheConfig": 1, "registersPerThread": 32, "gridX": 4096, "gridY": 1, "gridZ": 1,
-        "blockX": 256, "blockY": 1, "blockZ": 1, "staticSharedMemory": 0, "dynamicSharedMemory": 0,
+        "launchType": 1, "cacheConfig": 1, "registersPerThread": "32 + n % 2 * 8",
+        "gridX": f"4096 + n % {inputs.KERNELS}", "gridY": 1, "gridZ": 1, "blockX": "128 + n % 2 * 128", "blockY": 1,
+        "blockZ": 1, "staticSharedMemory": "n % 2 * 64", "dynamicSharedMemory": 0,
         "localMemoryPerThread": 0, "localMemoryTotal": 10**8, "gridId": "n", "sharedMemoryExecuted": 32768,
         "graphNodeId": "NULL", "sharedMemoryLimitConfig": 0,
     }  # fmt: skip
+    called = "1000000000 + 10000 * n + n / 2000 * 500000"
     call = {
-        "start": "1000000000 + 10000 * n", "end": "1000004000 + 10000 * n", "eventClass": 0, "globalTid": thread,
+        "start": called, "end": f"{called} + 4000", "eventClass": 0, "globalTid": thread,
         "correlationId": "n / 2 * 3 + 1 + n % 2", "nameId": "100 + n % 2", "returnValue": 0, "callchainId": "NULL",
     }  # fmt: skip
-    tenth = "1000000000 + 200000 * n"
+    tenth = "1000000000 + 200000 * n + n / 100 * 500000"
     copy = {"start": f"{tenth} + 17000", "end": f"{tenth} + 19000", **on_gpu, "correlationId": "30 * n + 3"}
     copy |= {"bytes": 4096, "copyKind": 1, "srcKind": 1, "dstKind": 2}
     span = {"start": f"{tenth} - 10", "end": f"{tenth} + 199000", "eventType": 59, "globalTid": thread}

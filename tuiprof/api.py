@@ -12,6 +12,7 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.model.errors import TuiprofError, TuiprofWarning
+from tuiprof.model.narrow_types import in_usual_types
 from tuiprof.model.selection import items, parse_selection, texts
 from tuiprof.model.units import plain
 from tuiprof.queries.charts import Channels, Memory, Roofline
@@ -249,7 +250,7 @@ class Profile:
         for note in result.notes:
             if note.text and note.kind in ("caveat", "damage"):
                 warn(plain(note.text), TuiprofWarning, stacklevel=3)
-        return result.table.clone()
+        return in_usual_types(result.table)
 
 
 def open(

@@ -7,22 +7,25 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tuiprof.ingest.assemble import _demangled, _with_durations
-from tuiprof.model import schema
+from tuiprof.ingest.assemble import _demangled
+from tuiprof.model import schema, timing
 from tuiprof.model.timing import with_durations
 from tuiprof.readers import database
 from tuiprof.readers.nvidia.gpu_trace import NVPROF_TRACE
 from tuiprof.readers.probe import Probe
 
 
-def test_durations_are_the_same_whatever_is_wrong_with_one_launch():
+def test_durations_are_the_same_whatever_is_wrong_with_one_launch(monkeypatch):
     starts, lengths = (10**12 + 50, 0, -5, None, 10**17), (40, 0, -3, None)
     for start, length, given in itertools.product(starts, lengths, (None, 0.0, 7.0)):
         rows = [(10**12 + 100 * n, 10**12 + 100 * n + 40, None) for n in range(30)]
         rows.append((start, None if None in (start, length) else start + length, given))
         types = {"start_ns": pl.Int64, "end_ns": pl.Int64, "duration_ns": pl.Float64}
         launches = schema.conform(pl.DataFrame(rows, types, orient="row"), schema.DISPATCHES)
-        assert_frame_equal(_with_durations(launches), with_durations(launches))
+        quick = with_durations(launches)
+        with monkeypatch.context() as thorough:
+            thorough.setattr(timing, "start_together", lambda starts: False)
+            assert_frame_equal(quick, with_durations(launches))
 
 
 def test_each_row_gets_its_own_demangled_name():

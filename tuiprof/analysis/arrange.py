@@ -8,6 +8,7 @@ import polars as pl
 
 from tuiprof.expr.compile import column
 from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.narrow_types import is_text
 from tuiprof.model.profile import SEVERITIES
 
 _IDENTIFIERS = ("dispatch_id", "start_ns", "end_ns", "address", "gpu", "queue", "line")
@@ -47,7 +48,7 @@ def arrange(table: pl.DataFrame, arrangement: Arrangement) -> pl.DataFrame:
 
 
 def sorts_descending(table: pl.DataFrame, name: str) -> bool:
-    return name == "severity" or (table[name].dtype != pl.String and name not in _IDENTIFIERS)
+    return name == "severity" or (not is_text(table.schema[name]) and name not in _IDENTIFIERS)
 
 
 def _sort_key(table: pl.DataFrame, name: str) -> pl.Expr:
@@ -55,18 +56,18 @@ def _sort_key(table: pl.DataFrame, name: str) -> pl.Expr:
         return column(name).cast(pl.Enum(SEVERITIES))
     if name == "rank":
         return column(name).str.zfill(20)
-    return column(name).str.to_lowercase() if table[name].dtype == pl.String else column(name)
+    return column(name).cast(pl.String).str.to_lowercase() if is_text(table.schema[name]) else column(name)
 
 
 def _matches(table: pl.DataFrame, search: str) -> pl.Series:
     """Every word must be in some text of the row, or be its dispatch id."""
-    texts = [series for series in table if series.dtype == pl.String]
+    texts = [series for series in table if is_text(series.dtype)]
     keep = pl.repeat(True, table.height, eager=True)
     for word in search.lower().split():
         found = pl.repeat(False, table.height, eager=True)
         for series in texts:  # long names repeat, so each distinct one is searched once
             distinct = series.unique()
-            hits = distinct.filter(distinct.str.to_lowercase().str.contains(word, literal=True))
+            hits = distinct.filter(distinct.cast(pl.String).str.to_lowercase().str.contains(word, literal=True))
             found |= series.is_in(hits.implode()).fill_null(False) if len(hits) else False
         if word.isdecimal() and len(word) < 19 and "dispatch_id" in table.columns:
             found |= table["dispatch_id"].eq_missing(int(word))

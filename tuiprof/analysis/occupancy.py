@@ -16,7 +16,9 @@ from tuiprof.expr.tree import blockers
 from tuiprof.model import schema
 from tuiprof.model.device import Device, lineage
 from tuiprof.model.errors import TuiprofError
+from tuiprof.model.keys import first_rows
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, ProfileData
+from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
 
@@ -76,9 +78,10 @@ def launch_limits(study: Study, rows: pl.Series, measured: pl.Series) -> pl.Data
     """The `RESOURCES` and limits of some dispatches. `fitting` is null where the `measured` occupancy refutes it."""
 
     def of_distinct_launches() -> tuple[pl.Series, pl.DataFrame]:
-        alike = study.columns(["row", "device", *RESOURCES]).select(pl.min("row").over("device", *RESOURCES))["row"]
-        distinct = alike.unique().sort()
-        return distinct.search_sorted(alike), _limits(study, _launches(study, distinct))
+        checkpoint("Computing occupancy")
+        alike = first_rows(study.columns(["device", *RESOURCES]), ["device", *RESOURCES])
+        firsts = alike.unique().sort().alias("row")
+        return firsts.search_sorted(alike), _limits(study, _launches(study, firsts))
 
     places, limits = study.remember("launch limits", of_distinct_launches)
     return _checked(limits[places[rows]].with_columns(measured_pct=measured), ran=True)

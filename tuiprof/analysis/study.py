@@ -17,10 +17,12 @@ from tuiprof.catalog.load import built_in
 from tuiprof.catalog.vendors import Vendor, vendor_of
 from tuiprof.environment.settings import Settings
 from tuiprof.expr.compile import divide
+from tuiprof.model.constants import constants, side_by_side
 from tuiprof.model.device import SPECS, Device
+from tuiprof.model.keys import distinct, varying
 from tuiprof.model.profile import ProfileData
 from tuiprof.model.released_names import could_be_released, released_names
-from tuiprof.model.schema import PROCESS_KEY
+from tuiprof.model.schema import DISPATCHES, PROCESS_KEY
 from tuiprof.model.selection import KERNEL_NAMES, Selection
 from tuiprof.model.short_names import short_names
 from tuiprof.model.symbols import number_repeats
@@ -32,6 +34,9 @@ Store = Callable[[object, Callable[[], pl.DataFrame]], pl.DataFrame]
 _CYCLES = "GRBM_GUI_ACTIVE"
 _RESULTS_KEPT = 64
 _ROWS_IN_A_PIECE = 2000
+# Of a longer trace, these fields are not held. Few analyses need them, and the cache gives them quickly.
+_DISPATCHES_HELD = 1_500_000
+_READ_AGAIN = DISPATCHES.keys() - {"kernel", "duration_ns"}
 _DERIVED = ("row", "device", "arch", "short_name", *SPECS)
 
 
@@ -68,7 +73,7 @@ class Study:
         self.whole = self  # of a large job, where this is a part of one
         self.is_outline = False  # it has the totals of a large job in place of its dispatches
         self._store = store
-        self._columns: dict[str, pl.Series] = {}
+        self._columns: dict[str, pl.DataFrame] = {}  # a Series would give a constant its full size
         self._whole_results: dict[Hashable, _Result] = {}
         self._recent_results: dict[Hashable, _Result] = {}
         self._results_lock = threading.Lock()
@@ -76,7 +81,7 @@ class Study:
     def with_settings(self, settings: Settings) -> Study:
         """Shares the columns that were already read."""
         study = Study(self.profile, self.catalog, settings, self.specs, self._store)
-        study._columns = {name: series for name, series in self._columns.items() if name != "short_name"}
+        study._columns = {name: held for name, held in self._columns.items() if name != "short_name"}
         return study
 
     def part(self, profile: ProfileData, is_outline: bool = False) -> Study:
@@ -88,17 +93,19 @@ class Study:
     def columns(self, names: Iterable[str], keep: bool = True) -> pl.DataFrame:
         """Of all dispatches: fields, counters, device figures, `row`, `device`, `arch` and `short_name`."""
         names = list(dict.fromkeys(names))
-        columns = self._columns if keep else dict(self._columns)
-        unread = [name for name in names if name not in columns]
-        if stored := [name for name in unread if name not in _DERIVED]:
+        found = {name: held for name in names if (held := self._columns.get(name)) is not None}
+        if stored := [name for name in names if name not in found and name not in _DERIVED]:
             frame = self.profile.dispatches.select(pl.selectors.by_name(*stored)).collect(engine="in-memory")
+            found |= (same := {name: frame[[name]] for name in constants(frame)})
+            frame = frame.drop(same) if same else frame
             # Small pieces are slow to compute on; joining large ones would only double their memory.
-            in_small_pieces = frame.height < _ROWS_IN_A_PIECE * max(frame.n_chunks("all"))
-            columns |= (frame.rechunk() if keep and in_small_pieces else frame).to_dict()
-        for name in unread:
-            if name in _DERIVED:
-                columns[name] = self._derive(name).alias(name)
-        return pl.DataFrame([columns[name] for name in names])
+            in_small_pieces = frame.height < _ROWS_IN_A_PIECE * max(frame.n_chunks("all"), default=0)
+            found |= {one.name: one.to_frame() for one in (frame.rechunk() if keep and in_small_pieces else frame)}
+        found |= {name: self._derive(name) for name in names if name not in found}
+        if keep:
+            are_few = self.dispatch_count <= _DISPATCHES_HELD
+            self._columns |= {name: one for name, one in found.items() if are_few or name not in _READ_AGAIN}
+        return side_by_side(found[name] for name in names) if names else pl.DataFrame()
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         """Computes once, however many threads ask. Results for a part of the profile are kept only while recent."""
@@ -125,6 +132,10 @@ class Study:
     def dispatch_count(self) -> int:
         job = self.profile.job
         return job.dispatches if job else int(self.profile.dispatches.select(pl.len()).collect().item())
+
+    @cached_property
+    def has_operators(self) -> bool:
+        return bool(self.columns(["operator"]).count().item())
 
     @cached_property
     def devices(self) -> tuple[Device, ...]:
@@ -182,30 +193,32 @@ class Study:
             pl.col("kernel").replace_strict(self.short_names, default=None, return_dtype=pl.String).alias("short_name")
         )
 
-    def _derive(self, name: str) -> pl.Series:
+    def _derive(self, name: str) -> pl.DataFrame:
+        rows = pl.DataFrame(height=self.dispatch_count)
         if name == "row":
-            return pl.int_range(self.dispatch_count, dtype=pl.UInt32, eager=True)
+            return rows.with_row_index("row")
         if name == "short_name":
-            return self.columns(["kernel"]).select(self.short_name()).to_series()
+            return self.columns(["kernel"]).select(self.short_name())
         if name == "device":
-            return self._device_indices()
+            is_alone = len(self._as_recorded) == 1
+            return rows.with_columns(device=pl.lit(0, pl.UInt32)) if is_alone else self._device_indices().to_frame()
         values = [device.arch if name == "arch" else device.spec(name) for device in self.devices]
-        by_device = pl.Series(values, dtype=pl.String if name == "arch" else pl.Float64)
-        return by_device.gather(self.columns(["device"])["device"])
+        by_device = pl.Series(name, values, pl.String if name == "arch" else pl.Float64)
+        if by_device.n_unique() == 1:
+            return rows.with_columns(pl.lit(by_device[0], by_device.dtype).alias(name))
+        return by_device.gather(self.columns(["device"])["device"]).to_frame()
 
     def _device_indices(self) -> pl.Series:
         """A GPU that is not described by its id gets the first description from its process."""
-        if len(self._as_recorded) == 1:
-            return pl.zeros(self.dispatch_count, pl.UInt32, eager=True)
         index: dict[tuple[object, ...], int] = {}
         for position, device in enumerate(self._as_recorded):
             for key in ((device.run, device.rank, device.gpu), (device.run, device.rank), (device.run,), ()):
                 index.setdefault(key, position)
         places = self.columns([*PROCESS_KEY, "gpu"])
-        distinct = places.unique()
-        found = [next(index[key[:size]] for size in (3, 2, 1, 0) if key[:size] in index) for key in distinct.rows()]
-        distinct = distinct.with_columns(device=pl.Series(found, dtype=pl.UInt32))
-        return places.join(distinct, places.columns, "left", nulls_equal=True, maintain_order="left")["device"]
+        used, keys = distinct(places, places.columns), varying(places, places.columns)
+        found = [next(index[key[:size]] for size in (3, 2, 1, 0) if key[:size] in index) for key in used.rows()]
+        used = used.select(*keys, device=pl.Series(found, dtype=pl.UInt32))
+        return places.join(used, keys, "left", nulls_equal=True, maintain_order="left")["device"]
 
 
 def in_detail(study: Study, selection: Selection) -> Study:

@@ -6,7 +6,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from typing import cast
 
 import polars as pl
 from msgspec.structs import replace
@@ -27,10 +26,12 @@ from tuiprof.ingest.passes import (
 from tuiprof.ingest.plans import Member, RankPlan
 from tuiprof.ingest.read import RankFiles, read_members, with_ranks
 from tuiprof.model import schema
+from tuiprof.model.constants import compact, stacked
 from tuiprof.model.device import UNKNOWN_AMD, Device
+from tuiprof.model.keys import distinct
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
-from tuiprof.model.timing import STRAY_FLOOR_NS, host_starts_at_false_zero, with_blanks_flagged, with_durations
+from tuiprof.model.timing import host_starts_at_false_zero, with_blanks_flagged, with_durations
 from tuiprof.model.units import counted
 from tuiprof.readers.base import Pass, Recording
 from tuiprof.readers.formats import FORMATS
@@ -54,9 +55,9 @@ def read_rank(plan: RankPlan) -> ProfileData:
         notes += unrecorded_launches(merged.dispatches, sides["events"])
     if len(recordings) > 1 and sides["advice"].height:  # several pages of one report repeat it
         sides["advice"] = sides["advice"].unique(maintain_order=True)
-    pids = merged.dispatches["pid"].drop_nulls()
+    pids = distinct(merged.dispatches, ["pid"])["pid"].drop_nulls()
     rank = plan.rank or (str(pids[0]) if len(pids) else "0")
-    devices = devices_of(recordings, merged.dispatches["gpu"].drop_nulls().unique().sort().to_list(), notes)
+    devices = devices_of(recordings, distinct(merged.dispatches, ["gpu"])["gpu"].drop_nulls().sort().to_list(), notes)
     if merged.dispatches.height:
         requested = {name: counters for one in recordings for name, counters in one.requested.items()}
         notes += unmet_requests(requested, merged.counters, rank_files.executions)
@@ -68,14 +69,12 @@ def read_rank(plan: RankPlan) -> ProfileData:
     notes = [kept for one in dict.fromkeys((*notes, *plan.notes)) if (kept := _with_real_cost(one, merged))]
 
     def labelled(frame: pl.DataFrame) -> pl.LazyFrame:
-        frame = frame.clone()
-        for position, label in enumerate((plan.run, rank) if frame.height else ()):
-            own = frame.to_series(position)
-            frame.replace_column(
-                position,
-                own.fill_null(label) if own.count() else pl.Series(own.name, [label]).new_from_index(0, len(own)),
-            )
-        return frame.lazy()
+        if frame.is_empty():
+            return frame.lazy()
+        labels = zip(schema.PROCESS_KEY, (plan.run, rank), frame[list(schema.PROCESS_KEY)].count().row(0), strict=True)
+        return frame.with_columns(
+            pl.col(key).fill_null(label) if own else pl.lit(label).alias(key) for key, label, own in labels
+        ).lazy()
 
     return ProfileData(
         dispatches=labelled(merged.dispatches),
@@ -130,24 +129,14 @@ def _merge(rank_files: RankFiles, notes: list[Diagnostic]) -> Pass:
 
 
 def _normalised(read: Pass, execution: str) -> Pass:
-    columns = _without_barriers(read.dispatches).to_dict()
-    fields = schema.conform(pl.DataFrame([columns[n] for n in columns if n in schema.DISPATCHES]), schema.DISPATCHES)
-    fields = _with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
-    fields = fields.with_columns(pl.col("merged").fill_null(False)).rechunk()
-    counters = (columns[name] for name in read.counters)
+    rows = _without_barriers(read.dispatches)
+    fields = schema.conform(rows[[name for name in rows.columns if name in schema.DISPATCHES]], schema.DISPATCHES)
+    fields = with_durations(_demangled(fields.with_columns(pl.col("kernel").fill_null(""))))
+    fields = compact(fields.with_columns(pl.col("merged").fill_null(False)))
+    fields = fields.rechunk() if read.counters else fields
+    counters = map(rows.get_column, read.counters)
     values = [finite_values(one if one.dtype == pl.Float64 else one.cast(pl.Float64)) for one in counters]
     return Pass(fields.hstack(values), read.counters, read.name or execution)
-
-
-def _with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
-    """Most recordings have no time that could be at fault, and that is much quicker to see than which ones are."""
-    start = dispatches["start_ns"]
-    duration = dispatches["duration_ns"].fill_null((dispatches["end_ns"] - start).cast(pl.Float64))
-    first, last = cast("tuple[int | None, int | None]", (start.min(), start.max()))
-    are_near = first and last and first > 0 and last - first < STRAY_FLOOR_NS / 2
-    if are_near and (duration > 0).all() and not dispatches["time_fault"].count():
-        return dispatches.with_columns(duration)
-    return with_durations(dispatches)
 
 
 def _without_barriers(frame: pl.DataFrame) -> pl.DataFrame:
@@ -209,7 +198,7 @@ def _stack(frames: Iterable[pl.DataFrame | None], columns: schema.Schema) -> pl.
     present = [schema.conform(frame, columns) for frame in frames if frame is not None]
     if not present:
         return _empty(tuple(columns.items()))
-    return _demangled(_without_barriers(pl.concat(present))) if "kernel" in columns else pl.concat(present)
+    return _demangled(_without_barriers(pl.concat(present))) if "kernel" in columns else stacked(present)
 
 
 def devices_of(recordings: Iterable[Recording], used: Collection[int], notes: list[Diagnostic]) -> list[Device]:

@@ -20,12 +20,13 @@ from tuiprof.environment.cache_folder import discard, make_private
 from tuiprof.environment.files import atomically
 from tuiprof.ingest.plans import RankPlan, RankSummary
 from tuiprof.model import schema
+from tuiprof.model.constants import side_by_side, with_constants
 from tuiprof.model.profile import ProfileData
 
 _MANIFEST = "summary.bin"
 # Wide frames are split by column. That bounds the memory for writing, and each column is still read in one piece.
-_CELLS_IN_A_FILE = 2_000_000
-_EVENTS_IN_A_GROUP = 250_000  # they are filtered as they are read
+_CELLS_IN_A_FILE, _LEAST_COLUMNS = 2_000_000, 2
+EVENTS_IN_A_BATCH = 100_000  # they are filtered as they are read
 
 Stamp = tuple[int, int, int, int]
 
@@ -64,18 +65,23 @@ class Entry:
         except (OSError, pl.exceptions.PolarsError):
             discard(self.folder)
             return None
-        return pl.DataFrame([column for part in parts for column in part])
+        rows = side_by_side(parts) if parts else pl.DataFrame(height=summary.rows[frame])
+        same = {name: value for name, value in summary.constants[frame].items() if name in columns}
+        return with_constants(rows, same, schema.FRAMES[frame])
 
-    def matching(
-        self, summary: RankSummary, frame: str, columns: Collection[str], keep: pl.Expr
-    ) -> pl.DataFrame | None:
-        """Like `read`, but it never holds the other rows. For a frame without counters, which is one file."""
-        ((name, _),) = _files(summary, frame)
-        try:
-            rows = pl.scan_parquet(self.folder / name, glob=False, hive_partitioning=False)
-            return rows.filter(keep).select(columns).collect(engine="streaming")
-        except (OSError, pl.exceptions.PolarsError):
-            return None
+    def events(self, summary: RankSummary, columns: Collection[str], start: int) -> pl.DataFrame | None:
+        """Like `read`, for one batch."""
+        same = {name: value for name, value in summary.constants["events"].items() if name in columns}
+        rows = pl.DataFrame(height=min(summary.rows["events"] - start, EVENTS_IN_A_BATCH))
+        if stored := [name for name in columns if name not in same]:
+            ((name, _),) = _files(summary, "events")
+            try:
+                file = pl.scan_parquet(self.folder / name, glob=False, hive_partitioning=False)
+                rows = file.select(stored).slice(start, rows.height).collect()
+            except (OSError, pl.exceptions.PolarsError):
+                discard(self.folder)
+                return None
+        return with_constants(rows, same, schema.EVENTS)
 
     def write(self, profile: ProfileData, summary: RankSummary) -> None:
         """A full or read-only disk, or another process that wrote the entry first, is no failure."""
@@ -91,7 +97,7 @@ class Entry:
 def _write_frames(profile: ProfileData, summary: RankSummary, folder: Path) -> Iterator[Path]:
     for frame in (frame for frame, rows in summary.rows.items() if rows):
         table, files = getattr(profile, frame).collect(engine="in-memory"), _files(summary, frame)
-        group = _EVENTS_IN_A_GROUP if frame == "events" else table.height
+        group = EVENTS_IN_A_BATCH if frame == "events" else table.height
         for name, columns in files:
             (path := folder / name).touch(0o600)
             with path.open("wb") as file:
@@ -100,9 +106,8 @@ def _write_frames(profile: ProfileData, summary: RankSummary, folder: Path) -> I
 
 
 def _files(summary: RankSummary, frame: str) -> list[tuple[str, list[str]]]:
-    columns = summary.columns(frame)
-    fields = len(schema.FRAMES[frame])
-    step = max(_CELLS_IN_A_FILE // summary.rows[frame], fields)
+    columns = [name for name in summary.columns(frame) if name not in summary.constants[frame]]
+    step = len(schema.EVENTS) if frame == "events" else max(_CELLS_IN_A_FILE // summary.rows[frame], _LEAST_COLUMNS)
     return [(f"{frame}-{start}.parquet", columns[start : start + step]) for start in range(0, len(columns), step)]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tuiprof.model.keys import distinct
 from tuiprof.model.profile import MISSING_GPU_RECORDS, Diagnostic, Severity
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.units import counted
@@ -22,11 +23,11 @@ def unrecorded_launches(dispatches: pl.DataFrame, events: pl.DataFrame) -> Itera
     key = (*PROCESS_KEY, "correlation_id")
     if "api" not in events["category"] or (dispatches.height and not dispatches["correlation_id"].count()):
         return
-    names = events["name"].unique()
+    names = distinct(events, ["name"])["name"]
     wanted = names.filter(names.str.contains(f"{_LAUNCH}|{_CAPTURE}"))
     wanted_calls = events.lazy().filter(pl.col("category") == "api", pl.col("name").is_in(wanted.implode()))
     # Mostly every call has its kernel, which shows without putting the calls in order.
-    telling = [name for name in key if name not in PROCESS_KEY or events[name].count() or dispatches[name].count()]
+    telling = [name for name in key if name not in PROCESS_KEY or _is_known(name, events, dispatches)]
     alone = wanted_calls.select(telling).join(dispatches.lazy().select(telling), telling, "anti", nulls_equal=True)
     if alone.collect().is_empty():
         return
@@ -58,6 +59,10 @@ def unrecorded_launches(dispatches: pl.DataFrame, events: pl.DataFrame) -> Itera
             kinds = f", of which {graphs:,} launch{'es' * (graphs == 1)} a graph" if graphs else ""
             amount = f"{count:,} of {counted(total, 'launch call')} {'has' if count == 1 else 'have'} no GPU record"
             yield Diagnostic(MISSING_GPU_RECORDS, severity, f"{amount}{kinds}. {effect}", run, rank)
+
+
+def _is_known(name: str, *frames: pl.DataFrame) -> bool:
+    return any(frame[[name]].count().item() for frame in frames)
 
 
 def _consequence(has_kernels: bool, were_queued: bool, are_many: bool) -> tuple[Severity, str]:

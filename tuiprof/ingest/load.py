@@ -26,6 +26,7 @@ from tuiprof.ingest.plans import RankPlan, StepsOf, gathered, merged_totals
 from tuiprof.ingest.results import Results
 from tuiprof.ingest.schedule import MANY_RANKS, Rank, ingest_ranks
 from tuiprof.model import schema
+from tuiprof.model.constants import with_constants
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import (
     MISSING_GPU_RECORDS,
@@ -252,10 +253,12 @@ def _scan(ranks: Sequence[Rank], frame: str, columns: schema.Schema, results: Re
 
     def of_each_rank(names: Collection[str]) -> Iterator[pl.DataFrame]:
         for rank in ranks:
-            held, height = rank.read(frame, names).to_dict(), rank.summary.rows[frame]
-            # A rank lacks the counters that were collected only on others.
-            held |= {name: pl.Series(name, dtype=columns[name]).clear(height) for name in names if name not in held}
-            yield pl.DataFrame([held[name] for name in names])
+            if frame == "events":
+                yield from rank.events(names)
+            else:  # a rank lacks the counters that were collected only on others
+                held = rank.read(frame, names)
+                lacking = dict.fromkeys(set(names).difference(held.columns))
+                yield with_constants(held, lacking, columns)[list(names)]
 
     def join() -> pl.DataFrame:
         return pl.concat(of_each_rank(columns)).rechunk()
@@ -265,9 +268,6 @@ def _scan(ranks: Sequence[Rank], frame: str, columns: schema.Schema, results: Re
     def read(names: list[str] | None, keep: pl.Expr | None, most: int | None, _: int | None) -> Iterator[pl.DataFrame]:
         wanted = dict.fromkeys(columns if names is None else names)
         are_small = len(ranks) > MANY_RANKS and cells <= _CELLS_JOINED
-        if frame == "events" and keep is not None and most is None and not are_small:  # most are host calls
-            yield from (rank.matching(frame, list(wanted), keep) for rank in ranks)
-            return
         for whole in [joined()[list(wanted)]] if are_small else of_each_rank(wanted):
             part = whole.slice(0, most)
             yield part if keep is None else part.filter(keep)

@@ -13,7 +13,9 @@ from msgspec import Struct
 
 from tuiprof.expr.compile import known_sum
 from tuiprof.model import schema
+from tuiprof.model.constants import constants
 from tuiprof.model.device import Device
+from tuiprof.model.keys import varying
 from tuiprof.model.profile import Counter, Diagnostic, ProfileData, SourceFile
 
 Content = Literal["counters", "dispatches", "times", "kernels", "samples", "events", "devices", "levels"]
@@ -52,6 +54,7 @@ class RankSummary(Struct, frozen=True):
     devices: tuple[Device, ...]
     diagnostics: tuple[Diagnostic, ...]
     files: tuple[SourceFile, ...]
+    constants: dict[str, dict[str, Any]]  # by frame and column. They are stored only here
     sampled: tuple[int, int] | None = None  # for a source page: a hash of its samples, and how many have a line
     steps: list[tuple[Any, ...]] | None = None  # rows of `schema.STEPS`, for a rank of a job that may be large
 
@@ -73,23 +76,26 @@ StepsOf = Callable[[ProfileData], list[tuple[Any, ...]]]
 
 def summarise(profile: ProfileData, steps_of: StepsOf | None = None) -> RankSummary:
     duration = pl.col("duration_ns")
+    frames: dict[str, pl.DataFrame] = {
+        name: getattr(profile, name).collect(engine="in-memory") for name in schema.FRAMES
+    }
+    place = (*schema.PROCESS_KEY, "gpu")
     # A key of several columns would copy every row's kernel name.
-    numbered = profile.dispatches.select(*schema.PROCESS_KEY, "gpu", "kernel", duration).with_row_index("row")
-    number = pl.first("row").over("kernel")
-    launches = numbered.group_by(*schema.PROCESS_KEY, "gpu", number, maintain_order=True).agg(
-        pl.first("kernel"),
+    number, keys = pl.first("row").over("kernel"), varying(frames["dispatches"], place)
+    numbered = profile.dispatches.select(*place, "kernel", duration).with_row_index("row")
+    launches = numbered.group_by(*keys, number, maintain_order=True).agg(
+        pl.first("kernel", *(name for name in place if name not in keys)),
         calls=pl.len(),
         timed=duration.count(),
         total_ns=known_sum(duration),
         min_ns=duration.min(),
         max_ns=duration.max(),
     )
-    rows = {frame: getattr(profile, frame).collect(engine="in-memory").height for frame in schema.FRAMES}
+    rows = {name: frame.height for name, frame in frames.items()}
     totals = launches.select(*schema.TOTALS).collect(engine="in-memory").rows()
     steps = None
     if steps_of:  # steps are marker ranges
-        categories = profile.events.collect(engine="in-memory")["category"]
-        steps = steps_of(profile) if "marker" in categories else []
+        steps = steps_of(profile) if "marker" in frames["events"]["category"] else []
     return RankSummary(
         rows,
         totals + (profile.totals.collect().rows() if rows["totals"] else []),
@@ -97,6 +103,7 @@ def summarise(profile: ProfileData, steps_of: StepsOf | None = None) -> RankSumm
         profile.devices,
         profile.diagnostics,
         profile.files,
+        {name: constants(frame) for name, frame in frames.items()},
         _sampled(profile.samples) if rows["samples"] else None,
         steps,
     )

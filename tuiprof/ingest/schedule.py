@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from tuiprof.environment.cache_folder import size_limit, trim
 from tuiprof.environment.threads import defer
-from tuiprof.ingest.cache import Entry, fingerprint
+from tuiprof.ingest.cache import EVENTS_IN_A_BATCH, Entry, fingerprint
 from tuiprof.ingest.plans import RankPlan, RankSummary, StepsOf, summarise
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.profile import UNREADABLE, Counter, ProfileData
@@ -27,6 +27,7 @@ from tuiprof.model.progress import checkpoint
 MANY_RANKS = 32
 _SMALL_JOB_BYTES = 50 * 10**6
 _RANKS_AT_ONCE = 4
+_LONG_TRACE_ROWS = 2_000_000
 
 Result = TypeVar("Result")
 
@@ -55,19 +56,20 @@ class Rank:
             and (cached := self.entry.read(self.summary, frame, columns)) is not None
         ):
             return cached
+        held = [name for name in self.summary.columns(frame) if name in columns]
+        return self._in_memory(frame)[held] if held else pl.DataFrame(height=self.summary.rows[frame])
+
+    def events(self, columns: Collection[str]) -> Iterator[pl.DataFrame]:
+        """In batches, since there can be several for each dispatch and a query wants only some."""
+        for start in range(0, self.summary.rows["events"], EVENTS_IN_A_BATCH):
+            batch = self.entry.events(self.summary, columns, start) if self.profile is None and self.entry else None
+            yield (self._in_memory("events").slice(start, EVENTS_IN_A_BATCH) if batch is None else batch)[list(columns)]
+
+    def _in_memory(self, frame: str) -> pl.DataFrame:
         with self._reading:
             self.profile = self.profile or self._read_again()
-        held = [name for name in self.summary.columns(frame) if name in columns]
-        table: pl.DataFrame = (
-            getattr(self.profile, frame).select(pl.selectors.by_name(*held)).collect(engine="in-memory")
-        )
+        table: pl.DataFrame = getattr(self.profile, frame).collect(engine="in-memory")
         return table
-
-    def matching(self, frame: str, columns: Collection[str], keep: pl.Expr) -> pl.DataFrame:
-        """For a frame without counters."""
-        entry = self.entry if self.profile is None else None
-        cached = entry.matching(self.summary, frame, columns, keep) if entry else None
-        return self.read(frame, columns).select(columns).filter(keep) if cached is None else cached
 
     def _read_again(self) -> ProfileData:
         profile = read_rank(self.plan)
@@ -120,12 +122,23 @@ def ingest_ranks(
                 add(plan, summary)
     else:
         for plan in missing:
-            profile = read_rank(plan)
-            add(plan, summary := summarise(profile, steps_of), profile)
-            defer(partial(_store, entries[plan], profile, summary))
+            add(plan, *_ingest_here(plan, entries[plan], steps_of))
     if missing and cache:
         defer(partial(trim, size_limit()))
     return [ranks[plan] for plan in plans]
+
+
+def _ingest_here(
+    plan: RankPlan, entry: Entry | None, steps_of: StepsOf | None
+) -> tuple[RankSummary, ProfileData | None]:
+    """The answer does not wait for the cache, unless that frees the memory of a long trace."""
+    profile = read_rank(plan)
+    summary = summarise(profile, steps_of)
+    if entry and summary.rows["events"] + summary.rows["dispatches"] > _LONG_TRACE_ROWS:
+        _store(entry, profile, summary)
+        return summary, None if entry.summary() else profile
+    defer(partial(_store, entry, profile, summary))
+    return summary, profile
 
 
 def _store(entry: Entry | None, profile: ProfileData, summary: RankSummary) -> None:

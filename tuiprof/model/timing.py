@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import polars as pl
 
 from tuiprof.model.schema import PROCESS_KEY
@@ -24,8 +26,11 @@ _LONGER = 10  # than any other launch
 
 def with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
     """Fills `duration_ns` and `time_fault` for one execution. The recorded start and end stay untouched."""
-    start = pl.col("start_ns")
-    duration = pl.col("duration_ns").fill_null((pl.col("end_ns") - start).cast(pl.Float64))
+    # Most recordings have no time that could be at fault, and that is much quicker to see than which ones are.
+    lengths = dispatches["duration_ns"].fill_null((dispatches["end_ns"] - dispatches["start_ns"]).cast(pl.Float64))
+    if start_together(dispatches["start_ns"]) and (lengths > 0).all() and not dispatches["time_fault"].count():
+        return dispatches.with_columns(lengths)
+    start, duration = pl.col("start_ns"), pl.lit(lengths)
     distance = (start.cast(pl.Float64) - start.median()).abs()
     far = distance > pl.max_horizontal(STRAY_FLOOR_NS, STRAY_SPREADS * distance.median())
     stray = (far & (far.sum() <= pl.max_horizontal(1, STRAY_SHARE * pl.len()))).over(PROCESS_KEY)
@@ -38,6 +43,12 @@ def with_durations(dispatches: pl.DataFrame) -> pl.DataFrame:
         pl.when(stray).then(pl.lit(STRAY)),
     )
     return dispatches.with_columns(time_fault=fault, duration_ns=pl.when(fault.is_null()).then(duration))
+
+
+def start_together(starts: pl.Series) -> bool:
+    """If so, none of them is stray or a false 0."""
+    first, last = cast("tuple[int | None, int | None]", (starts.min(), starts.max()))
+    return bool(first and last and first > 0 and last - first < STRAY_FLOOR_NS / 2)
 
 
 def with_blanks_flagged(dispatches: pl.DataFrame) -> pl.DataFrame:

@@ -47,7 +47,7 @@ class Operators(Query):
             yield Note("For causal attention, TFLOP/s counts the masked half too. The share of peak does not.")
 
     def empty(self, subject: Subject) -> str:
-        if subject.selection and subject.study.columns(["operator"])["operator"].count():
+        if subject.selection and subject.study.has_operators:
             return super().empty(subject)
         return f"No operators: the profile has none. Record a PyTorch trace with\n\n  {_RECORD_SHAPES}"
 

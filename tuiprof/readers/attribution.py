@@ -5,13 +5,14 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.model import schema
+from tuiprof.model.keys import distinct
 
 
 def with_operators(dispatches: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     """Sets `operator` and `input_shapes` from the innermost operator around the launch call. A graph is its own.
 
     Both frames need `pid` and `correlation_id`."""
-    has_graphs = events["name"].unique().str.contains(schema.GRAPH_LAUNCH).any()
+    has_graphs = distinct(events, ["name"])["name"].str.contains(schema.GRAPH_LAUNCH).any()
     if not has_graphs and "operator" not in events["category"]:
         return dispatches.with_columns(input_shapes=pl.lit(None, pl.String), operator=pl.lit(None, pl.String))
     from tuiprof.model.nesting import at_middle, innermost  # it imports NumPy, which most formats do without

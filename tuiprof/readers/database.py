@@ -16,6 +16,7 @@ from typing import TypeVar
 import polars as pl
 
 from tuiprof.environment.files import atomically
+from tuiprof.model.constants import compact, stacked
 from tuiprof.model.errors import TuiprofError, os_errors
 from tuiprof.model.profile import UNREADABLE, Diagnostic
 from tuiprof.model.progress import checkpoint
@@ -29,6 +30,7 @@ _BATCH_ROWS = 50_000
 _AGAIN = "Copy or record it again."
 
 Part = TypeVar("Part")
+Convert = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 def has_table(probe: Probe, prefix: str) -> bool:
@@ -76,40 +78,49 @@ class Database:
             yield _frame(rows, schema)
             is_full = len(rows) == _BATCH_ROWS
 
-    def read(self, table: str, schema: Schema) -> pl.DataFrame:
-        """An absent table has no rows, an absent column is null, and a damaged table gives its first rows."""
-        batches = [pl.DataFrame(schema=dict(schema))]
+    def read(self, table: str, schema: Schema, convert: Convert = lambda rows: rows) -> pl.DataFrame:
+        """An absent table has no rows, an absent column is null, and a damaged table gives its first rows.
+
+        `convert` gets a batch at a time, so that the cells from which it computes are never all held."""
+        batches, count = [convert(pl.DataFrame(schema=dict(schema)))], 0
         try:
-            if present := self.columns(table):
-                cells = [quoted(name) if name in present else "NULL" for name in schema]
-                rows = self.batches(f"SELECT {', '.join(cells)} FROM {quoted(table)}", schema)
-                batches.extend(self._integers(table, cells, schema) or rows)
+            for rows in self._rows(table, schema):
+                batches.append(compact(convert(rows)))
+                count += rows.height
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-            amount = counted(sum(batch.height for batch in batches), "row")
+            amount = counted(count, "row")
             self.report(
                 "damaged-file", f"table {table} is damaged ({error}), and only {amount} could be read. {_AGAIN}"
             )
-        return pl.concat(batches)
+        return stacked(batches)
 
-    def _integers(self, table: str, cells: Sequence[str], schema: Schema) -> list[pl.DataFrame] | None:
+    def _rows(self, table: str, schema: Schema) -> Iterator[pl.DataFrame]:
+        if not (present := self.columns(table)):
+            return
+        cells, done = [quoted(name) if name in present else "NULL" for name in schema], 0
+        if set(schema.values()) == {pl.Int64} and "rowid" not in present:
+            with suppress(sqlite3.DatabaseError, pl.exceptions.PolarsError):
+                for rows in self._integers(table, cells, schema):
+                    yield rows
+                    done += rows.height
+                if done:
+                    return
+        yield from self.batches(f"SELECT {', '.join(cells)} FROM {quoted(table)} LIMIT -1 OFFSET {done}", schema)
+
+    def _integers(self, table: str, cells: Sequence[str], schema: Schema) -> Iterator[pl.DataFrame]:
         """SQLite writes each column as text for Polars to parse, so no cell becomes a Python object.
 
-        None unless the table is large and sound, and all of these cells are integers or null."""
-        if set(schema.values()) != {pl.Int64}:
-            return None
-        with suppress(sqlite3.DatabaseError, pl.exceptions.PolarsError):
-            ends = (f"SELECT {end}(rowid) FROM {quoted(table)}" for end in ("min", "max"))
-            first, last = (self.connection.execute(end).fetchone()[0] for end in ends)
-            if first != 1 or not _BATCH_ROWS < last < self.path.stat().st_size or "rowid" in self.columns(table):
-                return None
-            lists = ", ".join(f"CAST(json_group_array({cell}) AS BLOB)" for cell in cells)
-            query, batches = f"SELECT {lists} FROM {quoted(table)} WHERE rowid >= ?1 AND rowid < ?1 + ?2", []
-            for start in range(first, last + 1, _BATCH_ROWS):
-                checkpoint(f"Reading {self.path.name}")
-                texts = self.connection.execute(query, (start, _BATCH_ROWS)).fetchone()
-                batches.append(pl.DataFrame(list(map(_parsed_integers, schema, texts))))
-            return batches
-        return None
+        Nothing unless the table is large. It fails at damage, and at a cell that is neither an integer nor null."""
+        ends = (f"SELECT {end}(rowid) FROM {quoted(table)}" for end in ("min", "max"))
+        first, last = (self.connection.execute(end).fetchone()[0] for end in ends)
+        if first != 1 or not _BATCH_ROWS < last < self.path.stat().st_size:
+            return
+        lists = ", ".join(f"CAST(json_group_array({cell}) AS BLOB)" for cell in cells)
+        query = f"SELECT {lists} FROM {quoted(table)} WHERE rowid >= ?1 AND rowid < ?1 + ?2"
+        for start in range(first, last + 1, _BATCH_ROWS):
+            checkpoint(f"Reading {self.path.name}")
+            texts = self.connection.execute(query, (start, _BATCH_ROWS)).fetchone()
+            yield pl.DataFrame(list(map(_parsed_integers, schema, texts))).rechunk()
 
     def optional(self, what: str, read: Callable[[], Part]) -> Part | None:
         """A damaged table costs only what it holds."""

@@ -11,6 +11,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from tuiprof.model import units
+from tuiprof.model.keys import distinct
+from tuiprof.model.narrow_types import is_text
 from tuiprof.model.symbols import elide, elide_all
 from tuiprof.model.units import plain
 from tuiprof.report.drawing import bar
@@ -68,7 +70,7 @@ class Column:
 
 def column(table: pl.DataFrame, field: str, **changes: Any) -> Column:
     """The usual look of a field, going by its name and type."""
-    dtype = table[field].dtype
+    dtype = table.schema[field]
     title = _TITLES.get(field, field.removesuffix("_ns").removesuffix("_bytes"))
     title = title.replace("_", " ").capitalize() if title.islower() else title
     show = _formatter(field, dtype)
@@ -77,7 +79,7 @@ def column(table: pl.DataFrame, field: str, **changes: Any) -> Column:
         title,
         lambda row: units.MISSING if row[field] is None else show(row[field]),
         right=dtype.is_numeric(),
-        shrink_to=None if dtype != pl.String else 24 if field in ("short_name", "kernel") else 12,
+        shrink_to=None if not is_text(dtype) else 24 if field in ("short_name", "kernel") else 12,
         cut="middle" if field in ("short_name", "kernel", "source", "run") else "end",
     )
     return replace(usual, **changes)
@@ -88,7 +90,7 @@ def columns(table: pl.DataFrame, *tiers: str) -> list[Column]:
     chosen = []
     for word in " ".join(tiers).split():
         field, _, priority = word.partition(":")
-        if field in table.columns and (not priority or table[field].null_count() < table.height):
+        if field in table.columns and (not priority or table[[field]].count().item()):
             chosen.append(column(table, field, priority=int(priority or 1)))
     return chosen
 
@@ -138,7 +140,13 @@ def _telling_rows(table: pl.DataFrame, wanted: Sequence[Column]) -> list[dict[st
     rows = set(range(min(table.height, _SAMPLED_ROWS)))
     for one in wanted if table.height > _SAMPLED_ROWS else ():
         values = table.get_column(one.field, default=pl.Series())
-        sizes = values.str.len_bytes() if values.dtype == pl.String else values
+        sizes = (
+            values.cat.len_bytes()
+            if values.dtype == pl.Categorical
+            else values.str.len_bytes()
+            if values.dtype == pl.String
+            else values
+        )
         if sizes.dtype.is_numeric():
             rows |= {index for index in (sizes.arg_min(), sizes.arg_max()) if index is not None}
     return table[sorted(rows)].to_dicts() if rows else []
@@ -152,7 +160,7 @@ def _kept_distinct(table: pl.DataFrame, one: Column) -> Column:
     """Cutting must not make two kernels, or two runs, look alike."""
     if (
         one.field not in ("short_name", "run")
-        or len(names := table[one.field].drop_nulls().unique().sort()) > _MAX_LABELS
+        or len(names := distinct(table, [one.field]).to_series().drop_nulls().sort()) > _MAX_LABELS
     ):
         return one
     labels = elide_all(names, one.width)

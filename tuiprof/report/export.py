@@ -12,6 +12,7 @@ from tuiprof.analysis.study import Study
 from tuiprof.environment.files import atomically
 from tuiprof.expr.compile import column
 from tuiprof.model.errors import TuiprofError, os_errors
+from tuiprof.model.narrow_types import in_usual_types
 from tuiprof.model.profile import METADATA_KEY, ExportMetadata
 from tuiprof.model.schema import DISPATCHES
 from tuiprof.model.selection import Selection
@@ -64,7 +65,7 @@ def _renamed(table: pl.DataFrame, change: Callable[[pl.Expr], pl.Expr]) -> pl.Da
 
 def _whole_numbers(table: pl.DataFrame) -> pl.DataFrame:
     """Counts and times read better as 16384 than as 16384.0."""
-    floats = pl.selectors.float().as_expr()
+    table, floats = in_usual_types(table), pl.selectors.float().as_expr()
     whole = table.select(((floats == floats.round()) & (floats.abs() < 2**63)).all())
     return table.with_columns(column(series.name).cast(pl.Int64) for series in whole if series.item())
 
@@ -139,7 +140,7 @@ def _left_out(table: pl.DataFrame, study: Study, view: str) -> tuple[str, ...]:
 def _write_parquet(table: pl.DataFrame, path: Path, metadata: ExportMetadata) -> None:
     import pyarrow.parquet  # slow to import, and it puts the metadata where pyarrow and pandas look for it
 
-    arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+    arrow = in_usual_types(table).to_arrow(compat_level=pl.CompatLevel.oldest())
     arrow = arrow.replace_schema_metadata({METADATA_KEY: msgspec.json.encode(metadata)})
     with path.open("wb") as file:
         pyarrow.parquet.write_table(arrow, file, compression="zstd")

@@ -9,6 +9,7 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.model import units
+from tuiprof.model.keys import distinct
 from tuiprof.report.columns import Column, Row, column, columns
 
 _NVIDIA_TITLES = {"workgroup_size": "Threads", "vgprs": "Registers", "lds_bytes": "Shared", "scratch_bytes": "Local"}
@@ -50,7 +51,7 @@ def process_columns(table: pl.DataFrame) -> list[Column]:
     """Run and rank, where they tell rows apart."""
     if not {"run", "rank"} <= set(table.columns):
         return []
-    processes = table.select("run", "rank").drop_nulls().unique()
+    processes = distinct(table, ("run", "rank")).drop_nulls()
     runs = processes["run"].n_unique()
     return columns(table, "run" if runs > 1 else "", "rank" if processes.height > runs else "")
 

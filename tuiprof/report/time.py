@@ -8,7 +8,7 @@ import polars as pl
 from rich.text import Text
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import GPU_KEY, host_events, origins
+from tuiprof.analysis.time.activity import GPU_KEY, has_host_calls, origins
 from tuiprof.model import units
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.report.columns import Column, Row, column, columns, share_column
@@ -105,7 +105,7 @@ def cause_detail(cause: Row) -> Text:
 
 
 def gap_detail(study: Study, gap: Row, width: int, height: int) -> Text:
-    calls_traced = host_events(study, "api", (gap["run"], gap["rank"])).height
+    calls_traced = has_host_calls(study, (gap["run"], gap["rank"]))
     call = gap["host_call"] and f"{gap['host_call']} for {units.duration(gap['host_call_ns'])}"
     if call and 2 * gap["host_call_ns"] < gap["duration_ns"]:
         call += "; no call explains the gap"

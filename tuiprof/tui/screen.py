@@ -124,7 +124,14 @@ class SheetScreen(Screen[None]):
     async def go(self, navigation: Navigation, kernel: str | None = None) -> None:
         """Nothing changes unless the new sheet can be computed. The cursor goes to `kernel`, if that is listed."""
         earlier, width, before = self._sheets.get(navigation.step.pane), self.app.size.width, self.table.cursor
-        sheet = await self.background.run(lambda: compute_sheet(navigation, width, earlier))
+        # Advice for a pane that the user leaves would only compete for time and memory.
+        stopped = navigation.step.pane != self.navigation.step.pane and self.workers.cancel_group(self, "asides")
+        try:
+            sheet = await self.background.run(lambda: compute_sheet(navigation, width, earlier))
+        except BaseException:
+            if stopped and self.is_running:
+                self._request_asides()
+            raise
         if self.table.cursor != before and sheet.shown is self.sheet.shown:
             navigation = navigation.with_pane_state(replace(navigation.pane_state, cursor=self.table.cursor))
         if kernel and (names := sheet.shown.get_column("short_name", default=None)) is not None:

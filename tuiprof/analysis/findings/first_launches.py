@@ -8,6 +8,7 @@ from tuiprof.analysis.evaluate import needed, per_dispatch
 from tuiprof.analysis.findings.trust import in_doubt
 from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
+from tuiprof.model.keys import first_rows
 from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 from tuiprof.model.selection import Selection
 
@@ -28,11 +29,12 @@ def _find(study: Study, selection: Selection) -> pl.DataFrame:
     dispatches = selected(study, selection, ["row", "duration_ns", *place, *LAUNCH_SHAPE, *needed(work.values())])
     dispatches = dispatches.filter(~in_doubt(study, ["duration_ns"])).drop_nulls("duration_ns")
     time, first, later = pl.col("duration_ns"), pl.col("first_ns"), pl.col("later_ns")
+    group = first_rows(dispatches, (*place, *LAUNCH_SHAPE)).alias("group")
     shapes = (
-        dispatches.with_columns(per_dispatch(work))
-        .group_by(*place, *LAUNCH_SHAPE)
+        dispatches.with_columns(group, *per_dispatch(work))
+        .group_by("group")
         .agg(
-            pl.first("row"),
+            pl.first("row", *place),
             total_ns=time.sum(),
             first_ns=time.first(),
             later_ns=time.slice(1).median(),

@@ -15,6 +15,8 @@ from tuiprof.analysis.selecting import selected
 from tuiprof.analysis.study import Study
 from tuiprof.expr.compile import known_sum
 from tuiprof.expr.tree import NOT_ON_ARCHITECTURE, blocked_reason, blockers
+from tuiprof.model.keys import first_rows
+from tuiprof.model.progress import checkpoint
 from tuiprof.model.selection import Selection
 
 BUSY = 60  # from here on, a unit hides the work of those that are less busy
@@ -76,7 +78,8 @@ def steady_dispatches(study: Study, selection: Selection, by: Sequence[str]) -> 
 def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Sequence[str] = ()) -> pl.DataFrame:
     """Each group's times, loads and `more` readings, its `busiest` unit with that unit's `load`, and its `bound`."""
     dispatches = steady_dispatches(study, selection, by)
-    times = dispatches.group_by(by, maintain_order=True).agg(
+    checkpoint("Diagnosing kernels")
+    times = dispatches.group_by(first_rows(dispatches, by), maintain_order=True).agg(
         first_row=pl.first("row"), calls=pl.len(), steady_ns=known_sum("duration_ns"), usual_ns=pl.mean("duration_ns")
     )
     table = _with_loads(study, trusted_readings(study, dispatches, dict.fromkeys((*LOADS, *more)), by))
@@ -87,7 +90,7 @@ def with_bounds(study: Study, selection: Selection, by: Sequence[str], more: Seq
         for side in (True, False)
     )
     bound = pl.when((load >= ROOF) | ((load >= BUSY) & both_sides)).then("busiest")
-    table = table.hstack(times.drop(by)).with_columns(bound=bound.when(complete & (load >= 0)).then(pl.lit(LATENCY)))
+    table = table.hstack(times[:, 1:]).with_columns(bound=bound.when(complete & (load >= 0)).then(pl.lit(LATENCY)))
     idle = table.filter(pl.col("bound") == LATENCY, pl.col("calls") > 1)
     if idle.is_empty():
         return table

@@ -59,7 +59,7 @@ def _read(study: Study, selection: Selection, by: Sequence[str]) -> pl.DataFrame
     table = _with_rule_figures(study, selection, with_bounds(study, selection, by, READINGS), by)
     table = table.hstack(launch_limits(study, table["first_row"], table["occupancy_pct"]).drop(by[1:]))
     groups, cus = (pl.col("grid_size") / pl.col("workgroup_size")).ceil(), pl.col("cus")
-    in_framework = study.columns(["operator"])["operator"].count() > 0
+    in_framework = study.has_operators
     resident = pl.when(pl.col("fitting").is_not_null()).then(pl.min_horizontal("fitting", "by_grid"))
     table = table.with_columns(
         owner=pl.when(is_communication(study)).then(pl.lit(RUNTIME)).otherwise(owner(pl.col("kernel"), in_framework)),

@@ -15,6 +15,8 @@ from tuiprof.analysis.warnings.affected import grounds_of
 from tuiprof.analysis.warnings.detection import faults, suspect_rows
 from tuiprof.analysis.warnings.listing import concerning, marked_metrics
 from tuiprof.expr.tree import Node, blockers
+from tuiprof.model.constants import gathered
+from tuiprof.model.keys import distinct, first_rows
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 from tuiprof.model.units import counted
@@ -34,8 +36,9 @@ def trusted_readings(study: Study, dispatches: pl.DataFrame, names: Iterable[str
     for name, formula in formulas.items():
         grounds = grounds_of(study, formula) if doubted and not blockers(formula) else set()
         by_doubts[frozenset(grounds & doubted)][name] = formula
-    keys = dispatches.select(by).unique(maintain_order=True).with_row_index("group")
-    groups = dispatches.join(keys, by, nulls_equal=True, maintain_order="left").select("row", "group")
+    groups = dispatches[["row"]].with_columns(group=first_rows(dispatches, by))
+    firsts = distinct(groups, ["group"]).to_series()
+    keys = gathered(dispatches[list(by)], firsts).with_columns(firsts)
     for doubts, alike in by_doubts.items():
         sound = groups.filter(~in_doubt(study, doubts))
         values = study.columns(needed(alike.values()))

@@ -20,7 +20,6 @@ from tuiprof.analysis.time.copies import copies
 from tuiprof.analysis.time.elapsed import Elapsed, elapsed
 from tuiprof.analysis.time.gaps import idle_causes
 from tuiprof.analysis.time.idle_causes import LAUNCH, UNTRACED
-from tuiprof.analysis.time.ranges import launch_calls
 from tuiprof.analysis.time.ranks import absence_notes
 from tuiprof.analysis.time.steps import steps
 from tuiprof.model.schema import GRAPH_LAUNCH
@@ -136,7 +135,8 @@ def _launch_bound(study: Study, selection: Selection, launch: pl.DataFrame) -> t
     usual = selected(study, selection, ["duration_ns"]).select(pl.median("duration_ns")).item()
     count, total = int(launch["gaps"].sum()), float(launch["total_ns"].sum())
     detail = f": {counted(count, 'gap')} of {duration(total / count)} on average, between kernels of {duration(usual)}"
-    graphs = launch_calls(study).filter(pl.col("call").str.contains(GRAPH_LAUNCH))["correlation_id"]
+    calls = study.profile.events.filter(pl.col("name").str.contains(GRAPH_LAUNCH), category="api")
+    graphs = calls.select("correlation_id").drop_nulls().collect().to_series()
     if 2 * (ids := selected(study, selection, ["correlation_id"]).to_series()).is_in(graphs.implode()).sum() > len(ids):
         return detail, "Most of them are in graphs already, so fuse kernels or use a larger batch."
     return detail, "Launch fewer kernels: capture a graph, fuse kernels (torch.compile), or use a larger batch."
@@ -185,7 +185,7 @@ def _communication(study: Study, selection: Selection, waiting_is_explained: boo
 
 
 def _slow_shapes(study: Study, selection: Selection) -> Iterator[Finding]:
-    if not study.columns(["operator"])["operator"].count():
+    if not study.has_operators:
         return
     table = operators(study, selection.without(*KERNEL_FILTERS))
     reached = pl.max_horizontal("pct_of_peak", "pct_of_bandwidth")

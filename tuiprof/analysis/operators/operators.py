@@ -120,7 +120,7 @@ def _operators(study: Study, selection: Selection, by: str) -> pl.DataFrame:
 
 def launch_site(study: Study, selection: Selection) -> dict[str, Any]:
     """The operator, shapes and Python code that account for most of the selected kernels' time, if any is known."""
-    if not study.columns(["operator"])["operator"].count():
+    if not study.has_operators:
         return {}
     work = launches(study, selection).drop_nulls("row")
     keys = ["operator", "input_shapes", "dtype"]

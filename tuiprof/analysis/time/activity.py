@@ -8,14 +8,18 @@ from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.communication import kernel_kind
 from tuiprof.analysis.time.ranges import range_name, step_ranges
 from tuiprof.model import schema
+from tuiprof.model.constants import collected, compact, gathered, stacked
+from tuiprof.model.keys import distinct, first_rows, parts_by, varying
 from tuiprof.model.progress import checkpoint
 from tuiprof.model.schema import PROCESS_KEY
-from tuiprof.model.timing import with_durations
+from tuiprof.model.timing import start_together, with_durations
 
 Process = tuple[str, str]
 GPU_KEY = (*PROCESS_KEY, "gpu")
 ACTIVITY: schema.Schema = {
     **{name: type for name, type in schema.EVENTS.items() if name not in ("arguments", "sequence")},
+    "category": pl.Categorical,  # a quarter of the size of text
+    "name": pl.Categorical,
     "dispatch_id": pl.Int64,
     "row": pl.UInt32,
 }
@@ -42,7 +46,9 @@ def origins(study: Study) -> dict[Process, int]:
     """When each process's first GPU event or step began. People see times since then."""
 
     def compute() -> dict[Process, int]:
-        starts = pl.concat(one.select(*PROCESS_KEY, "start_ns") for one in (gpu_work(study), step_ranges(study)))
+        work = gpu_work(study)
+        firsts = work.filter(pl.col("place").ne_missing(pl.col("place").shift()))
+        starts = pl.concat(one.select(*PROCESS_KEY, "start_ns") for one in (firsts, step_ranges(study)))
         firsts = starts.group_by(PROCESS_KEY).agg(pl.min("start_ns"))
         return {(run, rank): start for run, rank, start in firsts.iter_rows()}
 
@@ -51,7 +57,7 @@ def origins(study: Study) -> dict[Process, int]:
 
 def copying_processes(study: Study) -> set[Process]:
     """Elsewhere it is unknown whether there were no copies, or they were not traced."""
-    return set(gpu_work(study).lazy().filter(pl.col("row").is_null()).select(PROCESS_KEY).unique().collect().rows())
+    return set(distinct(gpu_work(study)[[*PROCESS_KEY, "row"]].filter(pl.col("row").is_null()), PROCESS_KEY).rows())
 
 
 def untimed_copies(study: Study) -> pl.DataFrame:
@@ -64,21 +70,33 @@ def untimed_copies(study: Study) -> pl.DataFrame:
     return copies.filter(unusable).group_by(PROCESS_KEY).len().sort(PROCESS_KEY)
 
 
-def host_events(study: Study, category: str, process: Process) -> pl.DataFrame:
-    """One process's `api` calls, `marker` ranges or `operator`s, in order of start."""
+def host_events(study: Study, category: str, process: Process, ids: bool = False) -> pl.DataFrame:
+    """One process's `api` calls, `marker` ranges or `operator`s, in order of start. `ids` adds `correlation_id`."""
 
     def compute() -> dict[tuple[object, ...], pl.DataFrame]:
         events = study.profile.events.filter(pl.col("category") == category, pl.col("end_ns") > pl.col("start_ns"))
-        # The columns that only GPU work has then take no memory.
-        found = schema.conform(events.drop("gpu", "queue", "bytes", "arguments", "sequence").collect(), ACTIVITY)
+        name = (range_name() if category == "marker" else pl.col("name")).cast(pl.Categorical)
+        # The other columns then take no memory.
+        found = events.select(*PROCESS_KEY, name, "thread", "start_ns", "end_ns", *["correlation_id"] * ids)
+        rows = schema.conform(collected(found), ACTIVITY).with_columns(category=pl.lit(category, pl.Categorical))
         # A range may well open long before all the others.
-        found = found.with_columns(range_name()) if category == "marker" else _without_faulty(found)
-        if len(processes := (found := _in_order(found)).select(PROCESS_KEY).unique().rows()) == 1:
-            return {processes[0]: found}
-        return found.partition_by(PROCESS_KEY, as_dict=True)
+        return parts_by(in_order(rows if category == "marker" else _without_faulty(rows)), PROCESS_KEY)
 
-    found = study.remember(("host events", category), compute).get(process)
+    found = study.remember(("host events", category, ids), compute).get(process)
     return pl.DataFrame(schema=dict(ACTIVITY)) if found is None else found
+
+
+def has_host_calls(study: Study, process: Process) -> bool:
+    calls = study.profile.events.filter(pl.col("end_ns") > pl.col("start_ns"), category="api")
+    found = study.remember("calling processes", lambda: set(calls.select(PROCESS_KEY).unique().collect().rows()))
+    return process in found
+
+
+def shortened(study: Study, names: pl.Series) -> pl.Series:
+    """Categorical names, with the short name for each that is a kernel's."""
+    known = names.unique().drop_nulls()
+    short = known.cast(pl.String).replace(study.short_names).cast(pl.Categorical)
+    return names.replace_strict(known, short, default=None) if len(known) else names
 
 
 def _sorted_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -88,39 +106,43 @@ def _sorted_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
 def _sort_out(study: Study) -> tuple[pl.DataFrame, pl.DataFrame]:
     checkpoint("Ordering events in time")
     shared = [name for name in ACTIVITY if name in schema.DISPATCHES]
-    kernels = study.columns([*shared, "row", "kernel", "duration_ns", "merged", "time_fault"]).with_columns(
+    kernels = study.columns([*shared, "row", "kernel", "duration_ns", "merged", "time_fault"])
+    kernels = kernels.with_columns(
         pl.col("end_ns").fill_null(pl.col("start_ns") + pl.col("duration_ns").round().cast(pl.Int64, strict=False)),
-        category=kernel_kind(study),
-        name="kernel",
+        name=pl.col("kernel").cast(pl.Categorical),
     )
-    copies = study.profile.events.filter(pl.col("category") == "copy").drop("arguments", "sequence").collect()
-    work = pl.concat(
-        [schema.conform(one, {**ACTIVITY, "merged": pl.Boolean, "time_fault": pl.String}) for one in (kernels, copies)]
-    )
-    gpu = pl.col("gpu")
-    work = work.with_columns(gpu.fill_null(pl.when(gpu.min() == gpu.max()).then(gpu.min()).over(PROCESS_KEY)))
+    names = distinct(kernels, ["name"]).with_columns(kernel=pl.col("name").cast(pl.String))
+    kinds = names.select(kernel_kind(study)).to_series().cast(pl.Categorical)
+    category = pl.col("name").replace_strict(names["name"], kinds, return_dtype=pl.Categorical)
+    copies = collected(study.profile.events.filter(pl.col("category") == "copy").drop("arguments", "sequence"))
+    fields: schema.Schema = {**ACTIVITY, "merged": pl.Boolean, "time_fault": pl.String}
+    work = stacked(schema.conform(one, fields) for one in (kernels.with_columns(category=category), copies))
+    del kernels  # the columns of a long trace are freed as they are replaced
+    gpu, process = pl.col("gpu"), varying(work, PROCESS_KEY)
+
+    def in_process(value: pl.Expr) -> pl.Expr:
+        return value if distinct(work, process).height == 1 else value.over(process)
+
+    work = work.with_columns(gpu.fill_null(in_process(pl.when(gpu.min() == gpu.max()).then(gpu.min()))))
     # The copies of a merged process come from one of its passes, or from all of them.
-    merged = pl.col("merged").fill_null(pl.col("merged").any().over(PROCESS_KEY))
+    merged = pl.col("merged").fill_null(in_process(pl.col("merged").any()))
     why = (
         pl.when(merged)
-        .then(pl.lit(MERGED))
+        .then(pl.lit(MERGED, pl.Categorical))
         .when(pl.col("time_fault").is_not_null() | (_faulty(work) & pl.col("row").is_null()))
-        .then(pl.lit(FAULTY))
+        .then(pl.lit(FAULTY, pl.Categorical))
         .when(pl.col("start_ns").is_null() | pl.col("end_ns").is_null())
-        .then(pl.lit(UNTIMED))
-        .when(pl.col("row").is_null() & gpu.is_null() & gpu.is_not_null().any().over(PROCESS_KEY))
-        .then(pl.lit(HOMELESS))
+        .then(pl.lit(UNTIMED, pl.Categorical))
+        .when(pl.col("row").is_null() & gpu.is_null() & in_process(gpu.is_not_null().any()))
+        .then(pl.lit(HOMELESS, pl.Categorical))
     )
-    work = work.select(*ACTIVITY, why=why)
-    placed = _in_order(work.filter(pl.col("why").is_null()).drop("why"))
-    places = placed.select(GPU_KEY).unique().sort("run", pl.col("rank").str.zfill(20), "gpu").with_row_index("place")
-    place = placed.select(GPU_KEY).join(places, GPU_KEY, nulls_equal=True, maintain_order="left")["place"]
-    placed = (
-        placed.with_columns(place)
-        if place.is_sorted()
-        else placed.with_columns(place).sort("place", maintain_order=True)
-    )
-    return placed.with_row_index("item").rechunk(), work.drop_nulls("why")
+    work = compact(work.select(*ACTIVITY, why=why))
+    left_out = work.drop_nulls("why").cast({"why": pl.String})
+    work = work.filter(pl.col("why").is_null()).drop("why") if left_out.height else work.drop("why")
+    places = distinct(work, GPU_KEY).with_row_index("appears").sort("run", pl.col("rank").str.zfill(20), "gpu")
+    place = places["appears"].arg_sort().gather(first_rows(work, GPU_KEY).rank("dense") - 1).alias("place")
+    work = in_order(compact(work.with_columns(place)), *["place"] * (places.height > 1))
+    return work.with_row_index("item").rechunk(), left_out
 
 
 def _without_faulty(events: pl.DataFrame) -> pl.DataFrame:
@@ -129,11 +151,19 @@ def _without_faulty(events: pl.DataFrame) -> pl.DataFrame:
 
 def _faulty(events: pl.DataFrame) -> pl.Series:
     """By the test that dispatches get."""
+    if start_together(events["start_ns"]):
+        return (events["end_ns"] <= events["start_ns"]).fill_null(False)
     blank = {"duration_ns": pl.lit(None, pl.Float64), "time_fault": pl.lit(None, pl.String)}
     return with_durations(events.select(*PROCESS_KEY, "start_ns", "end_ns", **blank))["time_fault"].is_not_null()
 
 
-def _in_order(events: pl.DataFrame) -> pl.DataFrame:
-    if (events["start_ns"].diff() > 0).all() and not events["start_ns"].has_nulls():  # sorting would copy it all
+def in_order(events: pl.DataFrame, *first: str) -> pl.DataFrame:
+    """Of start, the outermost first. `first` are keys that come before the times."""
+    start = events["start_ns"]
+    if not first and not start.has_nulls() and (start.slice(1) > start.head(-1)).all():  # sorting would copy it all
         return events
-    return events.sort("start_ns", "end_ns", descending=[False, True], maintain_order=True)
+    rows = events[[*first, "start_ns", "end_ns"]].with_row_index("order")
+    for key in ("end_ns", "start_ns", *reversed(first)):  # several keys at once take three times the memory
+        by = rows.select(pl.arg_sort_by(key, descending=key == "end_ns", maintain_order=True)).to_series()
+        rows = gathered(rows.drop(key), by)
+    return gathered(events, rows["order"])

@@ -82,7 +82,7 @@ def unrecorded(study: Study, selection: Selection) -> list[str]:
     times = gpu_times(study, selection)
     processes = {one.process for one in times}
     copying = activity.copying_processes(study)
-    calling = {process for process in processes if activity.host_events(study, "api", process).height}
+    calling = {process for process in processes if activity.has_host_calls(study, process)}
     notes = []
     for lacking, what, effect in (
         (processes - copying, "copies", "any would show as idle"),

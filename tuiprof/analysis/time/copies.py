@@ -16,8 +16,9 @@ def copies(study: Study, selection: Selection) -> pl.DataFrame:
     """Longest first. `pageable_pct` is a share of the time, and null where the profiler does not tell."""
     key = (*PROCESS_KEY, "name", "start_ns", "end_ns")
     work = pl.concat(
-        one.work.filter("chosen", category="copy").select(*key, "bytes") for one in gpu_times(study, selection)
-    )
+        one.work.lazy().filter("chosen", category="copy").select(*key, "bytes").collect()
+        for one in gpu_times(study, selection)
+    ).cast({"name": pl.String})
     events = study.profile.events.filter(category="copy").drop_nulls("arguments")
     told = events.select(*key, pageable=pl.col("arguments") == PAGEABLE).unique(key).collect()
     time = pl.col("end_ns") - pl.col("start_ns")

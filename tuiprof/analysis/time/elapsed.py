@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import polars as pl
-
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import counted_processes, incomplete_processes
-from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times, mistimed
-from tuiprof.analysis.time.spans import Spans
+from tuiprof.analysis.time.gpu_time import GpuTime, busy_spans, gpu_times, mistimed
+from tuiprof.model.keys import distinct
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
 
@@ -32,7 +30,7 @@ def elapsed(study: Study, selection: Selection) -> Elapsed | None:
 
 def _elapsed(study: Study, selection: Selection) -> Elapsed | None:
     unreliable = counted_processes(study) | incomplete_processes(study)
-    if unreliable >= set(study.columns(PROCESS_KEY).unique().rows()):
+    if unreliable >= set(distinct(study.columns(PROCESS_KEY), PROCESS_KEY).rows()):
         return None
     times = gpu_times(study, selection)
     if not selection.exclude_suspect:
@@ -46,9 +44,5 @@ def _elapsed(study: Study, selection: Selection) -> Elapsed | None:
 
 
 def _parts(time: GpuTime) -> tuple[int, int, int, int]:
-    work = time.work.select("start_ns", "end_ns", "category")
-    computing, running, working = (
-        (Spans.of(work.filter(pl.col("category").is_in(kinds))) & time.elapsed).length
-        for kinds in (["kernel"], ["kernel", "communication"], ["kernel", "communication", "copy"])
-    )
+    computing, running, working = (spans.overlap(time.elapsed) for spans in busy_spans(time.work))
     return time.elapsed.length, time.elapsed.length - working, running - computing, working - running

@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import host_events
+from tuiprof.analysis.time.activity import host_events, shortened
 from tuiprof.analysis.time.gpu_time import GpuTime, gpu_times
-from tuiprof.analysis.time.idle_causes import causes_of
-from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths, times
+from tuiprof.analysis.time.idle_causes import DISPATCH_NS, LAUNCH, LAUNCH_OVERHEAD, causes_of
+from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths, reach_of, times
 from tuiprof.expr.compile import divide
 from tuiprof.model import schema
+from tuiprof.model.constants import stacked
+from tuiprof.model.progress import checkpoint
 from tuiprof.model.selection import Selection
 
 GAPS: schema.Schema = {
@@ -22,15 +24,15 @@ GAPS: schema.Schema = {
     "end_ns": pl.Int64,
     "duration_ns": pl.Int64,
     "pct": pl.Float64,  # of all the idle time
-    "host_call": pl.String,  # the one that ran for most of the gap
+    "host_call": pl.Categorical,  # the one that ran for most of the gap
     "host_call_ns": pl.Int64,  # its time within the gap
-    "operator": pl.String,  # one that ran for at least half of the gap
-    "range": pl.String,
-    "after": pl.String,  # the kernel or copy that the gap follows
-    "before": pl.String,
+    "operator": pl.Categorical,  # one that ran for at least half of the gap
+    "range": pl.Categorical,
+    "after": pl.Categorical,  # the kernel or copy that the gap follows
+    "before": pl.Categorical,
     "dispatch_id": pl.Int64,  # of the kernel that ends the gap
-    "cause": pl.String,
-    "kind": pl.String,  # of the cause
+    "cause": pl.Categorical,
+    "kind": pl.Categorical,  # of the cause
     "queued_ns": pl.Int64,  # after the next work was launched, when it waited for something other than the host
 }
 _DEEPEST_RANGE = 16
@@ -44,37 +46,45 @@ def gaps(study: Study, selection: Selection, cause: str | None = None) -> pl.Dat
 
 def idle_causes(study: Study, selection: Selection) -> pl.DataFrame:
     """Longest first. This includes the idle time of steps before the first GPU event and after the last."""
-    duration = pl.col("duration_ns")
-    groups = _all_gaps(study, selection, with_edges=True).group_by("cause", "kind", maintain_order=True)
-    table = groups.agg(
-        total_ns=duration.sum(),
-        pct=pl.sum("pct"),
-        gaps=pl.len().cast(pl.Int64),
-        max_ns=duration.max(),
-        queued_ns=pl.sum("queued_ns"),
-    )
-    return table.sort("total_ns", descending=True, maintain_order=True)
+
+    def compute() -> pl.DataFrame:
+        duration, total = pl.col("duration_ns"), pl.col("total_ns")
+        parts = [pl.DataFrame(schema={name: GAPS[name] for name in ("cause", "kind", "queued_ns", "duration_ns")})]
+        for time in gpu_times(study, selection):
+            idle = time.elapsed - Spans.of(time.work)
+            parts.append(_causes(study, time, idle).with_columns(duration_ns=idle.ends - idle.starts))
+        groups = pl.concat(parts).lazy().group_by("cause", "kind", maintain_order=True)
+        table = groups.agg(
+            total_ns=duration.sum(), gaps=pl.len().cast(pl.Int64), max_ns=duration.max(), queued_ns=pl.sum("queued_ns")
+        )
+        table = table.select(
+            pl.col("cause", "kind").cast(pl.String),
+            total,
+            (100 * divide(total, total.sum())).alias("pct"),
+            "gaps",
+            "max_ns",
+            "queued_ns",
+        )
+        return table.collect().sort("total_ns", "max_ns", descending=True, maintain_order=True)
+
+    return study.keep(("idle causes", selection), compute)
 
 
 def _all_gaps(study: Study, selection: Selection, with_edges: bool) -> pl.DataFrame:
     def compute() -> pl.DataFrame:
         parts = (_gaps(study, one, one.elapsed if with_edges else one.span) for one in gpu_times(study, selection))
         duration = pl.col("duration_ns")
-        found = pl.concat([pl.DataFrame(schema=dict(GAPS)), *parts])
-        return found.with_columns(
-            pl.col("after", "before").replace(study.short_names), pct=100 * divide(duration, duration.sum())
-        ).sort(duration, descending=True, maintain_order=True)
+        found = stacked([pl.DataFrame(schema=dict(GAPS)), *parts])
+        return found.with_columns(pct=100 * divide(duration, duration.sum())).sort(
+            duration, descending=True, maintain_order=True
+        )
 
     return study.remember(("gaps", selection, with_edges), compute)
 
 
 def _gaps(study: Study, time: GpuTime, span: Spans) -> pl.DataFrame:
-    work = time.work.select("name", "dispatch_id", "correlation_id", "start_ns", "end_ns")
-    idle, (starts, ends) = span - Spans.of(work), times(work)
-    following, reach = np.searchsorted(starts, idle.ends), np.maximum.accumulate(ends)
-    preceding = np.where(following > 0, np.searchsorted(reach, reach[following - 1]), work.height)
-    work = pl.concat([work, work.clear(1)])  # a gap at an edge has nothing on one side
-    earlier, later = work[preceding], work[following]
+    idle = span - Spans.of(time.work)
+    earlier, later = _neighbours(time.work, idle)
     calls, operators = (host_events(study, category, time.process) for category in ("api", "operator"))
     call, call_ns = main_occupants(calls, idle.starts, idle.ends)
     operator, operator_ns = main_occupants(operators, idle.starts, idle.ends)
@@ -87,26 +97,54 @@ def _gaps(study: Study, time: GpuTime, span: Spans) -> pl.DataFrame:
         "operator": operators["name"].gather(operator),
         "operator_ns": operator_ns,
         "range": _innermost(host_events(study, "marker", time.process), idle),
-        "after": earlier["name"],
-        "after_ns": earlier["end_ns"] - earlier["start_ns"],
-        "before": later["name"],
-        "dispatch_id": later["dispatch_id"],
-        "correlation_id": later["correlation_id"],
+        "after": shortened(study, time.work["name"].gather(earlier)),
+        "before": shortened(study, time.work["name"].gather(later)),
+        "dispatch_id": time.work["dispatch_id"].gather(later),
     }
     run, rank = time.process
-    table = pl.DataFrame(found)
-    table = table.hstack(causes_of(study, time.process, table, time.has_siblings)).with_columns(
-        pl.when(2 * pl.col("operator_ns") >= pl.col("duration_ns")).then("operator"),
-        run=pl.lit(run),
-        rank=pl.lit(rank),
-        gpu=time.gpu,
+    table = (
+        pl.DataFrame(found)
+        .hstack(_causes(study, time, idle))
+        .with_columns(
+            pl.when(2 * pl.col("operator_ns") >= pl.col("duration_ns")).then("operator"),
+            run=pl.lit(run),
+            rank=pl.lit(rank),
+            gpu=time.gpu,
+        )
     )
     return schema.conform(table, GAPS)
 
 
+def _neighbours(work: pl.DataFrame, idle: Spans) -> tuple[pl.Series, pl.Series]:
+    """The rows of the work that ends last before each gap, and starts first after it. An edge has only one."""
+    starts, ends = times(work)
+    following, reach = np.searchsorted(starts, idle.ends), reach_of(ends)
+    earlier, later = (
+        pl.Series(rows, dtype=pl.UInt32) for rows in (np.searchsorted(reach, reach[following - 1]), following)
+    )
+    return earlier.set(later == 0, None), later.set(later == work.height, None)
+
+
+def _causes(study: Study, time: GpuTime, idle: Spans) -> pl.DataFrame:
+    """Most gaps of a long trace are too short to need a look at the host."""
+    checkpoint("Finding why the GPU was idle")
+    is_long = idle.ends - idle.starts > DISPATCH_NS
+    causes = pl.DataFrame({"cause": [LAUNCH_OVERHEAD], "kind": [LAUNCH], "queued_ns": [0]})
+    if len(long := Spans(idle.starts[is_long], idle.ends[is_long])):
+        earlier, later = _neighbours(time.work, long)
+        found = {
+            "start_ns": long.starts,
+            "end_ns": long.ends,
+            "after_ns": time.work["end_ns"].gather(earlier) - time.work["start_ns"].gather(earlier),
+            "correlation_id": time.work["correlation_id"].gather(later),
+        }
+        causes = pl.concat([causes, causes_of(study, time.process, pl.DataFrame(found), time.has_siblings)])
+    return causes.cast({pl.String: pl.Categorical})[pl.Series(is_long.cumsum(dtype=np.uint32) * is_long)]
+
+
 def _innermost(ranges: pl.DataFrame, idle: Spans) -> pl.Series:
     """The deepest range that was open for at least half of each gap."""
-    names = pl.repeat(None, len(idle), dtype=pl.String, eager=True)
+    names = pl.repeat(None, len(idle), dtype=pl.Categorical, eager=True)
     depths = nesting_depths(ranges).clip(max=_DEEPEST_RANGE)
     for depth in np.unique(depths):
         level = ranges.filter(pl.Series(depths == depth))

@@ -5,6 +5,7 @@ only chooses kernels: the others still keep the GPU busy, unless they were exclu
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,7 +14,14 @@ from tuiprof.analysis.selecting import selected, windows_of
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import GPU_KEY, Process, gpu_work, origins
 from tuiprof.analysis.time.overruns import overruns
-from tuiprof.analysis.time.ranges import launch_calls, launched_within, matching_markers, step_ranges, with_launches
+from tuiprof.analysis.time.ranges import (
+    CALL_KEY,
+    launch_calls,
+    launched_within,
+    matching_markers,
+    step_ranges,
+    with_launches,
+)
 from tuiprof.analysis.time.spans import ALWAYS, Spans
 from tuiprof.analysis.warnings.detection import faults
 from tuiprof.analysis.warnings.rules.overlap import OVERLAPPING_DISPATCHES
@@ -41,6 +49,13 @@ class GpuTime:
         return self.span - Spans.of(self.work)
 
 
+def busy_spans(work: pl.DataFrame) -> Iterator[Spans]:
+    """When kernels compute; when they compute or communicate; and when anything runs, copies too."""
+    times = work[["start_ns", "end_ns"]]
+    for kinds in (["kernel"], ["kernel", "communication"], ["kernel", "communication", "copy"]):
+        yield Spans.of(times.filter(work["category"].is_in(kinds)))
+
+
 def gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
     """In order of run, rank and GPU."""
     return study.remember(("gpu times", selection), lambda: _gpu_times(study, selection))
@@ -58,6 +73,8 @@ def mistimed(study: Study) -> pl.DataFrame:
 
     def compute() -> pl.DataFrame:
         work, doubts = gpu_work(study), pl.col("doubts").list
+        if faults(study).is_empty() and not study.settings.ignore:
+            return work.clear().with_columns(rule=pl.lit(None, pl.String))
         kernels = faults(study).filter(doubts.contains("start_ns") | doubts.contains("end_ns")).select("row", "rule")
         key = (*GPU_KEY, "queue", "start_ns", "end_ns", "row")
         copies = work.join(overruns(study).filter(pl.col("row").is_null()), key, "semi", nulls_equal=True)
@@ -89,7 +106,8 @@ def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
         chosen=_is_selected(study, selection).fill_null(in_phase & windows_of(study, selection)),
         numbered=_is_selected(study, ids),
     )
-    places = work.group_by("place", maintain_order=True).agg(pl.first(*GPU_KEY, "item"), pl.len())
+    firsts = work[["place", *GPU_KEY, "item"]].filter(pl.col("place").ne_missing(pl.col("place").shift()))
+    places = firsts.with_columns(len=pl.col("item").shift(-1, fill_value=work.height) - pl.col("item"))
     places = places.with_columns(
         in_use=pl.col("len") >= _IN_USE * pl.max("len").over(PROCESS_KEY), siblings=pl.len().over(PROCESS_KEY) > 1
     )
@@ -126,8 +144,9 @@ def _gpu_times(study: Study, selection: Selection) -> list[GpuTime]:
 def _with_steps(study: Study, work: pl.DataFrame, span: Spans, steps: pl.DataFrame) -> Spans:
     """Work that was queued before the trace began shows that the GPU was not idle before its first event."""
     steps = steps.filter(pl.col("start_ns") < span.ends[-1])
-    calls = launch_calls(study).join(work.head(1), PROCESS_KEY, "semi")["correlation_id"]
-    if len(calls) and work["correlation_id"][0] not in calls:
+    run, rank, first = work.head(1).select(CALL_KEY).row(0)
+    calls = launch_calls(study)[list(CALL_KEY)].filter(run=run, rank=rank)["correlation_id"]
+    if len(calls) and first not in calls:
         steps = steps.with_columns(pl.col("start_ns").clip(span.starts[0]))
     return (span | Spans.of(steps)).hull()
 

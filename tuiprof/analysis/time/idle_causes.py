@@ -6,16 +6,18 @@ import polars as pl
 
 from tuiprof.analysis.study import Study
 from tuiprof.analysis.time.activity import Process
-from tuiprof.analysis.time.ranges import CALL_KEY, PROFILER_STEP, launch_calls, range_name
+from tuiprof.analysis.time.ranges import CALL_KEY, PROFILER_STEP, calls_of, launching_threads, range_name
+from tuiprof.model.constants import batches
 from tuiprof.model.nesting import at_middle, nested
 from tuiprof.model.schema import PROCESS_KEY
 
 LAUNCH, UNTRACED = "launch", "untraced"  # with range, operator, frame and call: the kinds of cause
-_WORDS = {LAUNCH: "launch overhead", UNTRACED: "host code that was not traced"}
+LAUNCH_OVERHEAD = "launch overhead"
+_WORDS = {LAUNCH: LAUNCH_OVERHEAD, UNTRACED: "host code that was not traced"}
 _MANY_OPERATORS = "many short operators"
 _KINDS = {"marker": "range", "operator": "operator", "frame": "frame", "api": "call"}
 SHORT_NS = 200_000  # a framework can take this long over one operator
-_DISPATCH_NS = 20_000  # and the GPU this long over starting a kernel that is queued
+DISPATCH_NS = 20_000  # and the GPU this long over starting a kernel that is queued
 _BLOCKING = r"(?i)synchroni[sz]e|alloc|free|memcpy|module(?:un)?load|libraryload|hostregister|create|destroy|wait_"
 _THREADS = 8  # that are looked at: those that launch most
 _START, _END = pl.col("start_ns"), pl.col("end_ns")
@@ -25,13 +27,15 @@ _LENGTH = _END - _START
 def causes_of(study: Study, process: Process, gaps: pl.DataFrame, has_other_gpus: bool) -> pl.DataFrame:
     """The `cause` of each gap, its `kind`, and the `queued_ns` in which the GPU did not wait for the host.
 
-    Gaps have their times, the `after_ns` that the work before lasted, and the `correlation_id` of the work after."""
-    calls = launch_calls(study).filter(run=process[0], rank=process[1])
+    Gaps have their times, the `after_ns` that the work before lasted, and the `correlation_id` of the work after.
+    They are longer than `DISPATCH_NS`, since any other is launch overhead."""
+    run, rank = process
+    calls = calls_of(study, gaps.select("correlation_id", run=pl.lit(run), rank=pl.lit(rank)))
     gaps = gaps.join(calls.drop(PROCESS_KEY), CALL_KEY[-1], "left", maintain_order="left").with_row_index("gap")
     queued = (pl.col("launched_ns") <= _START).fill_null(False)
-    short = (_LENGTH <= _DISPATCH_NS) | (~queued & (_LENGTH <= SHORT_NS) & (pl.col("after_ns") <= SHORT_NS))
-    gaps = gaps.with_columns(queued=queued, short=short.fill_null(False))
-    found = _covering(study, process, gaps.filter(_LENGTH > _DISPATCH_NS), calls["thread"])
+    short = ~queued & (_LENGTH <= SHORT_NS) & (pl.col("after_ns") <= SHORT_NS)
+    gaps = gaps.with_columns(short=short.fill_null(False))
+    found = _covering(study, process, gaps)
     rest = gaps.filter(~pl.col("short")).join(found, "gap", "anti", maintain_order="left")
     found = pl.concat([found, _filling(study, process, rest)]) if rest.height else found
     gaps = gaps.join(found, "gap", "left", maintain_order="left")
@@ -44,7 +48,7 @@ def causes_of(study: Study, process: Process, gaps: pl.DataFrame, has_other_gpus
     queued_ns = (
         pl.when(for_other_gpu)
         .then(_LENGTH)
-        .when(pl.col("launched_ns").is_not_null(), waited > _DISPATCH_NS)
+        .when(pl.col("launched_ns").is_not_null(), waited > DISPATCH_NS)
         .then(waited)
     )
     return gaps.select(cause=cause, kind=kind, queued_ns=pl.when(kind != LAUNCH).then(queued_ns).fill_null(0))
@@ -55,13 +59,14 @@ def _filling(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFrame
     events = study.profile.events.filter(
         pl.col("category").is_in(["operator", "marker", "api"]), _LENGTH > 0, run=process[0], rank=process[1]
     )
-    slots = gaps.lazy().select("gap", _START, last=_END, length=_LENGTH).sort(_START)
-    inside = events.select("category", "name", _START, _END).sort(_START).join_asof(slots, on="start_ns")
-    found = (
-        inside.filter(pl.col("last") >= _END)
-        .with_columns(cause=range_name(), kind=pl.col("category").replace(_KINDS))
-        .collect()
-    )
+    slots = gaps.select("gap", first=_START, last=_END, length=_LENGTH).sort("first")
+
+    def inside(batch: pl.DataFrame) -> pl.DataFrame:
+        slot = slots["first"].search_sorted(batch["start_ns"], "right").clip(1) - 1
+        return batch.hstack(slots[slot]).filter(pl.col("first") <= _START, pl.col("last") >= _END)
+
+    found = pl.concat(map(inside, batches(events.select("category", "name", _START, _END))))
+    found = found.sort(_START).with_columns(cause=range_name(), kind=pl.col("category").replace(_KINDS))
     parts = []
     for named in (found, found.filter(kind="operator").with_columns(cause=pl.lit(_MANY_OPERATORS))):
         key = ("gap", "cause", "kind")
@@ -73,7 +78,7 @@ def _filling(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFrame
     return pl.concat(parts).unique("gap", keep="first")
 
 
-def _covering(study: Study, process: Process, gaps: pl.DataFrame, launchers: pl.Series) -> pl.DataFrame:
+def _covering(study: Study, process: Process, gaps: pl.DataFrame) -> pl.DataFrame:
     """The innermost event that covers most of each gap: on the thread that ends the gap if it has one, else on any."""
     shortest = gaps.select(_LENGTH.min()).item() or 2**62
     long = study.profile.events.filter(
@@ -81,8 +86,9 @@ def _covering(study: Study, process: Process, gaps: pl.DataFrame, launchers: pl.
     )
     events = long.select("thread", "category", "name", _START, _END).collect()
     events = events.filter(~pl.col("name").str.contains(PROFILER_STEP).fill_null(True))
-    threads = launchers if len(launchers) else events["thread"]
-    threads = threads.value_counts().sort("count", "thread", descending=True)["thread"].head(_THREADS)
+    launchers = launching_threads(study).filter(run=process[0], rank=process[1])
+    busiest = launchers if launchers.height else events["thread"].value_counts()
+    threads = busiest.sort("count", "thread", descending=True)["thread"].head(_THREADS)
     watched = pl.concat([threads, events["thread"].filter(events["thread"].is_null()).head(1)]).unique()
     probes = gaps.select("gap", _START, _END, launcher="thread").join(watched.to_frame(), how="cross")
     parents, holders = nested(events, probes.with_columns(at_middle()), ["thread"])

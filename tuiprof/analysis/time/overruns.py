@@ -5,7 +5,10 @@ from __future__ import annotations
 import polars as pl
 
 from tuiprof.analysis.study import Study
-from tuiprof.model.schema import DISPATCH_KEY, PROCESS_KEY
+from tuiprof.analysis.time.activity import in_order
+from tuiprof.model.constants import stacked
+from tuiprof.model.keys import distinct, varying
+from tuiprof.model.schema import DISPATCH_KEY, DISPATCHES, PROCESS_KEY
 
 _STREAM = (*PROCESS_KEY, "gpu", "queue")
 _TIMES = ("start_ns", "end_ns")
@@ -21,14 +24,16 @@ def overruns(study: Study) -> pl.DataFrame:
 def _overruns(study: Study) -> pl.DataFrame:
     start, end = map(pl.col, _TIMES)
     shared = (*_STREAM, *_TIMES, "correlation_id")
-    kernels = study.columns(["row", *DISPATCH_KEY, "kernel", *shared, "duration_ns", "merged"]).lazy()
-    kernels = kernels.filter(~pl.col("merged"), pl.col("duration_ns").is_not_null())
-    copies = study.profile.events.filter(pl.col("category") == "copy", start > 0, end > start).select(shared)
-    work = pl.concat([kernels, copies], how="diagonal").drop_nulls(["queue", *_TIMES])
-    # Most streams are listed in order and never overlap, and then there is nothing to sort.
-    turns = work.select(start, end, stream=pl.struct(_STREAM).hash()).group_by("stream")
-    tangled = turns.agg(tangled=(end - start.shift(-1) > _SLACK_NS).any()).filter("tangled").collect()["stream"]
-    work = work.filter(pl.struct(_STREAM).hash().is_in(tangled.implode())) if len(tangled) else work.clear()
+    copies = study.profile.events.filter(pl.col("category") == "copy", start > 0, end > start).select(shared).collect()
+    is_timed = ~pl.col("merged") & pl.col("duration_ns").is_not_null()
+    times = [*_STREAM, *_TIMES]
+    tangled = _tangled_streams(
+        stacked([study.columns([*times, "duration_ns", "merged"]).filter(is_timed)[times], copies[times]])
+    )
+    fields = {name: DISPATCHES[name] for name in (*DISPATCH_KEY, "kernel", *shared, "duration_ns", "merged")}
+    kernels = study.columns(["row", *fields]) if tangled.height else pl.DataFrame(schema=fields).with_row_index("row")
+    work = pl.concat([kernels.lazy().filter(is_timed), copies.lazy()], how="diagonal").drop_nulls(_TIMES)
+    work = work.join(tangled.lazy(), _STREAM, "semi", nulls_equal=True, maintain_order="left")
     ordered = work.sort(start, end, descending=[False, True]).collect()
     # The branches of one graph run side by side, and may be recorded on the stream that launched it.
     launch = pl.col("correlation_id")
@@ -40,3 +45,11 @@ def _overruns(study: Study) -> pl.DataFrame:
         inside=(start.search_sorted(end).cast(pl.Int64) - pl.int_range(pl.len()) - 1).over(_STREAM),
     )
     return found.filter(pl.col("overrun_ns") > _SLACK_NS, pl.col("shared_ns") > _LEAST_SHARE * (end - start))
+
+
+def _tangled_streams(work: pl.DataFrame) -> pl.DataFrame:
+    """Those in which anything overlaps. Mostly there is none, and that shows in the times alone."""
+    work, (start, end) = in_order(work.drop_nulls(["queue", *_TIMES])), map(pl.col, _TIMES)
+    keys = varying(work, _STREAM)
+    tangled = work.group_by(keys).agg(tangled=(end - start.shift(-1) > _SLACK_NS).any()).filter("tangled")
+    return distinct(work, _STREAM).join(tangled, keys, "semi", nulls_equal=True)

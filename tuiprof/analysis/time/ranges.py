@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from tuiprof.analysis.study import Study
+from tuiprof.model.constants import collected, stacked
 from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.keys import semi_joined, varying
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import ANY_RANGE
 from tuiprof.model.timing import ROUNDED, STRAY
@@ -136,31 +138,53 @@ def _runs_by_name(study: Study) -> tuple[pl.Series, pl.DataFrame]:
 def launch_calls(study: Study) -> pl.DataFrame:
     """For each kernel's or copy's correlation id: the first `call` that has it, its `thread`, and its times."""
 
-    def compute() -> pl.DataFrame:
-        events = study.profile.events
-        copies = events.filter(pl.col("category") == "copy").select(CALL_KEY)
-        launched = pl.concat([study.profile.dispatches.select(CALL_KEY), copies])
-        calls = events.filter(pl.col("category") == "api").drop_nulls(["correlation_id", "start_ns"])
-        calls = calls.select(*CALL_KEY, "thread", call="name", launch_ns="start_ns", launched_ns="end_ns")
-        if calls.head(1).collect().is_empty():
-            return calls.clear().collect()
-        return calls.join(launched, CALL_KEY, "semi").sort("launch_ns").unique(CALL_KEY, keep="first").collect()
+    return study.remember("launch calls", lambda: calls_of(study, _launched(study)))
 
-    return study.remember("launch calls", compute)
+
+def calls_of(study: Study, launched: pl.DataFrame) -> pl.DataFrame:
+    """The rows of `launch_calls` for some work."""
+    found = collected(_calls(study, launched))
+    found = found if found["launch_ns"].is_sorted() else found.sort("launch_ns", maintain_order=True)
+    ids = found["correlation_id"]
+    if (ids.slice(1) > ids.head(-1)).all():
+        return found
+    return found.unique(varying(found, CALL_KEY), keep="first", maintain_order=True)
+
+
+def launching_threads(study: Study) -> pl.DataFrame:
+    """For each process and `thread`, the `count` of its launch calls."""
+
+    def compute() -> pl.DataFrame:
+        return _calls(study, _launched(study)).group_by(*PROCESS_KEY, "thread").len("count").collect()
+
+    return study.remember("launching threads", compute)
+
+
+def _launched(study: Study) -> pl.DataFrame:
+    copies = collected(study.profile.events.filter(pl.col("category") == "copy").select(CALL_KEY))
+    return stacked([study.columns(CALL_KEY), copies])
+
+
+def _calls(study: Study, launched: pl.DataFrame) -> pl.LazyFrame:
+    calls = study.profile.events.filter(pl.col("category") == "api").drop_nulls(["correlation_id", "start_ns"])
+    calls = calls.select(*CALL_KEY, "thread", call="name", launch_ns="start_ns", launched_ns="end_ns")
+    if launched.is_empty() or calls.head(1).collect().is_empty():
+        return calls.clear()
+    return semi_joined(calls, launched, PROCESS_KEY, "correlation_id")
 
 
 def with_launches(study: Study, work: pl.DataFrame) -> pl.DataFrame:
     """Adds the `launch_ns` and `thread` of the launch call. Where none was traced, the own start stands in.
 
     Where others were traced, work without a call was queued before the trace began, and has no `launch_ns`."""
+    work = work.drop("thread", strict=False)
+    if launch_calls(study).is_empty():
+        return work.with_columns(launch_ns="start_ns", thread=pl.lit(None, pl.Int64))
     # Autograd's workers run the backward pass for a thread that waits, so they are inside that thread's ranges.
     backward = study.profile.events.filter(pl.col("name").str.starts_with(AUTOGRAD))
     workers = study.remember("autograd threads", backward.select(*PROCESS_KEY, "thread", worker=True).unique().collect)
     calls = launch_calls(study).join(workers, (*PROCESS_KEY, "thread"), "left")
     calls = calls.select(*CALL_KEY, "launch_ns", thread=pl.when(pl.col("worker").is_null()).then("thread"))
-    work = work.drop("thread", strict=False)
-    if calls.is_empty():
-        return work.with_columns(launch_ns="start_ns", thread=pl.lit(None, pl.Int64))
     work = work.join(calls, CALL_KEY, "left", maintain_order="left")
     traced = pl.col("launch_ns").count().over(*PROCESS_KEY, pl.col("row").is_null()) > 0
     return work.with_columns(pl.when(traced).then("launch_ns").otherwise("start_ns"))

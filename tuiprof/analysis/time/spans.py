@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 Times = NDArray[np.int64]
+_EVENTS_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,14 @@ class Spans:
     def length(self) -> int:
         return int((self.ends - self.starts).sum())
 
+    def overlap(self, other: Spans) -> int:
+        """The length of `self & other`."""
+        return (
+            int(self.lengths_between(np.column_stack([other.starts, other.ends]).ravel())[::2].sum())
+            if len(other)
+            else 0
+        )
+
     def hull(self) -> Spans:
         """From the first start to the last end."""
         return Spans(self.starts[:1], self.ends[-1:])
@@ -60,9 +69,10 @@ class Spans:
         """How much of the set lies between each of the rising edges and the next."""
         if not len(self):
             return np.zeros(len(edges) - 1, np.int64)
-        lengths = self.ends - self.starts
         latest = (np.searchsorted(self.starts, edges, "right") - 1).clip(0)
-        before = (lengths.cumsum() - lengths)[latest] + (edges - self.starts[latest]).clip(0, lengths[latest])
+        through = self.ends - self.starts
+        np.cumsum(through, out=through)
+        before = through[latest] - (self.ends[latest] - np.clip(edges, self.starts[latest], self.ends[latest]))
         return np.asarray(np.diff(before), np.int64)
 
 
@@ -81,17 +91,19 @@ def main_occupants(events: pl.DataFrame, starts: Times, ends: Times) -> tuple[pl
     best, filled = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
     if len(first) and len(starts):
         # Of the events that began before a slot, only the one that ends last can win.
-        reach = np.maximum.accumulate(last)
+        reach = reach_of(last)
         begun = np.searchsorted(first, starts, "right")
         best = np.searchsorted(reach, reach[(begun - 1).clip(0)]).astype(np.int64)
         filled = np.where(begun > 0, np.minimum(last[best], ends) - starts, 0).clip(0)
-        slot = (np.searchsorted(starts, first, "right") - 1).clip(0)
-        overlap = np.minimum(last, ends[slot]) - np.maximum(first, starts[slot])
-        carried = filled.copy()
-        np.maximum.at(filled, slot, overlap)
-        winners = np.flatnonzero((overlap == filled[slot]) & (overlap > carried[slot]))
-        slots, earliest = np.unique(slot[winners], return_index=True)
-        best[slots] = winners[earliest]
+        for offset in range(int(begun[0]), int(np.searchsorted(first, ends[-1])), _EVENTS_AT_ONCE):
+            batch = slice(offset, offset + _EVENTS_AT_ONCE)
+            slot = (np.searchsorted(starts, first[batch], "right") - 1).clip(0)
+            overlap = np.minimum(last[batch], ends[slot]) - np.maximum(first[batch], starts[slot])
+            carried = filled[slot]
+            np.maximum.at(filled, slot, overlap)
+            winners = np.flatnonzero((overlap == filled[slot]) & (overlap > carried))
+            slots, earliest = np.unique(slot[winners], return_index=True)
+            best[slots] = offset + winners[earliest]
     empty = np.flatnonzero(filled <= 0)
     return pl.Series("row", best).scatter(empty, None), pl.Series("filled", filled).scatter(empty, None)
 
@@ -103,8 +115,19 @@ def nesting_depths(events: pl.DataFrame) -> Times:
 
 
 def _union(starts: Times, ends: Times) -> Spans:
-    real = ends > starts
+    if not (real := ends > starts).all():
+        starts, ends = starts[real], ends[real]
     # Starts and ends may be sorted apart: a hole is wherever as many intervals have ended as have begun.
-    starts, ends = np.sort(starts[real], kind="stable"), np.sort(ends[real], kind="stable")
-    holes = np.flatnonzero(starts[1:] > ends[:-1])
-    return Spans(np.append(starts[:1], starts[holes + 1]), np.append(ends[holes], ends[-1:]))
+    starts, ends = (one if _rises(one) else np.sort(one, kind="stable") for one in (starts, ends))
+    if (hole := starts[1:] > ends[:-1]).all():
+        return Spans(starts, ends)
+    return Spans(starts[np.append(True, hole)], ends[np.append(hole, True)])
+
+
+def reach_of(ends: Times) -> Times:
+    """The latest end so far."""
+    return ends if _rises(ends) else np.maximum.accumulate(ends)
+
+
+def _rises(values: Times) -> bool:
+    return bool((values[1:] >= values[:-1]).all())

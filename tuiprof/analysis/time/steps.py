@@ -11,10 +11,9 @@ import polars as pl
 from tuiprof.analysis.operators.collectives import collective_launches
 from tuiprof.analysis.selecting import selected, windows_of
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.gpu_time import heeded_work, in_places
+from tuiprof.analysis.time.gpu_time import busy_spans, heeded_work, in_places
 from tuiprof.analysis.time.ranges import dispatch_launches, matching_markers, step_ranges, with_launches
 from tuiprof.analysis.time.ranks import OUTLIER_DEVIATIONS, RANKS_FOR_SPREAD, runs_mostly_absent
-from tuiprof.analysis.time.spans import Spans
 from tuiprof.expr.compile import divide
 from tuiprof.model import schema
 from tuiprof.model.profile import ProfileData
@@ -117,16 +116,7 @@ def _timed(ranges: pl.DataFrame, work: pl.DataFrame) -> pl.DataFrame:
     reach = pl.max_horizontal("end_ns", "last", pl.lit(earlier, pl.Int64)).cum_max()
     table = table.with_columns(start_ns=pl.max_horizontal("start_ns", reach.shift(fill_value=earlier)), end_ns=reach)
     edges = np.column_stack([table["start_ns"], table["end_ns"]]).ravel()
-
-    def busy(*categories: str) -> pl.Series:
-        spans = Spans.of(work.filter(pl.col("category").is_in(categories)))
-        return pl.Series(spans.lengths_between(edges)[::2])
-
-    computing, running, working = (
-        busy("kernel"),
-        busy("kernel", "communication"),
-        busy("kernel", "communication", "copy"),
-    )
+    computing, running, working = (pl.Series(spans.lengths_between(edges)[::2]) for spans in busy_spans(work))
     wall = table["end_ns"] - table["start_ns"]
     parts = (computing, running - computing, working - running, wall - working)
     return table.with_columns(wall_ns=wall, **dict(zip(PARTS, parts, strict=True)))

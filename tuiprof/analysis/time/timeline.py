@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,17 +11,20 @@ import numpy as np
 import polars as pl
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import ACTIVITY, Process, host_events
+from tuiprof.analysis.time.activity import ACTIVITY, GPU_KEY, Process, host_events, shortened
 from tuiprof.analysis.time.caveats import counted_processes
 from tuiprof.analysis.time.gpu_time import exclusions_by_rule, gpu_times, heeded_work
-from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths, times
-from tuiprof.model import schema
+from tuiprof.analysis.time.spans import Spans, main_occupants, nesting_depths, reach_of, times
+from tuiprof.model.constants import gathered, stacked
 from tuiprof.model.errors import TuiprofError, suggestion
+from tuiprof.model.keys import distinct, parts_by
+from tuiprof.model.narrow_types import narrowed
 from tuiprof.model.selection import Selection, Span
 
 RANGE_LEVELS = 6  # deeper ranges share the last lane
 HOST_CATEGORIES = ("operator", "api")
-_LANE_EVENTS: schema.Schema = {**ACTIVITY, "item": pl.UInt32, "lane": pl.String, "short_name": pl.String}
+_HOST_WORDS = {"marker": "range", "operator": "op", "api": "host"}
+_DRAWN = ["short_name", "start_ns", "end_ns"]
 _FIELDS = (
     "run", "rank", "lane", "category", "name", "short_name", "start_ns", "end_ns", "duration_ns", "dispatch_id",
     "gpu", "queue", "thread", "bytes", "correlation_id",
@@ -32,8 +35,9 @@ _FIELDS = (
 class Lane:
     label: str
     kind: str  # kernel, copy, marker, operator or api
-    events: pl.DataFrame  # in order of start
+    events: pl.DataFrame  # in order of start. Of GPU work, only what is drawn and its `item`
     place: int = 0  # among the host's lanes of its kind, of which the first tell most
+    gpu: int | None = None
 
     def is_busy(self, window: Span) -> bool:
         first, last = self.rows_around(window)
@@ -47,7 +51,7 @@ class Lane:
     @cached_property
     def _times(self) -> tuple[memoryview, memoryview]:
         starts, ends = times(self.events)
-        return np.ascontiguousarray(starts).data, np.maximum.accumulate(ends).data
+        return np.ascontiguousarray(starts).data, np.ascontiguousarray(reach_of(ends)).data
 
 
 def processes(study: Study, selection: Selection) -> list[Process]:
@@ -91,7 +95,7 @@ def _chosen_lanes(study: Study, selection: Selection, process: Process) -> list[
     for lane in study.remember(("lanes", process, exclusions), lambda: list(_lanes(study, process, exclusions))):
         if lane.kind not in ("kernel", "copy"):
             found.append(replace(lane, events=lane.events.with_columns(chosen=True)))
-        elif (work := gpus.get(lane.events["gpu"][0])) is not None:
+        elif (work := gpus.get(lane.gpu)) is not None:
             chosen = work["chosen"].gather(lane.events["item"] - work["item"][0])
             found.append(replace(lane, events=lane.events.with_columns(chosen)))
     return found
@@ -101,16 +105,39 @@ def events(
     study: Study, selection: Selection, process: Process | None = None, window: Span | None = None, host: bool = False
 ) -> pl.DataFrame:
     """The selected events that reach into the window, by process and start. `host` adds API calls and operators."""
-    parts = [pl.DataFrame(schema=dict(_LANE_EVENTS))]
+    parts = []
     for one in [process] if process else processes(study, selection):
         listed = study.remember(("listed events", selection, one, host), partial(_listed, study, selection, one, host))
-        parts.append(_within(listed, *(window or extent(study, selection, one))))
-    return pl.concat(parts).with_columns(duration_ns=pl.col("end_ns") - pl.col("start_ns")).select(_FIELDS)
+        parts += _within(listed, *(window or extent(study, selection, one)))
+    return stacked(parts) if parts else _as_listed(study, pl.DataFrame(schema=dict(ACTIVITY)), pl.lit(None))
 
 
 def _listed(study: Study, selection: Selection, process: Process, host: bool) -> pl.DataFrame:
-    listed = [lane.events for lane in lanes(study, selection, process) if host or lane.kind not in HOST_CATEGORIES]
-    return pl.concat(listed).filter("chosen").drop("chosen").sort("start_ns", maintain_order=True)
+    """Events that start together are in the order of their lanes."""
+    shown = [lane for lane in lanes(study, selection, process) if lane.kind in ("kernel", "copy")]
+    work, fields = heeded_work(study, selection), [name for name in _FIELDS if name in ACTIVITY]
+    sources, rows = [work[fields]], [lane.events["item"].filter(lane.events["chosen"]) for lane in shown]
+    for lane in _host_lanes(study, process, ("marker", *HOST_CATEGORIES * host), ids=True):
+        first = sum(source.height for source in sources)
+        shown.append(lane)
+        sources.append(lane.events[fields])
+        rows.append(pl.int_range(first, first + lane.events.height, dtype=pl.UInt32, eager=True))
+    every = stacked(map(narrowed, sources))
+    lane_of = np.repeat(np.arange(len(rows), dtype=np.uint32), list(map(len, rows)))
+    order = pl.concat(rows)
+    by_start = np.argsort(every["start_ns"].gather(order).to_numpy(), kind="stable").astype(np.uint32)
+    labels = pl.Series([lane.label for lane in shown], dtype=pl.Categorical).gather(lane_of[by_start])
+    return _as_listed(study, gathered(every, order.gather(by_start)), labels)
+
+
+def _as_listed(study: Study, events: pl.DataFrame, lane: pl.Series | pl.Expr) -> pl.DataFrame:
+    name = events["name"].fill_null("")
+    is_kernel = events["category"].is_in(["kernel", "communication"])
+    return events.with_columns(
+        lane=lane.cast(pl.Categorical),
+        short_name=shortened(study, name).zip_with(is_kernel, name),
+        duration_ns=pl.col("end_ns") - pl.col("start_ns"),
+    )[list(_FIELDS)]
 
 
 def cells(lane: Lane, window: Span, width: int) -> pl.DataFrame:
@@ -132,34 +159,40 @@ def cells(lane: Lane, window: Span, width: int) -> pl.DataFrame:
     return drawn[event].hstack([event, pl.Series("busy", busy[slot])])
 
 
-def _within(events: pl.DataFrame, start: int, end: int) -> pl.DataFrame:
-    begun = events.head(events["start_ns"].search_sorted(end, "left"))
-    return begun.filter(pl.col("end_ns") > start)
+def _within(events: pl.DataFrame, start: int, end: int) -> list[pl.DataFrame]:
+    """Those that began earlier, and the others, which are no copy."""
+    first, last = events["start_ns"].search_sorted(pl.Series([start, end]), "left")
+    return [events.head(first).filter(pl.col("end_ns") > start), events.slice(first, max(last - first, 0))]
 
 
 def _lanes(study: Study, process: Process, exclusions: Selection) -> Iterator[Lane]:
-    name = pl.col("name").fill_null("")
-    for lane in (*_gpu_lanes(heeded_work(study, exclusions), process), *_host_lanes(study, process)):
-        short_name = name.replace(study.short_names) if lane.kind == "kernel" else name
-        named = lane.events.with_columns(lane=pl.lit(lane.label), short_name=short_name)
-        yield replace(lane, events=schema.conform(named, _LANE_EVENTS).rechunk())
+    yield from _gpu_lanes(study, heeded_work(study, exclusions), process)
+    for lane in _host_lanes(study, process, tuple(_HOST_WORDS)):
+        yield replace(lane, events=lane.events.with_columns(short_name=pl.col("name").fill_null(""))[_DRAWN].rechunk())
 
 
-def _gpu_lanes(work: pl.DataFrame, process: Process) -> Iterator[Lane]:
-    work = work.filter(run=process[0], rank=process[1])
-    copies = pl.col("category") == "copy"
-    work = work.with_columns(copies=copies, track=pl.when(~copies).then("queue"))
-    parts = work.partition_by("gpu", "copies", "track", as_dict=True)
-    for gpu, copying, queue in work.select("gpu", "copies", "track").unique().sort(pl.all()).rows():
+def _gpu_lanes(study: Study, work: pl.DataFrame, process: Process) -> Iterator[Lane]:
+    work = work[[*GPU_KEY, "queue", "category", "name", "start_ns", "end_ns", "item"]].filter(
+        run=process[0], rank=process[1]
+    )
+    copies, name = work["category"] == "copy", work["name"].fill_null("")
+    work = work.with_columns(
+        copies=copies, track=pl.when(~copies).then("queue"), short_name=name.zip_with(copies, shortened(study, name))
+    )
+    keys = ["gpu", "copies", "track"]
+    parts = parts_by(work[[*keys, *_DRAWN, "item"]], keys)
+    for gpu, copying, queue in distinct(work, keys).sort(keys).rows():
         device = "GPU" if gpu is None else f"GPU{gpu}"
         track = " copy" if copying else "" if queue is None else f" q{queue}"
-        yield Lane(device + track, "copy" if copying else "kernel", parts[gpu, copying, queue])
+        drawn = parts[gpu, copying, queue][[*_DRAWN, "item"]].rechunk()
+        yield Lane(device + track, "copy" if copying else "kernel", drawn, gpu=gpu)
 
 
-def _host_lanes(study: Study, process: Process) -> Iterator[Lane]:
+def _host_lanes(study: Study, process: Process, categories: Sequence[str], ids: bool = False) -> Iterator[Lane]:
     """A lane for each thread, the busiest first, and for each level of its ranges."""
-    for category, word in (("marker", "range"), ("operator", "op"), ("api", "host")):
-        parts = sorted(host_events(study, category, process).partition_by("thread"), key=len, reverse=True)
+    for category in categories:
+        events = host_events(study, category, process, ids or category == "marker")
+        parts, word = sorted(parts_by(events, ["thread"]).values(), key=len, reverse=True), _HOST_WORDS[category]
         if category == "marker":
             parts = [level for thread in parts for level in _levels(thread)]
         for number, part in enumerate(parts, 1):

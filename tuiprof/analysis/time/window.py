@@ -20,8 +20,8 @@ BURST_GAPS = 200  # a pause of more than this part of the window ends a burst
 
 def busy_pct(study: Study, selection: Selection, process: Process, window: Span) -> float:
     """The share of the window in which any of the process's selected GPUs ran anything."""
-    busy = _busy(study, selection, process, chosen_only=False) & Spans.between([window])
-    return 100 * busy.length / (window[1] - window[0])
+    busy = _busy(study, selection, process, chosen_only=False).overlap(Spans.between([window]))
+    return 100 * busy / (window[1] - window[0])
 
 
 def longest_work(study: Study, selection: Selection, process: Process, window: Span) -> pl.DataFrame:
@@ -30,7 +30,8 @@ def longest_work(study: Study, selection: Selection, process: Process, window: S
     def compute() -> pl.DataFrame:
         inside = pl.col("end_ns").clip(*window) - pl.col("start_ns").clip(*window)
         work = _work(study, selection, process).lazy().filter("chosen", inside > 0)
-        sums = work.group_by(pl.col("name").fill_null("")).agg(calls=pl.len(), total_ns=inside.sum()).collect()
+        sums = work.group_by("name").agg(calls=pl.len(), total_ns=inside.sum()).collect()
+        sums = sums.group_by(pl.col("name").cast(pl.String).fill_null("")).sum()
         named = sums.select("calls", "total_ns", short_name=pl.col("name").replace(study.short_names))
         return named.sort(-pl.col("total_ns"), "short_name")
 

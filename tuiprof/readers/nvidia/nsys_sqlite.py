@@ -7,11 +7,13 @@ import math
 import polars as pl
 
 from tuiprof.model.arguments import PAGEABLE
+from tuiprof.model.constants import stacked
 from tuiprof.model.device import Device
+from tuiprof.model.keys import distinct
 from tuiprof.model.profile import Diagnostic
 from tuiprof.readers.attribution import with_operators
 from tuiprof.readers.base import Format, Pass, Recording
-from tuiprof.readers.database import Database, has_table, opened
+from tuiprof.readers.database import Convert, Database, has_table, opened
 from tuiprof.readers.nvidia.devices import nvidia_device
 from tuiprof.readers.probe import Probe
 
@@ -36,12 +38,12 @@ _WHOLE_GRAPHS = (
 
 def _read(probe: Probe) -> Recording:
     with opened(probe) as tables:
-        strings = tables.read("StringIds", {"id": pl.Int64, "value": pl.String}).drop_nulls().unique("id")
+        strings = tables.read("StringIds", {"id": pl.Int64, "value": pl.String}).drop_nulls().unique("id").sort("id")
         graphs = _graphs(tables)
-        dispatches = pl.concat([_kernels(tables, strings), graphs], how="diagonal")
-        events = pl.concat([*_copies(tables), _calls(tables, strings), _ranges(tables, strings)], how="diagonal")
+        dispatches = stacked([_kernels(tables, strings), graphs]).rechunk()
+        events = stacked([*_copies(tables), *_calls(tables, strings), _ranges(tables, strings)])
         # One process leaves its label to the folder, which may name an MPI rank.
-        several = pl.concat([dispatches["pid"], events["pid"]]).drop_nulls().n_unique() > 1
+        several = pl.concat(distinct(one, ["pid"]) for one in (dispatches, events))["pid"].drop_nulls().n_unique() > 1
         rank = (pl.col("pid") if several else pl.lit(None)).cast(pl.String).alias("rank")
         dispatches = with_operators(dispatches, events).with_columns(rank)
         if not dispatches["start_ns"].is_sorted():
@@ -49,38 +51,45 @@ def _read(probe: Probe) -> Recording:
         number = pl.int_range(pl.len())
         dispatches = dispatches.with_columns(dispatch_id=number.over("rank") if several else number)
         events = events.with_columns(rank)
-        places = pl.concat(frame.lazy().select("rank", "pid", "gpu") for frame in (dispatches, events))
-        devices = _devices(tables, places.drop_nulls("gpu").unique(maintain_order=True).collect())
+        places = pl.concat(distinct(frame, ("rank", "pid", "gpu")) for frame in (dispatches, events))
+        devices = _devices(tables, places.drop_nulls("gpu").unique(maintain_order=True))
     notes = [Diagnostic("whole-graphs", "info", _WHOLE_GRAPHS)] if graphs.height else []
     return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=(*tables.diagnostics, *notes))
 
 
-def _on_gpu(tables: Database, kind: str, *more: str) -> pl.DataFrame:
-    return tables.read(_ACTIVITY + kind, dict.fromkeys((*_PLACE, *more), pl.Int64)).select(
-        *more,
-        start_ns="start",
-        end_ns="end",
-        gpu="deviceId",
-        queue="streamId",
-        correlation_id="correlationId",
-        pid=_process("globalPid"),
-    )
+def _on_gpu(tables: Database, kind: str, *more: str, convert: Convert = lambda rows: rows) -> pl.DataFrame:
+    def placed(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.select(
+            *more,
+            start_ns="start",
+            end_ns="end",
+            gpu="deviceId",
+            queue="streamId",
+            correlation_id="correlationId",
+            pid=_process("globalPid"),
+        )
+
+    columns = dict.fromkeys((*_PLACE, *more), pl.Int64)
+    return tables.read(_ACTIVITY + kind, columns, lambda rows: convert(placed(rows)))
 
 
 def _kernels(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     names = ("demangledName", "mangledName", "shortName")
     sizes = ("registersPerThread", "staticSharedMemory", "dynamicSharedMemory", "localMemoryPerThread")
     read = (*names, *sizes, *_GRID, *_BLOCK)
-    kernels = _on_gpu(tables, "KERNEL", *read)
     block = math.prod(map(pl.col, _BLOCK), start=pl.lit(1, pl.Int64))
-    return kernels.with_columns(
-        kernel=pl.coalesce(_string(name, strings) for name in names),
-        grid_size=math.prod(map(pl.col, _GRID), start=block),
-        workgroup_size=block,
-        vgprs="registersPerThread",
-        lds_bytes=pl.col("staticSharedMemory") + pl.col("dynamicSharedMemory"),
-        scratch_bytes="localMemoryPerThread",
-    ).drop(read)
+
+    def convert(kernels: pl.DataFrame) -> pl.DataFrame:
+        return kernels.with_columns(
+            kernel=_string(strings, *names),
+            grid_size=math.prod(map(pl.col, _GRID), start=block),
+            workgroup_size=block,
+            vgprs="registersPerThread",
+            lds_bytes=pl.col("staticSharedMemory") + pl.col("dynamicSharedMemory"),
+            scratch_bytes="localMemoryPerThread",
+        ).drop(read)
+
+    return _on_gpu(tables, "KERNEL", *read, convert=convert)
 
 
 def _graphs(tables: Database) -> pl.DataFrame:
@@ -99,19 +108,22 @@ def _copies(tables: Database) -> tuple[pl.DataFrame, ...]:
     return tuple(frame.with_columns(category=pl.lit("copy")) for frame in (copies, fills))
 
 
-def _calls(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
+def _calls(tables: Database, strings: pl.DataFrame) -> list[pl.DataFrame]:
     columns = dict.fromkeys(("start", "end", "globalTid", "correlationId", "nameId"), pl.Int64)
-    calls = pl.concat(tables.read(_ACTIVITY + kind, columns) for kind in ("RUNTIME", "DRIVER"))
-    name = _string("nameId", strings.with_columns(pl.col("value").str.replace(r"_v\d{4,}$", "")))
-    return calls.drop_nulls(["start", "end"]).select(
-        *_on_host(), category=pl.lit("api"), name=name, correlation_id="correlationId"
-    )
+    name = _string(strings.with_columns(pl.col("value").str.replace(r"_v\d{4,}$", "")), "nameId")
+
+    def convert(calls: pl.DataFrame) -> pl.DataFrame:
+        return calls.drop_nulls(["start", "end"]).select(
+            *_on_host(), category=pl.lit("api"), name=name, correlation_id="correlationId"
+        )
+
+    return [tables.read(_ACTIVITY + kind, columns, convert) for kind in ("RUNTIME", "DRIVER")]
 
 
 def _ranges(tables: Database, strings: pl.DataFrame) -> pl.DataFrame:
     """Marks, the names of threads and ranges that never closed have no end."""
     columns = {**dict.fromkeys(("start", "end", "globalTid", "textId", "eventType"), pl.Int64), "text": pl.String}
-    text = pl.coalesce("text", _string("textId", strings), pl.lit("(unnamed range)"))
+    text = pl.coalesce("text", _string(strings, "textId"), pl.lit("(unnamed range)"))
     ranges = (
         tables.read("NVTX_EVENTS", columns)
         .drop_nulls(["start", "end"])
@@ -156,8 +168,14 @@ def _process(global_id: str) -> pl.Expr:
     return pl.col(global_id) // _ID_RANGE % _ID_RANGE
 
 
-def _string(id: str, strings: pl.DataFrame) -> pl.Expr:
-    return pl.col(id).replace_strict(strings["id"], strings["value"], default=None, return_dtype=pl.String)
+def _string(strings: pl.DataFrame, *ids: str) -> pl.Expr:
+    """For the first of the ids that is known. `strings` is sorted, and rows share its text."""
+    if strings.is_empty():
+        return pl.lit(None, pl.String)
+    known = pl.lit(strings["id"])
+    places = {id: known.search_sorted(pl.col(id)).clip(upper_bound=strings.height - 1) for id in ids}
+    found = (pl.when(known.gather(place) == pl.col(id)).then(place) for id, place in places.items())
+    return pl.lit(strings["value"]).gather(pl.coalesce(found))
 
 
 FORMAT = Format("Nsight Systems SQLite", "whole", lambda probe: has_table(probe, "StringIds"), _read)

@@ -98,7 +98,9 @@ def _times(context: Context) -> object:
     """Without laying out the timeline, since this is asked for the first screen."""
     profile = context.study.whole.profile
     timed = (frame.select("start_ns").filter(pl.col("start_ns") > 0) for frame in (profile.dispatches, profile.events))
-    return profile.job or any(frame.head(1).collect().height for frame in timed)
+    return profile.job or context.study.whole.remember(
+        "has times", lambda: any(frame.head(1).collect().height for frame in timed)
+    )
 
 
 def _timeline(context: Context) -> bool:

@@ -11,7 +11,7 @@ from rich.console import RenderableType
 from tuiprof.analysis.narrowing import only_dispatch, only_process, without_dispatch
 from tuiprof.analysis.time.activity import Process
 from tuiprof.analysis.time.caveats import caveats, no_timeline, unrecorded
-from tuiprof.analysis.time.ranges import launch_calls
+from tuiprof.analysis.time.ranges import calls_of
 from tuiprof.analysis.time.timeline import events, extent, process_label, processes
 from tuiprof.analysis.time.window import around, burst_around, panned, placed
 from tuiprof.model.selection import KERNEL_FILTERS, Selection, Span
@@ -190,9 +190,8 @@ def launch_in_timeline(context: Context, dispatch: Row) -> Move:
     selection = context.selection.without(*KERNEL_FILTERS)
     if dispatch["start_ns"] is None or process not in processes(context.study, selection):
         return Move(message=no_timeline(context.study, selection) or "This dispatch is not on any timeline.")
-    calls = launch_calls(context.study).filter(
-        run=process[0], rank=process[1], correlation_id=dispatch["correlation_id"] or -1
-    )
+    launched = {"run": process[0], "rank": process[1], "correlation_id": dispatch["correlation_id"] or -1}
+    calls = calls_of(context.study, pl.DataFrame([launched]))
     start = calls["launch_ns"][0] if calls.height else dispatch["start_ns"]
     window = around(start, max(dispatch["end_ns"] or start, start + 1), tight=False)
     listed = events(context.study, selection, process, window, host=True).filter(start_ns=start)

@@ -10,6 +10,7 @@ from tuiprof.analysis.time.ranges import markers, range_members
 from tuiprof.analysis.warnings.rules.base import CYCLES, Inspection, Limits, Rule, flag
 from tuiprof.analysis.warnings.wording import rough, time, whole
 from tuiprof.expr.compile import column, divide
+from tuiprof.model.keys import first_rows
 from tuiprof.model.schema import LAUNCH_SHAPE, PROCESS_KEY
 
 PEERS = (*PROCESS_KEY, "gpu", "kernel", *LAUNCH_SHAPE, "operator", "input_shapes")
@@ -31,9 +32,8 @@ def _with_peers(seen: Inspection, names: list[str]) -> pl.DataFrame:
 
 
 def _peer_groups(launches: pl.DataFrame) -> pl.Series:
-    """The row of the first launch of each one's group. Kernel names are long, so they are hashed only once."""
-    numbered = launches.with_columns(kernel=pl.first("row").over("kernel"))
-    first = numbered.select(pl.first("row").over(PEERS)).to_series()
+    """The row of the first launch of each one's group."""
+    first = first_rows(launches, PEERS)
     leaders = launches.filter(pl.col("row") == first)
     varying = leaders.filter(pl.col("kernel").is_null() | pl.col("kernel").str.contains(_VARY_BY_NATURE))["row"]
     return first.set(first.is_in(varying.implode()), None)

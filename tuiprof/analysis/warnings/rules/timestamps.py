@@ -27,7 +27,8 @@ def _find(seen: Inspection, limits: Limits) -> Iterator[pl.DataFrame]:
     yield flag(dispatches, fault.is_not_null(), "error", message, ["duration_ns"])
     start = pl.col("start_ns")
     unplaced = fault.is_null() & start.is_null() & start.is_not_null().any().over(PROCESS_KEY)
-    yield flag(dispatches, unplaced, "error", pl.lit("its start is blank or unreadable"), ["start_ns"])
+    if dispatches["start_ns"].has_nulls():
+        yield flag(dispatches, unplaced, "error", pl.lit("its start is blank or unreadable"), ["start_ns"])
     for run, rank, count in untimed_copies(seen.study).rows():
         yield overall(run, rank, "warning", f"The times of {counted(count, 'memory transfer')} are blank or unusable")
     # The starts of launches that were matched across passes come from several clocks.

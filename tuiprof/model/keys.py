@@ -1,0 +1,64 @@
+"""Grouping and matching the rows of a long frame. Polars would copy every key of every row, constants too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import polars as pl
+
+from tuiprof.model.constants import ROWS_AT_ONCE, compact, constants
+
+
+def varying(frame: pl.DataFrame, keys: Sequence[str]) -> list[str]:
+    """Keys that group the rows just as all of them do. There is at least one, and a number if possible."""
+    same = constants(frame[list(keys)])
+    return [key for key in keys if key not in same] or [min(keys, key=lambda key: frame.schema[key] == pl.String)]
+
+
+def distinct(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Like `unique` on those columns, in order of first appearance."""
+    frame = frame[list(keys)]
+    same = constants(frame)
+    if len(same) == len(keys):
+        return frame.head(1)
+    others = [key for key in keys if key not in same]
+    # The other engine takes memory for every row, however few are distinct.
+    rows = frame.lazy().unique(others, keep="first", maintain_order=True)
+    return rows.collect(engine="streaming" if frame.height > ROWS_AT_ONCE else "in-memory")
+
+
+def first_rows(frame: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    """For each row, the place of the first that has the same keys. That is a small key for the same groups.
+
+    It takes a key at a time, since Polars copies all cells of a key of several columns, long kernel names too."""
+    rows = pl.DataFrame(height=frame.height).with_row_index("place")
+
+    def firsts(key: pl.Series) -> pl.Series:
+        return rows.hstack([key.alias("key")]).select(pl.first("place").over("key")).to_series()
+
+    each = (firsts(frame[[key]].to_series()) for key in varying(frame, keys))
+    return reduce(lambda one, other: firsts(one.cast(pl.UInt64) * 2**32 + other), each)
+
+
+def parts_by(frame: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], pl.DataFrame]:
+    """Like `partition_by`, in order of first appearance. A single part is no copy."""
+    values = distinct(frame, keys).rows()
+    parts = frame.partition_by(varying(frame, keys)) if len(values) > 1 else [frame] * len(values)
+    return dict(zip(values, map(compact, parts), strict=True))
+
+
+def semi_joined(rows: pl.LazyFrame, wanted: pl.DataFrame, keys: Sequence[str], id: str) -> pl.LazyFrame:
+    """The rows whose keys and id are in `wanted`. Where only its ids vary, that needs no hash table of them."""
+    same = constants(wanted[list(keys)])
+    if len(same) < len(keys) or (ids := wanted[id].drop_nulls().sort()).is_empty():
+        return rows.join(wanted.lazy().select(*keys, id), [*keys, id], "semi", maintain_order="left")
+
+    def is_wanted(own: pl.Series) -> pl.Series:
+        return ids.gather(ids.search_sorted(own).clip(upper_bound=len(ids) - 1)) == own
+
+    rows = rows.filter(pl.col(key).eq_missing(value) for key, value in same.items())
+    return rows.map_batches(
+        lambda batch: batch.filter(is_wanted(batch[id])), streamable=True, projection_pushdown=False
+    )
