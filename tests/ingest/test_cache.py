@@ -25,8 +25,8 @@ DEMO = bundled("sample_traces") / "demo"
 @pytest.fixture
 def reads(monkeypatch):
     """The ranks that were read from their files."""
-    plans, read_rank = [], schedule.read_rank
-    monkeypatch.setattr(schedule, "read_rank", lambda plan: plans.append(plan) or read_rank(plan))
+    plans, read_ranks = [], schedule.read_ranks
+    monkeypatch.setattr(schedule, "read_ranks", lambda some: plans.extend(some) or read_ranks(some))
     return plans
 
 
@@ -252,7 +252,8 @@ def test_filtered_events_come_back_the_same_even_if_their_entry_is_removed(monke
     def copies(profile):
         return profile.events.filter(pl.col("category") == "copy").select("name", "start_ns").collect()
 
-    monkeypatch.setattr(cache, "_EVENTS_IN_A_GROUP", 7)
+    for module in (cache, schedule):
+        monkeypatch.setattr(module, "EVENTS_IN_A_BATCH", 7)
     first, second = cached(DEMO), cached(DEMO)
     assert 0 < copies(first).height < first.events.collect().height
     assert_frame_equal(copies(second), copies(first))

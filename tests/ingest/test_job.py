@@ -101,7 +101,7 @@ def cluster(tmp_path):
 def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(cluster, rows, run, monkeypatch):
     file, client = cluster
     expected = {command: rows(command, JOB, "--no-cache") for command in ("kernels", "ranks", "dispatches")}
-    monkeypatch.setattr(schedule, "read_rank", None)  # the driver must read nothing itself
+    monkeypatch.setattr(schedule, "read_ranks", None)  # the driver must read nothing itself
     monkeypatch.chdir(JOB.parent)
     assert rows("kernels", "job", "--scheduler", client.scheduler.address) == expected["kernels"]
     assert sum(entry.is_rank for entry in stored()) == 16

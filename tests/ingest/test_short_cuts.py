@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from tuiprof.ingest.assemble import _demangled
+from tuiprof.ingest.assemble import _demangled, read_ranks
+from tuiprof.ingest.load import survey
+from tuiprof.ingest.read import read_together
 from tuiprof.model import schema, timing
 from tuiprof.model.timing import with_durations
 from tuiprof.readers import database
@@ -81,3 +83,40 @@ def test_a_small_nvprof_trace_reads_like_a_large_one(tmp_path, monkeypatch, text
     assert_frame_equal(small.passes[0].dispatches, large.passes[0].dispatches)
     assert_frame_equal(small.events, large.events)
     assert (small.devices, small.diagnostics) == (large.devices, large.diagnostics)
+
+
+_NSYS_TRACE = """Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Bytes (MB),Device,Strm,Name
+1000,250,3,,,,,,,0.5,A100 (1),7,[CUDA memcpy Host-to-Device]
+2000,350,4,8,1,1,64,1,1,,A100 (1),7,"f(int, int)"
+"""
+
+
+@pytest.mark.parametrize("odd", ["", "x", '"3,5"', '"1,234"', "1.234.567", "3.5,9"])
+def test_small_files_read_together_give_what_they_give_alone(tmp_path, odd):
+    texts = [
+        _TRACE,
+        _TRACE.replace("V100 (0)", "T4 (1)").replace("g()", "h()"),
+        _TRACE.replace("ms,us", "s,ms"),
+        _TRACE.replace("3.5", odd),
+        _TRACE.rpartition("2.0,")[0],  # only a copy
+        _TRACE[:-12],
+        _NSYS_TRACE,
+        _NSYS_TRACE.replace("350", "450"),
+        _NSYS_TRACE.replace("(ns)", "(us)"),
+    ]
+    paths = [tmp_path / f"size_{number}.csv" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    plans = survey(tmp_path, (), None).plans
+    for plan, together in zip(plans, read_ranks(plans), strict=True):
+        (alone,) = read_ranks([plan])
+        assert_frame_equal(together.dispatches, alone.dispatches)
+        assert_frame_equal(together.events, alone.events)
+        assert (together.devices, together.diagnostics, together.files) == (
+            alone.devices,
+            alone.diagnostics,
+            alone.files,
+        )
+    ready = read_together(member for plan in plans for member in plan.members)
+    assert {paths[2], *paths[6:]} <= ready.keys()
+    assert paths[5] not in ready

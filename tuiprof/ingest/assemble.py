@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 import polars as pl
@@ -24,7 +24,7 @@ from tuiprof.ingest.passes import (
     with_valid_times,
 )
 from tuiprof.ingest.plans import Member, RankPlan
-from tuiprof.ingest.read import RankFiles, read_members, with_ranks
+from tuiprof.ingest.read import RankFiles, read_members, read_together, with_ranks
 from tuiprof.model import schema
 from tuiprof.model.constants import compact, stacked
 from tuiprof.model.device import UNKNOWN_AMD, Device
@@ -39,12 +39,20 @@ from tuiprof.readers.table import BAD_CELL
 
 AMBIGUOUS_GPU, HALVED_REGISTERS = "ambiguous-gpu", "halved-registers"
 MISJOINED_TIMES = "misjoined-times"
+_RANKS_TOGETHER = 100
 _BARRIER = "<barrier packet>"  # rocprof lists the queue's waits among the kernels
 
 
-def read_rank(plan: RankPlan) -> ProfileData:
-    """A file that cannot be read becomes a diagnostic, and costs only itself."""
-    rank_files = read_members(plan.members)
+def read_ranks(plans: Sequence[RankPlan]) -> Iterator[ProfileData]:
+    """One at a time. Polars takes as long over a small file as over a hundred, so those are read ahead."""
+    for start in range(0, len(plans), _RANKS_TOGETHER):
+        batch = plans[start : start + _RANKS_TOGETHER]
+        ready = read_together(member for plan in batch for member in plan.members) if len(batch) > 1 else {}
+        for plan in batch:
+            yield _assembled(plan, read_members(plan.members, ready))
+
+
+def _assembled(plan: RankPlan, rank_files: RankFiles) -> ProfileData:
     rank_files.recordings = with_ranks(rank_files.recordings)
     recordings, notes = list(rank_files.recordings.values()), rank_files.diagnostics
     merged = _merge(rank_files, notes)
@@ -71,10 +79,14 @@ def read_rank(plan: RankPlan) -> ProfileData:
     def labelled(frame: pl.DataFrame) -> pl.LazyFrame:
         if frame.is_empty():
             return frame.lazy()
-        labels = zip(schema.PROCESS_KEY, (plan.run, rank), frame[list(schema.PROCESS_KEY)].count().row(0), strict=True)
-        return frame.with_columns(
-            pl.col(key).fill_null(label) if own else pl.lit(label).alias(key) for key, label, own in labels
-        ).lazy()
+        labels = zip(
+            schema.PROCESS_KEY, (plan.run, rank), frame[list(schema.PROCESS_KEY)].null_count().row(0), strict=True
+        )
+        filled = (
+            pl.lit(label).alias(key) if blank == frame.height else pl.col(key).fill_null(label)
+            for key, label, blank in labels
+        )
+        return frame.with_columns(filled).lazy()
 
     return ProfileData(
         dispatches=labelled(merged.dispatches),

@@ -26,6 +26,7 @@ from tuiprof.model.profile import ProfileData
 _MANIFEST = "summary.bin"
 # Wide frames are split by column. That bounds the memory for writing, and each column is still read in one piece.
 _CELLS_IN_A_FILE, _LEAST_COLUMNS = 2_000_000, 2
+_SMALL_RANK_ROWS = 1000
 EVENTS_IN_A_BATCH = 100_000  # they are filtered as they are read
 
 Stamp = tuple[int, int, int, int]
@@ -39,6 +40,7 @@ Record = TypeVar("Record")
 class _Manifest(msgspec.Struct):
     summary: RankSummary
     stamps: dict[str, Stamp]
+    frames: dict[str, bytes]  # as Arrow, for a rank so small that files of its own would take longer than reading it
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Entry:
 
     def read(self, summary: RankSummary, frame: str, columns: Collection[str]) -> pl.DataFrame | None:
         """Those of the columns that the rank has. None if the entry was removed or damaged since it was opened."""
+        if _is_small(summary):
+            manifest = read_record(self.folder / _MANIFEST, _Manifest)
+            held = [name for name in schema.FRAMES[frame] if name in columns]
+            return pl.read_ipc_stream(manifest.frames[frame])[held] if manifest else None
         wanted = {name: [one for one in held if one in columns] for name, held in _files(summary, frame)}
         try:
             parts = [
@@ -71,6 +77,9 @@ class Entry:
 
     def events(self, summary: RankSummary, columns: Collection[str], start: int) -> pl.DataFrame | None:
         """Like `read`, for one batch."""
+        if _is_small(summary):
+            every = self.read(summary, "events", columns)
+            return None if every is None else every.slice(start, EVENTS_IN_A_BATCH)
         same = {name: value for name, value in summary.constants["events"].items() if name in columns}
         rows = pl.DataFrame(height=min(summary.rows["events"] - start, EVENTS_IN_A_BATCH))
         if stored := [name for name in columns if name not in same]:
@@ -90,15 +99,29 @@ class Entry:
             if self.folder.exists() and self.summary() is None:
                 discard(self.folder)
             with atomically(self.folder, folder=True) as scratch:
-                stamps = {path.name: stamp(path) for path in _write_frames(profile, summary, scratch)}
-                write_record(scratch / _MANIFEST, _Manifest(summary, stamps))
+                frames = {
+                    name: getattr(profile, name).collect(engine="in-memory")
+                    for name, rows in summary.rows.items()
+                    if rows
+                }
+                if _is_small(summary):
+                    inline = {name: table.write_ipc_stream(None).getvalue() for name, table in frames.items()}
+                    manifest = _Manifest(summary, {}, inline)
+                else:
+                    manifest = _Manifest(
+                        summary, {path.name: stamp(path) for path in _write_frames(frames, summary, scratch)}, {}
+                    )
+                write_record(scratch / _MANIFEST, manifest)
 
 
-def _write_frames(profile: ProfileData, summary: RankSummary, folder: Path) -> Iterator[Path]:
-    for frame in (frame for frame, rows in summary.rows.items() if rows):
-        table, files = getattr(profile, frame).collect(engine="in-memory"), _files(summary, frame)
+def _is_small(summary: RankSummary) -> bool:
+    return not summary.counters and sum(summary.rows.values()) <= _SMALL_RANK_ROWS
+
+
+def _write_frames(frames: dict[str, pl.DataFrame], summary: RankSummary, folder: Path) -> Iterator[Path]:
+    for frame, table in frames.items():
         group = EVENTS_IN_A_BATCH if frame == "events" else table.height
-        for name, columns in files:
+        for name, columns in _files(summary, frame):
             (path := folder / name).touch(0o600)
             with path.open("wb") as file:
                 table[columns].write_parquet(file, compression="lz4", statistics=False, row_group_size=group)

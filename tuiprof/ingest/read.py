@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import polars as pl
 
@@ -45,13 +47,23 @@ class RankFiles:
         self.files[member] = SourceFile(str(member.path), member.format, False, why)
 
 
-def read_members(members: Sequence[Member]) -> RankFiles:
-    """A file that cannot be read becomes a diagnostic, and costs only itself."""
+def read_together(members: Iterable[Member]) -> dict[Path, Recording]:
+    """The small files among them, as far as their formats can read many at once."""
+    probes = defaultdict(list)
+    for member in members:
+        if not member.fault:
+            probes[member.format].append(Probe(member.path))
+    readers = {name: read for name in probes if (read := FORMATS[name].read_together)}
+    return {path: one for name, read in readers.items() for path, one in read(probes[name]).items()}
+
+
+def read_members(members: Sequence[Member], ready: Mapping[Path, Recording]) -> RankFiles:
+    """A file that cannot be read becomes a diagnostic, and costs only itself. Those in `ready` were read already."""
     rank_files, cut_off = RankFiles(), list[tuple[Member, Recording]]()
     for done, member in enumerate(members):
         checkpoint(f"Reading {member.path.name}", done, len(members))
         try:
-            if recording := _read(member, rank_files):
+            if recording := _read(member, rank_files, ready.get(member.path)):
                 if member.brings == "dispatches" and _has_stand_in(member, recording, members):
                     rank_files.skip(member, "it is cut off, and other files contain the same run")
                     cut_off.append((member, recording))
@@ -72,14 +84,14 @@ def read_members(members: Sequence[Member]) -> RankFiles:
     return rank_files
 
 
-def _read(member: Member, rank_files: RankFiles) -> Recording | None:
+def _read(member: Member, rank_files: RankFiles, ready: Recording | None) -> Recording | None:
     """None if the member is dealt with."""
     if member.fault:
         raise TuiprofError("read", member.fault, "Copy or record it again.", member.path)
     source = member.brings and rank_files.source_of("counters" if member.brings == "levels" else member.brings, member)
     if not source:
         with watching(member.path, rank_files.diagnostics):
-            return FORMATS[member.format].read(Probe(member.path))
+            return ready or FORMATS[member.format].read(Probe(member.path))
     if member.brings == "times" and not source.execution:
         with suppress(TuiprofError), watching(member.path, []):
             if _holds(spare := FORMATS[member.format].read(Probe(member.path)), "times"):

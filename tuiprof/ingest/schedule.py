@@ -72,7 +72,7 @@ class Rank:
         return table
 
     def _read_again(self) -> ProfileData:
-        profile = read_rank(self.plan)
+        (profile,) = read_ranks([self.plan])
         if summarise(profile).rows != self.summary.rows or self.key not in (None, fingerprint(self.plan)):
             path = self.plan.members[0].path
             raise TuiprofError("read", "its run has changed since it was opened", "Open the profile again.", path)
@@ -81,17 +81,17 @@ class Rank:
 
 def ingest_rank(plan: RankPlan, entry: Entry | None, steps_of: StepsOf | None = None) -> RankSummary:
     """Writes a rank's Parquet and returns its summary."""
-    profile = read_rank(plan)
+    (profile,) = read_ranks([plan])
     summary = summarise(profile, steps_of)
     if entry and entry.folder.name == fingerprint(plan):  # a worker may have other code, or see other files
         _store(entry, profile, summary)
     return summary
 
 
-def read_rank(plan: RankPlan) -> ProfileData:
+def read_ranks(plans: Sequence[RankPlan]) -> Iterator[ProfileData]:
     from tuiprof.ingest import assemble  # it imports the readers, which a cached profile does without
 
-    return assemble.read_rank(plan)
+    return assemble.read_ranks(plans)
 
 
 def ingest_ranks(
@@ -120,19 +120,19 @@ def ingest_ranks(
         ) as summaries:
             for plan, summary in zip(missing, summaries, strict=True):
                 add(plan, summary)
-    else:
+    elif missing:
+        profiles = read_ranks(missing)
         for plan in missing:
-            add(plan, *_ingest_here(plan, entries[plan], steps_of))
+            add(plan, *_kept(next(profiles), entries[plan], steps_of))
     if missing and cache:
         defer(partial(trim, size_limit()))
     return [ranks[plan] for plan in plans]
 
 
-def _ingest_here(
-    plan: RankPlan, entry: Entry | None, steps_of: StepsOf | None
+def _kept(
+    profile: ProfileData, entry: Entry | None, steps_of: StepsOf | None
 ) -> tuple[RankSummary, ProfileData | None]:
     """The answer does not wait for the cache, unless that frees the memory of a long trace."""
-    profile = read_rank(plan)
     summary = summarise(profile, steps_of)
     if entry and summary.rows["events"] + summary.rows["dispatches"] > _LONG_TRACE_ROWS:
         _store(entry, profile, summary)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from tuiprof.model.constants import ROWS_AT_ONCE, compact, constants
+from tuiprof.model.constants import MANY_ROWS, ROWS_AT_ONCE, compact, constants
 
 
 def varying(frame: pl.DataFrame, keys: Sequence[str]) -> list[str]:
@@ -20,6 +20,8 @@ def varying(frame: pl.DataFrame, keys: Sequence[str]) -> list[str]:
 def distinct(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Like `unique` on those columns, in order of first appearance."""
     frame = frame[list(keys)]
+    if len(keys) == 1 and frame.height < MANY_ROWS:
+        return frame.to_series().unique(maintain_order=True).to_frame()
     same = constants(frame)
     if len(same) == len(keys):
         return frame.head(1)

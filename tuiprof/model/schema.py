@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import TypeVar
 
 import polars as pl
@@ -125,16 +126,27 @@ def conform(frame: Frame, schema: Schema, keep: tuple[str, ...] = ()) -> Frame:
     if not present:
         return frame.select(pl.lit(None, dtype).alias(name) for name, dtype in schema.items()).clear()
     changes = [
-        (pl.col(name).cast(dtype) if name in present else pl.lit(None, dtype)).alias(name)
+        pl.col(name).cast(dtype) if name in present else _nulls(name, dtype)
         for name, dtype in schema.items()
         if present.get(name) != dtype
     ]
-    return frame.with_columns(changes).select(pl.selectors.by_name(*schema, *keep))
+    frame = frame.with_columns(changes) if changes else frame
+    return (
+        frame[[*schema, *keep]]
+        if isinstance(frame, pl.DataFrame)
+        else frame.select(pl.selectors.by_name(*schema, *keep))
+    )
+
+
+@cache
+def _nulls(name: str, dtype: type[pl.DataType]) -> pl.Expr:
+    return pl.lit(None, dtype).alias(name)
 
 
 def padded(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """With a column of nulls for each that it lacks. The others stay as they are."""
-    return frame.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame)
+    lacking = [_nulls(name, dtype) for name, dtype in schema.items() if name not in frame]
+    return frame.with_columns(lacking) if lacking else frame
 
 
 def empty(schema: Schema) -> pl.LazyFrame:

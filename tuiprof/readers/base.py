@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import polars as pl
@@ -60,5 +61,7 @@ class Format:
     named: str = ""  # a pattern for the word by which the profiler names such a file, as in 1234_kernel_trace.csv
     pass_file: str = ""  # a pattern for the whole stem, with `pass` and `pid`, of such a file in a workload
     folder: str = ""  # the folder of a workload in which such files lie
+    # Reads many small files at the cost of one. It gives just what `read` would, and leaves out any that it cannot.
+    read_together: Callable[[Sequence[Probe]], Mapping[Path, Recording]] | None = None
     # Reads only the level counters that a merged table lacks, given those that it has.
     read_levels: Callable[[Probe, Collection[str]], Recording | None] | None = None

@@ -9,14 +9,18 @@ import polars as pl
 
 from tuiprof.expr.compile import finite
 
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*[.,]\d+([eE][-+]?\d+)?")
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
     """What a sample of cells proves about the decimal mark. 1,234 and 1.234 prove nothing."""
+    cells = list(cells)
+    if separator == "," and not any(_NUMBER.fullmatch(cell) for cell in cells if "," in cell or cell.count(".") > 1):
+        return "."
     votes = {".": 0, ",": 0}
     for cell in cells:
-        if re.fullmatch(r"[-+]?\d[\d.,]*[.,]\d+([eE][-+]?\d+)?", cell):
+        if _NUMBER.fullmatch(cell):
             last = cell[max(map(cell.rfind, votes))]
             if cell.count(last) > 1:
                 votes["," if last == "." else "."] += bool(re.fullmatch(_grouped(last), cell))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -26,6 +28,8 @@ _COMPLAINT = r"^\W?(?:==(?:WARNING|ERROR)==|=+(?:\d+==)? (?:Warning|Error):)"
 _NOT_PLAIN = re.compile(rb"[\0\r]|==(?:WARNING|ERROR)==|= (?:Warning|Error):")
 _NO_ROW = re.compile(rb"\n(?:\W?=|\s*$)", re.MULTILINE)
 _QUOTED = re.compile(rb'"[^"\n]*"')
+# What such a cell means depends on the other cells of its own file.
+_SPREADSHEET_NUMBER = re.compile(rb'"[-+ ]*\d[\d.]*,\d|\.\d{3}\.\d')
 _MESSAGES_QUOTED = 3
 # Memory goes by lines, however short they are. Beyond so many, they must have so many bytes on average.
 ANY_LINES, _SHORT_LINE = 10**6, 16
@@ -115,6 +119,23 @@ def printed_table(probe: Probe, *wanted: str, short_rows_reach: str = "", ends_a
         what = f"{counted(stray.height, 'line')} of other output below its header, from line {stray['line'][0]}"
         table.diagnostics.append(Diagnostic(PROGRAM_OUTPUT, "info", f"{probe.path} has {what}, left out."))
     return table
+
+
+def joined_tables(
+    probes: Sequence[Probe], wanted: Sequence[str], unit_rows: int
+) -> Iterator[tuple[Table, dict[Path, int]]]:
+    """Plain files with the same header and units as one table, and the number of rows that each gave."""
+    alike: dict[tuple[tuple[str, ...], tuple[bytes, ...]], dict[Path, bytes]] = defaultdict(dict)
+    for probe in probes:
+        with suppress(TuiprofError):
+            if (header := find_header(probe, *wanted)) and header.separator == "," and _is_plain(probe, header):
+                *above, rows = probe.head.split(b"\n", header.line + unit_rows)
+                if rows and not _SPREADSHEET_NUMBER.search(rows):
+                    alike[header.names, tuple(above[header.line :])][probe.path] = rows
+    for (names, units), rows_of in alike.items():
+        content = b"\n".join([b"", *units, b"".join(rows_of.values())])
+        table = Table(Excerpt(next(iter(rows_of)), content, 1), Header(names, ",", 1))
+        yield table, {path: rows.count(b"\n") for path, rows in rows_of.items()}
 
 
 def _is_plain(probe: Probe, header: Header) -> bool:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 
 import polars as pl
 
 from tuiprof.model.errors import TuiprofError
 from tuiprof.model.schema import padded
 from tuiprof.readers.base import Format, Pass, Recording
-from tuiprof.readers.nvidia.console import NEXT_NVPROF_TABLE, find_header, printed_table
+from tuiprof.readers.nvidia.console import NEXT_NVPROF_TABLE, find_header, joined_tables, printed_table
 from tuiprof.readers.nvidia.devices import nvidia_device
 from tuiprof.readers.nvidia.trace_units import DECIMAL, NVPROF, TIMES, Quantities
 from tuiprof.readers.probe import Probe
@@ -33,6 +36,29 @@ _NSYS, _NVPROF = ("Name", "GrdX", "BlkX", "CorrId"), ("Start", "Duration", "Name
 
 def _read_nsys(probe: Probe) -> Recording:
     table = printed_table(probe, *_NSYS)
+    return _recordings(table, _nsys_rows(table).with_columns(file=0), 1)[0]
+
+
+def _read_nvprof(probe: Probe) -> Recording:
+    table = printed_table(probe, *_NVPROF, ends_at=NEXT_NVPROF_TABLE)
+    return _recordings(table, _nvprof_rows(table).with_columns(file=0), 1)[0]
+
+
+def _read_together(
+    probes: Sequence[Probe], wanted: Sequence[str], rows_of: Callable[[Table], pl.DataFrame], unit_rows: int
+) -> dict[Path, Recording]:
+    """Anything amiss leaves a table's files to be read one by one, so that each gets its own message."""
+    found: dict[Path, Recording] = {}
+    for table, counts in joined_tables(probes, wanted, unit_rows):
+        with suppress(TuiprofError):
+            rows = rows_of(table)
+            if not table.diagnostics and rows.height == sum(counts.values()):
+                file = pl.int_range(len(counts)).repeat_by(pl.Series(list(counts.values()))).explode()
+                found |= zip(counts, _recordings(table, rows.with_columns(file=file), len(counts)), strict=True)
+    return found
+
+
+def _nsys_rows(table: Table) -> pl.DataFrame:
     quantities = Quantities.in_names(table)
     rates = {unit + end: size / 1e9 for unit, size in DECIMAL.items() for end in ("/s", "ps")}
     rows = _rows(quantities, DECIMAL, rate=quantities.find(("Throughput",), rates))
@@ -40,15 +66,14 @@ def _read_nsys(probe: Probe) -> Recording:
     size, moved = pl.col("size"), pl.col("rate") * pl.col("duration")
     step = quantities.find(_SIZES["size"], DECIMAL)
     is_closer = (moved - size).abs() <= (step[1] if step else 0) / 2000
-    return _recording(table, rows.with_columns(size=pl.when(is_closer).then(moved).when(size > 0).then(size)))
+    return rows.with_columns(size=pl.when(is_closer).then(moved).when(size > 0).then(size))
 
 
-def _read_nvprof(probe: Probe) -> Recording:
-    table = printed_table(probe, *_NVPROF, ends_at=NEXT_NVPROF_TABLE)
+def _nvprof_rows(table: Table) -> pl.DataFrame:
     rows = _rows(Quantities.in_first_row(table), NVPROF).filter(pl.col("name").str.strip_chars() != "")
     parts = pl.col("name").str.extract_groups(r"(?s)^(.*?)(?: \[(\d+)\])?\s*$").struct
     called = pl.coalesce("correlation_id", parts[1].cast(pl.Int64, strict=False))
-    return _recording(table, rows.with_columns(name=parts[0], correlation_id=called))
+    return rows.with_columns(name=parts[0], correlation_id=called)
 
 
 def _rows(quantities: Quantities, sizes: Mapping[str, float], **more: tuple[int, float] | None) -> pl.DataFrame:
@@ -62,7 +87,9 @@ def _rows(quantities: Quantities, sizes: Mapping[str, float], **more: tuple[int,
     return padded(rows, {name: spec[0] for name, spec in _COLUMNS.items()})
 
 
-def _recording(table: Table, rows: pl.DataFrame) -> Recording:
+def _recordings(table: Table, rows: pl.DataFrame, files: int) -> list[Recording]:
+    """One for each number in `file`."""
+
     def whole(value: pl.Expr) -> pl.Expr:
         return value.round().cast(pl.Int64, strict=False)
 
@@ -75,11 +102,11 @@ def _recording(table: Table, rows: pl.DataFrame) -> Recording:
         model=device.str.replace(r"\s*(?:^|\()\d+\)?$", ""),
     )
     is_copy = name.str.starts_with("[").fill_null(True) & pl.col(_GRID[0]).is_null()
-    place = ("gpu", "queue", "start_ns", "end_ns", "correlation_id")
+    place = ("file", "gpu", "queue", "start_ns", "end_ns", "correlation_id")
     dispatches = rows.filter(~is_copy).select(
         *place,
         "vgprs",
-        dispatch_id=pl.int_range(pl.len()),
+        dispatch_id=pl.int_range(pl.len()).over("file"),
         kernel=name,
         duration_ns=pl.col("duration").round(),
         workgroup_size=block,
@@ -91,13 +118,23 @@ def _recording(table: Table, rows: pl.DataFrame) -> Recording:
     events = copies.select(
         *place, name=name.str.strip_chars("[]"), category=pl.lit("copy"), bytes=whole(pl.col("size"))
     )
-    used = (
-        rows.select("gpu", "model")
-        .filter(~pl.col("model").is_in(["", "-"]))
-        .unique("gpu", keep="first", maintain_order=True)
-    )
-    devices = tuple(nvidia_device(gpu, model) for gpu, model in used.rows()) or (nvidia_device(None),)
-    return Recording((Pass(dispatches),), events=events, devices=devices, diagnostics=tuple(table.diagnostics))
+    named = rows.select("file", "gpu", "model").filter(~pl.col("model").is_in(["", "-"]))
+    used = named.unique(["file", "gpu"], keep="first", maintain_order=True)
+    return [
+        Recording(
+            (Pass(kernels),),
+            events=moves,
+            devices=tuple(nvidia_device(gpu, model) for gpu, model in gpus.rows()) or (nvidia_device(None),),
+            diagnostics=tuple(table.diagnostics),
+        )
+        for kernels, moves, gpus in zip(*(_by_file(one, files) for one in (dispatches, events, used)), strict=True)
+    ]
+
+
+def _by_file(rows: pl.DataFrame, files: int) -> list[pl.DataFrame]:
+    edges = rows["file"].search_sorted(pl.int_range(files + 1, eager=True), "left")
+    rows = rows.drop("file")
+    return [rows.slice(first, last - first) for first, last in pairwise(edges)]
 
 
 NSYS = Format(
@@ -106,5 +143,12 @@ NSYS = Format(
     lambda probe: bool(find_header(probe, *_NSYS)),
     _read_nsys,
     named="cuda_gpu_trace|gputrace",
+    read_together=lambda probes: _read_together(probes, _NSYS, _nsys_rows, unit_rows=0),
 )
-NVPROF_TRACE = Format("nvprof GPU trace", "whole", lambda probe: bool(find_header(probe, *_NVPROF)), _read_nvprof)
+NVPROF_TRACE = Format(
+    "nvprof GPU trace",
+    "whole",
+    lambda probe: bool(find_header(probe, *_NVPROF)),
+    _read_nvprof,
+    read_together=lambda probes: _read_together(probes, _NVPROF, _nvprof_rows, unit_rows=1),
+)
