@@ -131,7 +131,7 @@ class Study:
     @cached_property
     def dispatch_count(self) -> int:
         job = self.profile.job
-        return job.dispatches if job else int(self.profile.dispatches.select(pl.len()).collect().item())
+        return job.dispatches if job else self.profile.dispatches.select("dispatch_id").collect(engine="in-memory").height
 
     @cached_property
     def has_operators(self) -> bool:

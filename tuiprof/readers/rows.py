@@ -22,6 +22,7 @@ MAX_BLOCKS_JOINED = 2
 MAX_LINES_IN_ROW = 50
 _ROWS_COMPARED = 20
 _MOST_LINES = 2**20  # in a block: memory goes by lines, however short they are
+_STRIDE = 101  # a prime, so that it does not keep step with short lines
 _PIECE = 2**17  # bytes that stay in the processor's cache
 _TOTAL_ROW = re.compile(rb'(?im)^[" ,;\t]*(grand )?totals?:?"? *[,;\t|].*\n[\s",;|]*\Z')
 _TOTAL_ROW_BYTES = 2**14  # the end of a block that is searched for it
@@ -175,7 +176,8 @@ class Rows:
 
 
 def _in_pieces(block: bytes) -> Iterator[bytes]:
-    if len(block) <= _MOST_LINES or block.count(b"\n") <= _MOST_LINES:
+    # Some of the bytes show that the lines of most blocks are far too long for it.
+    if 4 * _STRIDE * block[::_STRIDE].count(b"\n") <= _MOST_LINES or block.count(b"\n") <= _MOST_LINES:
         yield block
         return
     start = 0
