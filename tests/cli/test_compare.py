@@ -108,6 +108,12 @@ def test_check_says_what_it_could_not_judge(run, tmp_path):
     assert (result.exit_code, "1 of 1 could not be judged" in result.stdout) == (0, True)
 
 
+@pytest.mark.parametrize(("time", "status"), [(2_000_000, 0), (10_000_000, 1)])
+def test_one_launch_fails_a_check_only_far_beyond_noise(run, tmp_path, time, status):
+    base, new = (write_workload(tmp_path / str(one), [launch(0, duration=one)]) for one in (1_000_000, time))
+    assert run("check", new, "--baseline", base).exit_code == status
+
+
 def test_check_with_a_baseline_still_fails_on_errors(run, write, tmp_path):
     broken = write_workload(tmp_path / "broken", [launch(id, "gemm", 1000 if id else -5) for id in range(20)])
     words = ("check", broken, "--baseline", write("base", gemm=1000))

@@ -32,6 +32,7 @@ def traces(folder, *names):
         ("node1/501 node2/501", "job:node1:501 job:node2:501"),
         ("before/501 after/77", "after:77 before:501"),
         ("run1/501 run2/77", "run1:501 run2:77"),
+        ("tile16/501 tile32/501", "tile16:501 tile32:501"),
         ("10/node1/501 2/node1/77", "job:2 job:10"),
         ("rank_0/app rank_1/app", "job/app:0 job/app:1"),
         ("app_rank0 app_rank1", "job/app:0 job/app:1"),

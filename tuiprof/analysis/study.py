@@ -131,7 +131,9 @@ class Study:
     @cached_property
     def dispatch_count(self) -> int:
         job = self.profile.job
-        return job.dispatches if job else self.profile.dispatches.select("dispatch_id").collect(engine="in-memory").height
+        return (
+            job.dispatches if job else self.profile.dispatches.select("dispatch_id").collect(engine="in-memory").height
+        )
 
     @cached_property
     def has_operators(self) -> bool:

@@ -29,7 +29,10 @@ _JOB_ID = re.compile(r"\d{6,}")
 _FROM_FIRST_NUMBER = re.compile(r"[-_.]?(rank[-_]?)?\d+.*", re.I)
 # rocprofv3 puts a folder named after the host above its files. Users' own folders tend to have other names.
 _HOST = re.compile(r"(?=.*(\d|node|host))[a-z\d][a-z\d.-]*", re.I)
-_EXPERIMENT = re.compile(r"(run|try|test|trial|iter|exp|step|case|job|out|opt|size|batch|bs|v|mi|gfx|rocm)[-.]?\d.*")
+_EXPERIMENT = re.compile(
+    r"(run|try|test|trial|iter|exp|step|case|job|out|opt|size|batch|bs|v|mi|gfx|rocm|tile|block|unroll|vec|wg|threads"
+    r"|waves|warps|stages|split|dim|seq|len|config|cfg|variant|version)[-.]?\d.*"
+)
 
 
 @dataclass(frozen=True)

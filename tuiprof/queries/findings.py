@@ -10,8 +10,9 @@ import polars as pl
 from rich.console import RenderableType
 
 from tuiprof.analysis.findings.diagnosis import completing_command, findings, findings_left_out
-from tuiprof.analysis.findings.whole_run import HOST_BOUND, LAUNCH_BOUND
+from tuiprof.analysis.findings.whole_run import HOST_BOUND, LAUNCH_BOUND, queued_note
 from tuiprof.analysis.occupancy import WhatIf, occupancy, static_lds_caveat
+from tuiprof.analysis.time.caveats import unrecorded
 from tuiprof.model.errors import TuiprofError
 from tuiprof.queries.query import Note, Query, Result, Subject
 from tuiprof.report.columns import Column
@@ -32,6 +33,9 @@ class Findings(Query):
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield Note(findings_left_out(subject.study, subject.selection))
+        yield Note(queued_note(subject.study, subject.selection))
+        if table["finding"].is_in([HOST_BOUND, LAUNCH_BOUND]).any():
+            yield from map(Note, unrecorded(subject.study, subject.selection))
         if table["finding"][0] in (HOST_BOUND, LAUNCH_BOUND) and table["kernel"].count():
             yield Note("While the GPU waits for the host, a faster kernel may save nothing.")
         if table["limiter"].is_in(["vgprs", "sgprs", "lds"]).any():
@@ -40,7 +44,8 @@ class Findings(Query):
             yield Note("", hint=f"To complete the diagnosis of {completing[0]}, run: {completing[1]}")
 
     def empty(self, subject: Subject) -> str:
-        return no_findings(subject.study, subject.selection)
+        said = (queued_note(subject.study, subject.selection), no_findings(subject.study, subject.selection))
+        return "\n\n".join(filter(None, said))
 
     def page(self, result: Result, rows: pl.DataFrame, width: int) -> RenderableType:
         return (to_do_list if rows is result.table else findings_in_full)(rows, self.explain)
@@ -54,7 +59,7 @@ class Occupancy(Query, WhatIf):
         return occupancy(subject.study, subject.selection, self)
 
     def columns(self, subject: Subject, table: pl.DataFrame) -> Sequence[Column]:
-        return occupancy_columns(table)
+        return occupancy_columns(subject.study, table)
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         yield Note(occupancy_caveat(table))

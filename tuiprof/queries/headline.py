@@ -24,7 +24,6 @@ def step_note(study: Study, selection: Selection) -> str:
         return ""
     # These bring in NumPy, which profiles without steps do without.
     from tuiprof.analysis.time.steps import steps
-    from tuiprof.report.steps import late_summary, step_summary
+    from tuiprof.report.steps import steps_headline
 
-    table = steps(study, selection)
-    return f"{step_summary(table)} {late_summary(table)}".strip()
+    return steps_headline(steps(study, selection))

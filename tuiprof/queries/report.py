@@ -148,7 +148,8 @@ class _Writer:
         if (proven := result.table.filter(pl.col("verdict").is_in(["faster", "slower"]))).height:
             first = proven.row(0, named=True)
             self._say(
-                f"The largest change is {code(first['short_name'])}: {signed_percent(first['change_pct'])} per call."
+                f"Among the kernels, the largest change is {code(first['short_name'])}: "
+                f"{signed_percent(first['change_pct'])} per call."
             )
         notes = self._notes(result, "damage")  # the baseline's, which no other section would show
         moved = result.table.filter(pl.col("delta_ns").abs() >= _TELLING_PCT / 100 * pl.sum("base_ns"))

@@ -24,7 +24,7 @@ from tuiprof.model.units import duration, plain
 from tuiprof.queries.headline import step_note
 from tuiprof.queries.query import Note, Query, Result, Subject, option
 from tuiprof.report.columns import Column
-from tuiprof.report.steps import late_summary, step_columns, step_legend, step_summary
+from tuiprof.report.steps import step_columns, step_legend, steps_headline
 from tuiprof.report.time import breakdown_columns, cause_columns, event_columns, gap_columns
 from tuiprof.report.timeline import Charts
 
@@ -60,7 +60,7 @@ class Steps(Query):
 
     def notes(self, subject: Subject, table: pl.DataFrame) -> Iterator[Note]:
         whole = subject.study.whole
-        yield Note(f"{step_summary(table)} {late_summary(table)}".strip(), "headline")
+        yield Note(steps_headline(table), "headline")
         yield Note(step_legend(), "legend")
         unknown = ", so the late rank is not known" * bool(runs_mostly_absent(whole.profile))
         yield from (Note(f"{note}{unknown}.") for note in absence_notes(whole.profile))
@@ -77,7 +77,11 @@ class Steps(Query):
             names = ", ".join(counts.sort("count", "range")["range"].head(5))
             return f"No range is named like a step. Choose one with --range NAME. These ranges repeat: {plain(names)}."
         marking = "Give PyTorch's profiler a schedule and call its step(), or put a range called step around each step."
-        return f"No steps were recorded. {marking} {how_to_collect_markers(study)}"
+        if not study.profile.job and markers(study).height:
+            return f"No range is named like a step. --range TEXT makes a step of each range with that text. {marking}"
+        return (
+            f"No steps were recorded. {marking} {'' if study.has_operators else how_to_collect_markers(study)}".strip()
+        )
 
 
 @dataclass(frozen=True)

@@ -54,17 +54,22 @@ class Gate:
         finding = f"{who} significantly slower by more than {self.max_slowdown:g}%"
         unsure = self.table.filter(verdict="unsure").height
         finding += f"; {unsure:,} of {self.table.height:,} could not be judged" * bool(unsure)
+        if unsure == self.table.height > 0 and not self.faulty:
+            finding = f"{unsure:,} of {unsure:,} could not be judged, so this says nothing about speed"
+        finding += "; the step is not slower" * (bool(count) and (steps["change_pct"] <= 0).any())
         finding += "; the measurements are suspect" * self.faulty
         return Text.assemble(("Failed", "error") if self.failed else ("Passed", "good"), f": {finding}.")
 
     def remarks(self) -> list[str]:
         minor = self.comparison.table.height - self.table.filter(is_step=False).height
-        doubtful, guessed = int(self.table["doubtful"].sum()), self.table["guessed"].any()
+        added, guessed = self.table.filter(verdict="added").height, self.table["guessed"].any()
+        over = int(self.table["doubtful"].sum()) - added
+        doubts = [f"{counted(added, 'kernel')} added"] * bool(added)
+        doubts += [f"{counted(over, 'row')} over the limit but not statistically significant"] * bool(over)
         lines = (
             f"{summary(self.comparison.table)}.",
             f"Not checked: {counted(minor, 'kernel')} with under {self.min_share:g}% of the time." * bool(minor),
-            f"Please check: {counted(doubtful, 'row')} added, or over the limit but not statistically significant."
-            * bool(doubtful),
+            f"Please check: {'; '.join(doubts)}." * bool(doubts),
             f"{GUESS} marks a guessed pair." * guessed,
             *self.comparison.caveats,
             f"Measurements: {self.measurements.plain}" if self.measurements else "",

@@ -6,27 +6,36 @@ import polars as pl
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from tuiprof.analysis.study import Study
 from tuiprof.catalog.vendors import vendor_of
 from tuiprof.model import units
 from tuiprof.model.symbols import elide
-from tuiprof.report.columns import Column, Row, column, columns
+from tuiprof.report.columns import Column, Row, column
 from tuiprof.report.drawing import Hanging, bar
+from tuiprof.report.tables import launch_columns
 
 _BAR = 16
 
 
-def occupancy_columns(table: pl.DataFrame) -> list[Column]:
+def occupancy_columns(study: Study, table: pl.DataFrame) -> list[Column]:
     def limit(row: Row) -> str:
         return ("? " if row["uncertain"] else "") + units.percent(row["occupancy_pct"])
 
+    def limiters(row: Row) -> str:
+        named = {"vgprs": words["registers"], "sgprs": "SGPRs", "lds": words["lds"], "workgroup": words["workgroup"]}
+        return (
+            ", ".join(named.get(one, one) for one in row["limiters"].split(", ")) if row["limiters"] else units.MISSING
+        )
+
+    words = study.vendor.words if study.dispatch_count else vendor_of(tuple(table["arch"].drop_nulls())).words
     measured = [column(table, "measured_pct", title="Measured", priority=3)] if table["measured_pct"].count() else []
     return [
         column(table, "short_name", shrink_to=16),
-        column(table, "waves_per_simd", title="Waves"),
+        column(table, "waves_per_simd", title=f"{words['wave'].capitalize()}s"),
         Column("occupancy_pct", "Limit", limit, right=True),
         *measured,
-        *columns(table, "workgroup_size:5 vgprs:4 agprs:6 lds_bytes:4"),
-        column(table, "limiters", shrink_to=10),
+        *launch_columns(study, table, "workgroup_size:5 vgprs:4 agprs:6 lds_bytes:4"),
+        column(table, "limiters", draw=limiters, shrink_to=10),
         column(table, "next_step", shrink_to=24, priority=2),
     ]
 

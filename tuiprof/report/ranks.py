@@ -6,7 +6,7 @@ import polars as pl
 from rich.text import Text
 
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.ranks import absence_notes, has_several_ranks, rank_kernels, ranks
+from tuiprof.analysis.time.ranks import absence_notes, has_several_ranks, rank_kernels, ranks, runs_mostly_absent
 from tuiprof.model import units
 from tuiprof.model.selection import Selection
 from tuiprof.report.columns import Column, Row, column, columns, text_table
@@ -58,6 +58,8 @@ def job_note(study: Study, selection: Selection) -> str:
         if len(lagging)
         else []
     )
+    if runs_mostly_absent(study.profile):  # the slowest is probably among the others
+        notes = [f"{note}er than the others here" for note in notes]
     absent = absence_notes(study.profile)
     brief = len(absent) == 1 and absent[0].startswith("Only")
     return ". ".join([*notes, *(absent if brief or not absent else ["Some ranks are missing or damaged"])])

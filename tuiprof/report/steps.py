@@ -48,6 +48,10 @@ def step_legend() -> str:
     return "  ".join(f"{glyph} {LABELS[part]}" for part, (glyph, _) in _LOOKS.items())
 
 
+def steps_headline(table: pl.DataFrame) -> str:
+    return f"{step_summary(table)} {late_summary(table)}".strip()
+
+
 def step_summary(steps: pl.DataFrame) -> str:
     """The mean step, and its parts from the largest down."""
     if (steps := steps.filter(pl.col("dispatches") > 0, pl.col("wall_ns") > 0)).is_empty():

@@ -71,6 +71,12 @@ def test_a_flaw_saves_time_only_until_the_next_unit_saturates(vector, left):
     assert row["max_speedup"] == pytest.approx(1 / (start_up + (1 - start_up) * left))
 
 
+def test_conflicts_beside_a_busier_unit_save_no_more_than_their_own_cycles():
+    row = found(loaded(dispatch(lds=40, SQ_LDS_BANK_CONFLICT=0.25 * CU_CYCLES, vector=45)))["lds-bank-conflicts"]
+    start_up = 2000 / DURATION
+    assert row["max_speedup"] == pytest.approx(1 / (start_up + (1 - start_up) * 0.75))
+
+
 @pytest.mark.parametrize(
     "harmless",
     [

@@ -31,11 +31,32 @@ def test_the_thread_that_ends_the_gap_counts_before_others(rows, tmp_path):
     assert list(causes(rows, trace, tmp_path)) == ["<built-in method load of Reader object>"]
 
 
-def test_the_host_is_not_blamed_while_the_next_kernel_is_queued(rows, tmp_path):
+def test_the_host_is_not_blamed_while_the_next_kernel_is_queued(rows, run, tmp_path):
     trace = with_gap(launched=MS // 2)
     trace.add("cuda_runtime", "cudaStreamSynchronize", MS, 65 * MS)
     assert causes(rows, trace, tmp_path)["cudaStreamSynchronize"]["queued_ns"] == 64 * MS
     assert rows("findings", tmp_path) == []
+    assert "idle although its next work is queued" in run("findings", tmp_path).stderr
+
+
+def test_one_long_pause_may_be_start_up(rows, tmp_path):
+    (finding,) = rows("findings", with_gap().write(tmp_path / "trace.json"))
+    assert "mostly in one gap of 64 ms" in finding["evidence"]
+    assert "start-up" in finding["advice"]
+
+
+def test_untimed_kernels_do_not_pass_for_idle_time(rows, tmp_path):
+    starts = [10**12 + 100_000 * number if number % 2 else 0 for number in range(20)]
+    lines = [f"{id},k,{start},{start and start + 100_000}" for id, start in enumerate(starts)]
+    header = "Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp"
+    (tmp_path / "app_kernel_trace.csv").write_text("\n".join([header, *lines, ""]))
+    assert rows("kernels", tmp_path)[0]["timed"] == 10
+    assert rows("findings", tmp_path) == []
+
+
+def test_a_collective_that_got_slower_by_waiting_says_so(rows, tmp_path):
+    steady, late = write_job(tmp_path / "steady"), write_job(tmp_path / "late", late=lambda step: step % 4)
+    assert "waits longer for late ranks" in rows("compare", steady, late)[0]["cause"]
 
 
 def test_short_gaps_between_short_kernels_are_launch_overhead(rows, tmp_path):

@@ -17,6 +17,8 @@ from tuiprof.analysis.findings.loads import BUSY, UNITS
 from tuiprof.analysis.findings.readings import kernel_readings
 from tuiprof.analysis.findings.wording import Row, Words, sentence, unit_name
 from tuiprof.analysis.occupancy import usual_launches
+from tuiprof.analysis.operators.collectives import mean_waits
+from tuiprof.analysis.time.communication import has_collectives
 from tuiprof.model.units import counted, duration, number, size
 
 _NOTICEABLE_PCT = 5
@@ -30,6 +32,7 @@ class _Kernel:
     readings: Row
     flaws: dict[str, float]  # the time that each can save in one call
     evidence: dict[str, str]
+    wait_ns: float | None = None  # for other ranks, in one call of a collective
 
 
 def with_causes(comparison: Comparison) -> pl.DataFrame:
@@ -71,7 +74,8 @@ def _kernels(side: Side) -> dict[str, _Kernel]:
     study, selection = side.study, side.selection
     launches = usual_launches(study, selection).rows_by_key("kernel", named=True, unique=True, include_key=True)
     if not study.profile.counters:
-        return {name: _Kernel(launch, {}, {}, {}, {}) for name, launch in launches.items()}
+        waits = mean_waits(study, selection) if has_collectives(study) else {}
+        return {name: _Kernel(launch, {}, {}, {}, {}, waits.get(name)) for name, launch in launches.items()}
     readings = kernel_readings(study, selection).select("kernel", "calls", "occupancy_pct", "bound", *UNITS)
     flaws = kernel_findings(study, selection).drop_nulls("saving_ns").join(readings, "kernel")
     flaws = flaws.filter(~pl.col("finding").is_in(list(BOUNDS.values())))
@@ -115,6 +119,9 @@ def _why(old: _Kernel, new: _Kernel, row: Row, comparison: Comparison) -> str:
     launch = _launch_changes(old.launch, new.launch, words, same_vendor(comparison.base, comparison.new))
     if other_hardware(comparison.base, comparison.new):
         return f"it ran on another GPU{f', with {worked or launch}' if worked or launch else ''}"
+    if slow.wait_ns is not None and fast.wait_ns is not None and slow.wait_ns - fast.wait_ns >= enough:
+        waits = f"{duration(old.wait_ns)} → {duration(new.wait_ns)} per call"
+        return f"it waits {'longer' if slower else 'less'} for late ranks, {waits}"
     costs = {name: saving - fast.flaws.get(name, 0) for name, saving in slow.flaws.items()}
     flaw = max(costs, key=costs.__getitem__, default=None)
     # A flaw that shows on one side only explains nothing unless the other side was measured too.

@@ -11,7 +11,7 @@ import polars as pl
 from tuiprof.analysis.compare.code import Measured, measured, wave_cycles
 from tuiprof.analysis.compare.pairing import Match, Pair, Source, find_kernel, kernels_of, pair_up
 from tuiprof.analysis.compare.sides import SOURCE_KEY, Side, caveats, names_pass, same_profile, with_full_names
-from tuiprof.analysis.compare.verdicts import DRIFT, judge
+from tuiprof.analysis.compare.verdicts import DRIFT, TOO_FEW, judge
 from tuiprof.analysis.selecting import carried_over, selected
 from tuiprof.expr.compile import divide, known_sum
 from tuiprof.model import schema
@@ -28,6 +28,7 @@ FIELDS = (
 GROUPINGS = ("kernel", "operator")
 BY_WAVE = "per wave traced"
 NOT_KERNEL_TIME = "Cycles per wave are not kernel time. They are comparable only if each wave does the same work."
+_BEYOND_NOISE_PCT, _BEYOND_NOISE_NS = 200, 50_000
 _LABELS = {
     **dict.fromkeys(("kernel", "short_name", "paired_by", "base_kernel", "new_kernel", "operator"), pl.String),
     "guessed": pl.Boolean,
@@ -180,7 +181,13 @@ def slowdowns(
     if steps is not None:
         step = steps.head(1).with_columns(is_step=True, guessed=False)
         table = pl.concat([schema.conform(step, table.schema), table])  # type: ignore[arg-type]
+    # Profiles with counters often have one launch. No noise triples one that lasts for some time.
+    excess = pl.col("new_ns") / pl.col("new_calls") - pl.col("base_ns") / pl.col("base_calls")
+    is_clear = (pl.col("note") == TOO_FEW) & (pl.col("change_pct") >= _BEYOND_NOISE_PCT) & (excess >= _BEYOND_NOISE_NS)
     table = table.with_columns(
+        verdict=pl.when(is_clear).then(pl.lit("slower")).otherwise(verdict),
+        note=pl.when(is_clear).then(pl.lit("few launches, but far apart")).otherwise("note"),
+    ).with_columns(
         failed=over & (verdict == "slower"),
         doubtful=(over & verdict.is_in(["unsure", "same"])) | (verdict == "added"),
     )

@@ -12,6 +12,7 @@ from tuiprof.analysis.compare.blocks import BLOCKS, NEW, blocks, stratified, wit
 
 FALSE_ALARMS = 0.05  # the chance that any kernel of an unchanged program is called faster or slower
 FEWEST_LAUNCHES = 4
+TOO_FEW = "too few launches"
 SAME_WITHIN_PCT = 10
 _FEWEST_BLOCKS = 3
 _NOTICEABLE = 0.01
@@ -49,7 +50,7 @@ def judge(launches: pl.DataFrame, drift: float, same_work: bool) -> pl.DataFrame
     close = change.abs() + launch_margin(table, 2 * FALSE_ALARMS) < bound  # two one-sided tests
     replaced = pl.col("partial") & (pl.col("count_ratio") == 1) & (pl.col("total_change").abs() > bound)
     doubt = pl.coalesce(
-        _says(pl.col("launches") < FEWEST_LAUNCHES, "too few launches"),
+        _says(pl.col("launches") < FEWEST_LAUNCHES, TOO_FEW),
         _says(~enough, "a few launches take most of the time"),
         _says(~pl.col("tested"), "launches differ in shape and number"),
         _says(drifted & ~close, _DRIFTED),

@@ -15,7 +15,9 @@ START_UP_NS = 2000  # about what an empty kernel takes
 _LOAD, _BOUND = pl.col("local_load"), pl.col("bound")
 
 
-def with_relief(shapes: pl.DataFrame, without: Mapping[str, pl.Expr], ends_waiting: pl.Expr) -> pl.DataFrame:
+def with_relief(
+    shapes: pl.DataFrame, without: Mapping[str, pl.Expr], ends_waiting: pl.Expr, in_lds: bool = False
+) -> pl.DataFrame:
     """Adds `left`, from the loads as they would be `without` the flaw. It is null if none of those was measured.
 
     Also adds the unit that is most `relieved`, by `excess` points, and the `next_unit` to saturate, at `next_load`."""
@@ -35,7 +37,9 @@ def with_relief(shapes: pl.DataFrame, without: Mapping[str, pl.Expr], ends_waiti
     # A busy unit hides the work of less busy ones. Where none is busy, work costs time while the next one idles.
     exposed = pl.when(_LOAD >= BUSY).then(_LOAD / 100 - floor).otherwise(excess * (1 - floor))
     # The waiting shrinks with the work, unless a unit that went unmeasured may account for it.
-    saved = divide(excess, pl.when(_BOUND.is_not_null()).then(_LOAD / 100).otherwise(1))
+    # LDS has no long latency, so less work there ends waiting only as far as it lowers the highest load.
+    lowered = _LOAD / 100 - floor if in_lds else excess
+    saved = pl.max_horizontal(excess, pl.when(_BOUND.is_not_null()).then(divide(lowered, _LOAD / 100)))
     # A flaw begins inside a compute unit, so light loads on the shared levels alone do not show it to be harmless.
     seen = pl.any_horizontal(drop.is_not_null() for name, drop in drops.items() if UNITS[name].in_each_cu)
     left = (
@@ -46,7 +50,7 @@ def with_relief(shapes: pl.DataFrame, without: Mapping[str, pl.Expr], ends_waiti
         .when(seen | _BOUND.is_not_null() & (excess.is_not_null() | (_LOAD >= BUSY)))
         .then(1.0)
     )
-    return table.with_columns(left=left)
+    return table.with_columns(left=left, saved_share=saved)
 
 
 def hidden_by_more_waves(load: pl.Expr, times: pl.Expr) -> pl.Expr:

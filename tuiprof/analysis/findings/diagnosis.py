@@ -25,6 +25,7 @@ from tuiprof.expr.tree import NOT_COLLECTED, blockers
 from tuiprof.model.schema import DISPATCH_KEY, conform
 from tuiprof.model.selection import KERNEL_FILTERS, Selection
 from tuiprof.model.symbols import split_signature
+from tuiprof.model.units import counted
 
 OURS = "tuiprof"
 FOUND = {
@@ -161,7 +162,9 @@ def _described(
     for row in table.iter_rows(named=True):
         metric, evidence, advice, arithmetic = describe(row, study.vendor.words)
         if row["shapes"] > 1 and row["grid_size"]:
-            evidence += f" (grid {row['grid_size']:,}, one of {row['shapes']:,} shapes)"
+            in_blocks = study.vendor.is_nvidia and row["groups"]
+            grid = counted(int(row["groups"]), "block") if in_blocks else f"grid {row['grid_size']:,}"
+            evidence += f" ({grid}, one of {row['shapes']:,} shapes)"
         working = {"reason": arithmetic} if row["left"] is None else {"arithmetic": arithmetic + wording.start_up(row)}
         texts = {"metric": study.catalog.yielding.get(metric or "", metric), "evidence": evidence, "advice": advice}
         rows.append({name: row.get(name) for name in FOUND} | texts | working | {"credit": OURS})

@@ -132,13 +132,15 @@ def _priced_if(shapes: pl.DataFrame, measured: pl.Expr) -> pl.DataFrame:
 def _without_conflicts(shapes: pl.DataFrame, is_nvidia: bool) -> pl.DataFrame:
     excess = pl.coalesce(_now("LDS") * pl.col("lds_avoidable_conflict_pct") / 100, "lds_conflict_load_pct")
     shapes = shapes.with_columns(_now("LDS").fill_null(excess))
-    return _priced_if(with_relief(shapes, _with_less_lds_work(excess, is_nvidia), pl.lit(False)), excess.is_not_null())
+    return _priced_if(
+        with_relief(shapes, _with_less_lds_work(excess, is_nvidia), pl.lit(False), in_lds=True), excess.is_not_null()
+    )
 
 
 def _aligned(shapes: pl.DataFrame, is_nvidia: bool) -> pl.DataFrame:
     excess = pl.col("lds_unaligned_load_pct") / _fill.fill_null(1)
     shapes = shapes.with_columns(pl.max_horizontal(_now("LDS"), excess).alias(local("LDS")))
-    return with_relief(shapes, _with_less_lds_work(excess, is_nvidia), pl.lit(False))
+    return with_relief(shapes, _with_less_lds_work(excess, is_nvidia), pl.lit(False), in_lds=True)
 
 
 def _unpriced(shapes: pl.DataFrame, is_nvidia: bool) -> pl.DataFrame:

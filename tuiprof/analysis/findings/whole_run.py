@@ -87,6 +87,18 @@ def run_findings(study: Study, selection: Selection) -> Iterator[Finding]:
             )
 
 
+def queued_note(study: Study, selection: Selection) -> str:
+    """Idle time that no finding claims, because the host had done its part."""
+    selection = without_suspects(study, selection)
+    if selection.picks_kernels or not (wall := elapsed(study, selection)) or wall.idle_ns < _NOTABLE * wall.wall_ns:
+        return ""
+    share = float(idle_causes(study, selection)["queued_ns"].sum()) / wall.wall_ns
+    return (
+        f"For {100 * share:.0f}% of the time, the GPU is idle although its next work is queued. It waits for another "
+        "stream, GPU or process, or records are missing."
+    ) * (share >= _NOTABLE)
+
+
 def _is_one_job(wall: Elapsed) -> bool:
     return len({run for (run, _), _ in wall.each}) == 1 and all(one.exposed_communication_ns for _, one in wall.each)
 
@@ -115,9 +127,12 @@ def _host_bound(causes: pl.DataFrame, gpus: int, has_steps: bool) -> tuple[str, 
     detail = f"; {top['pct']:.0f}% of that in {top['cause']}"
     detail += "".join(f", {one['pct']:.0f}% in {one['cause']}" for one in others if top["pct"] < 50)
     name, advice = top["cause"].lower(), "Speed up that code, or overlap it with GPU work."
-    if has_steps and top["max_ns"] * gpus >= _ONCE * top["total_ns"]:
+    is_one_gap = top["max_ns"] * gpus >= _ONCE * top["total_ns"]
+    if is_one_gap and (has_steps or top["kind"] == UNTRACED):
         detail += f", mostly in one gap of {duration(top['max_ns'])}"
         advice = "It happens in one step only. If that is warm-up, exclude the step with --exclude-range or --window."
+        if not has_steps:
+            advice = "If that gap is start-up, exclude it with --window. If not, find its code with marker ranges."
     elif top["kind"] == UNTRACED:
         advice = "Find that code with marker ranges, or with with_stack=True in PyTorch."
     elif "dataloader" in name:
@@ -163,12 +178,16 @@ def _copy_bound(study: Study, selection: Selection) -> tuple[str, str]:
 
 def _communication(study: Study, selection: Selection, waiting_is_explained: bool) -> tuple[str, str]:
     table = collectives(study, selection)
-    top = table.row(0, named=True)
-    name = top["short_name"] if top["collective"] == UNNAMED else top["collective"]
-    detail = f", mostly in {name}" + (f" of {size(top['bytes'])}" if top["bytes"] else "")
+    table = table.with_columns(
+        name=pl.when(pl.col("collective") == UNNAMED).then("short_name").otherwise("collective")
+    ).with_columns(share=pl.sum("pct").over("name"))
+    top = table.sort("share", descending=True, maintain_order=True).row(0, named=True)
+    detail = f", mostly in {top['name']}" if top["share"] > 50 else f", {top['share']:.0f}% of that in {top['name']}"
+    is_one_size = top["bytes"] and 2 * top["pct"] > top["share"]
+    detail += f" of {size(top['bytes'])}" if is_one_size else ""
     waiting = 100 * float(table["wait_ns"].sum()) / float(table["total_ns"].sum())
     if waiting < 50 or waiting_is_explained:
-        detail += f" at {number(top['bus_gbps'])} GB/s" if top["bus_gbps"] else ""
+        detail += f" at {number(top['bus_gbps'])} GB/s" if top["bus_gbps"] and is_one_size else ""
         advice = "Overlap it with compute, or send less: use larger buckets or smaller data types."
         if absence_notes(study.whole.profile) or not table["wait_ns"].count():
             advice = f"It may be waiting for another rank; the traces of all ranks would show that. If not: {advice}"
@@ -219,5 +238,6 @@ def _slow_shapes(study: Study, selection: Selection) -> Iterator[Finding]:
             "advice": advice,
             "max_speedup": row["own_ns"] / (row["own_ns"] - saving),
             "saving_ns": saving,
-            "arithmetic": f"At the peak of the {roof}, it would need {row['reached']:.0f}% of its time.",
+            "arithmetic": f"At the peak of the {roof}, this shape would need {row['reached']:.0f}% of its "
+            f"{duration(min(row['kernel_ns'], row['own_ns']))}. The kernel takes {duration(row['own_ns'])} in all.",
         }

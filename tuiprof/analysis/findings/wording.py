@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ class Description(NamedTuple):
 
 SHORT_NS = 20_000  # filling and draining a GPU takes some microseconds, which is much of such a kernel
 _FEW_REGISTERS, _MOST_REGISTERS = 64, 255  # a compiler has at least the first to use, and never more than the second
+_GEMM = r"^(Custom_)?Cijk_|(?i:gemm)"
 _LIMIT = "occupancy_limit_pct"
 _NO_LOADS = "the utilisation of the affected units was not measured"
 
@@ -50,6 +52,7 @@ _RELIEF = {
     "scalar": "Move index arithmetic and uniform branches out of loops, or unroll them.",
     "compute": "Issue fewer instructions: use a lower precision, fast maths or {matrix} cores.",
 }
+_NEARER_THE_PEAK = "Keep more bytes in flight with wider or earlier loads. Beyond that, move fewer bytes: fuse kernels."
 _CALLERS_RELIEF = {
     RUNTIME: "This is a runtime kernel: call it less often, or on less data.",
     TUNED: "This is a tuned library kernel: change the problem size or data type, or autotune the library for them.",
@@ -75,6 +78,10 @@ def unit_name(unit: str, words: Words) -> str:
 
 def bound(row: Row, words: Words) -> Description:
     described = {LATENCY: _latency_bound, MIXED: _mixed_bounds}.get(row["bound"], _unit_bound)(row, words)
+    if row["bound"] == "vector" and row["matrix"] == 0 and row["owner"] != OWN and re.search(_GEMM, row["kernel"]):
+        advice = "Choose a data type and a library call that use them, such as an accumulator of 32 bits."
+        unused = f"{described.evidence}; this GEMM does not use {unit_name('matrix', words)}"
+        return described._replace(evidence=unused, advice=advice)
     return described._replace(advice=_CALLERS_RELIEF.get(row["owner"], described.advice))
 
 
@@ -91,7 +98,8 @@ def _unit_bound(row: Row, words: Words) -> Description:
         evidence += f"; most of its time goes to dispatches with a load above {BUSY}%"
         arithmetic = "its dispatches differ too much; select one launch shape"
     evidence = f"Near the hardware limit: {evidence}" if row["at_roof"] else sentence(evidence)
-    return Description(unit.metric, evidence, _RELIEF[name].format_map(words), arithmetic)
+    advice = _NEARER_THE_PEAK if name == "HBM" and not row["at_roof"] else _RELIEF[name]
+    return Description(unit.metric, evidence, advice.format_map(words), arithmetic)
 
 
 def _latency_bound(row: Row, words: Words) -> Description:
@@ -136,8 +144,8 @@ def small_grid(row: Row, words: Words) -> Description:
     evidence = f"{counted(groups, group)} for {cus:,} {cu}s"
     if groups < cus:
         evidence = f"A small grid: {evidence} leaves {cus - groups:,} of them idle"
-        wanted = f"at least {cus:,} {group}s"
-        wanted += f", and up to {cus * math.ceil(row['times']):,} to hide latency" * (row["times"] >= 2)
+        wanted = f"{cus:,} {group}s or a multiple of that"
+        wanted += f", up to {cus * math.ceil(row['times']):,} to hide latency" * (row["times"] >= 2)
     elif fill < 1 and row["rounds"] is not None and (row["rounds"] > 1 or row["times"] == 1):
         rounds = row["rounds"]
         by_slots = rounds > 1 and rounds / math.ceil(rounds) <= row["fill"] and rounds % 1 > 0
@@ -301,12 +309,24 @@ def _relief(row: Row, words: Words) -> str:
     if row["ends_waiting"]:
         return f"After a fix, the next limit is {next_unit}, now at {_pct(row['next_load'])}."
     fall = f"from {_pct(row[local(unit)])} to {_pct(row[f'after_{unit}'])}"
-    whole = f"the busiest unit's {_pct(row['local_load'])}" if row["bound"] else "the kernel's time"
+    waits = 100 * row["saved_share"] > row["excess"] + 0.5
+    saves = f"That is {row['excess']:.0f}% of the kernel's time"
+    saves += f", or {_pct(100 * row['saved_share'])} if the waiting shrinks with the work" * waits
     return (
-        f"After a fix, the load on {unit_name(unit, words)} falls {fall}. That is {row['excess']:.0f} percentage "
-        f"points of {whole}. The busiest unit is then {limit}, so at least {_pct(100 * row['left'])} of the time "
-        "remains."
+        f"After a fix, the load on {unit_name(unit, words)}{_as_modelled(row, unit, words)} falls {fall}. {saves}. "
+        f"The busiest unit is then {limit}, so at least {_pct(100 * row['left'])} of the time remains."
     )
+
+
+def _as_modelled(row: Row, unit: str, words: Words) -> str:
+    """Why the arithmetic starts from another load than the one that was measured."""
+    measured = row[UNITS[unit].metric] or row[unit]
+    reasons = []
+    if unit == "address" and row[unit] is not None and measured > row[unit] + 1:
+        reasons.append("without its waits for memory")
+    if row[unit] is not None and row[local(unit)] > row[unit] + 1:
+        reasons.append(f"on the busiest {words['cu']}")
+    return f" ({', '.join(reasons)})" * bool(reasons)
 
 
 def _in_flight(row: Row, load: float, what: str) -> str:

@@ -74,8 +74,7 @@ def collective_launches(study: Study) -> pl.DataFrame:
 
 def collectives(study: Study, selection: Selection) -> pl.DataFrame:
     """Longest first, summed over the selected ranks. All of a run's ranks tell how long each waited."""
-    rows = selected(study, selection, ["row"])["row"]
-    calls = study.remember("collective waits", lambda: _with_waits(study)).filter(pl.col("row").is_in(rows.implode()))
+    calls = _selected_waits(study, selection)
     time, ranks, name = pl.col("duration_ns"), pl.col("group_size"), pl.col("collective")
     table = calls.group_by("collective", "bytes", "dtype", "group_size", maintain_order=True).agg(
         calls=pl.len().cast(pl.Int64),
@@ -107,6 +106,16 @@ def collectives(study: Study, selection: Selection) -> pl.DataFrame:
         reason=pl.when(bus.is_null()).then(lack + " not recorded"),
     )
     return table.drop("moving_ns").sort("total_ns", descending=True, nulls_last=True, maintain_order=True)
+
+
+def mean_waits(study: Study, selection: Selection) -> dict[str, float | None]:
+    """By kernel, how long a call waits for other ranks."""
+    return dict(_selected_waits(study, selection).group_by("kernel").agg(pl.mean("wait_ns")).rows())
+
+
+def _selected_waits(study: Study, selection: Selection) -> pl.DataFrame:
+    rows = selected(study, selection, ["row"])["row"]
+    return study.remember("collective waits", lambda: _with_waits(study)).filter(pl.col("row").is_in(rows.implode()))
 
 
 def _with_waits(study: Study) -> pl.DataFrame:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import polars as pl
+
 from tuiprof.analysis.study import Study
-from tuiprof.analysis.time.activity import Process
+from tuiprof.analysis.time.activity import Process, unplaced
 from tuiprof.analysis.time.caveats import counted_processes, incomplete_processes
 from tuiprof.analysis.time.gpu_time import GpuTime, busy_spans, gpu_times, mistimed
 from tuiprof.model.keys import distinct
 from tuiprof.model.schema import PROCESS_KEY
 from tuiprof.model.selection import Selection
+
+_MANY_UNTIMED = 0.05  # of a process's launches
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ def _elapsed(study: Study, selection: Selection) -> Elapsed | None:
     if unreliable >= set(distinct(study.columns(PROCESS_KEY), PROCESS_KEY).rows()):
         return None
     times = gpu_times(study, selection)
+    unreliable |= _partly_timed(study)
     if not selection.exclude_suspect:
         unreliable |= set(mistimed(study).select(PROCESS_KEY).unique().rows())
     if not times or any(one.process in unreliable for one in times):
@@ -41,6 +46,18 @@ def _elapsed(study: Study, selection: Selection) -> Elapsed | None:
     wall, idle, communication, copy = map(sum, zip(*parts, strict=True))
     each = tuple((one.process, Elapsed(1, *own)) for one, own in zip(times, parts, strict=True))
     return Elapsed(len(times), wall, idle, communication, copy, each)
+
+
+def _partly_timed(study: Study) -> set[Process]:
+    """Kernels that have no place on the timeline would pass for idle time."""
+    start, end = pl.col("start_ns"), pl.col("end_ns")
+    took_no_time = ((start == end) & (start != 0)).fill_null(False)
+    lacking = unplaced(study).filter(pl.col("row").is_not_null(), ~took_no_time)
+    if lacking.is_empty():
+        return set()
+    counts = study.columns(PROCESS_KEY).group_by(PROCESS_KEY).len("launches")
+    counts = counts.join(lacking.group_by(PROCESS_KEY).len(), PROCESS_KEY)
+    return set(counts.filter(pl.col("len") > _MANY_UNTIMED * pl.col("launches")).select(PROCESS_KEY).rows())
 
 
 def _parts(time: GpuTime) -> tuple[int, int, int, int]:
