@@ -12,7 +12,7 @@ import polars as pl
 
 from tuiprof.analysis.scope import Scope
 from tuiprof.catalog.definitions import Catalog
-from tuiprof.catalog.devices import complete, contradicted_specs, corrected
+from tuiprof.catalog.devices import completed, contradicted_specs, corrected
 from tuiprof.catalog.load import built_in
 from tuiprof.catalog.vendors import Vendor, vendor_of
 from tuiprof.environment.settings import Settings
@@ -69,7 +69,7 @@ class Study:
         self.catalog = catalog or built_in()
         self.settings = settings or Settings()
         self.specs = dict(specs or {})
-        self._as_recorded = tuple(complete(device, self.specs) for device in profile.devices or (Device(),))
+        self._as_recorded = completed(profile.devices or (Device(),), self.specs)
         self.whole = self  # of a large job, where this is a part of one
         self.is_outline = False  # it has the totals of a large job in place of its dispatches
         self._store = store

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +29,17 @@ _MEMORY = ("max_mclk", "num_hbm_channels")
 
 _CLOCKS = ("max_sclk", "max_mclk")
 _SPLIT_BY_PARTITION = ("cu_per_gpu", "num_xcd", "se_per_gpu", "total_l2_chan")
+
+
+def completed(devices: Iterable[Device], overrides: Mapping[str, object]) -> tuple[Device, ...]:
+    """The thousands of ranks of a job have only a few kinds of device."""
+    kinds: dict[str, Device] = {}
+    found = []
+    for device in devices:
+        if (kind := repr(replace(device, run=None, rank=None, gpu=None))) not in kinds:
+            kinds[kind] = complete(device, overrides)
+        found.append(replace(kinds[kind], run=device.run, rank=device.rank, gpu=device.gpu))
+    return tuple(found)
 
 
 def complete(device: Device, overrides: Mapping[str, object]) -> Device:

@@ -136,17 +136,20 @@ class Common:
     output: Output = Output()
 
 
+_signature = functools.cache(inspect.signature)  # all commands share the groups
+
+
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer the fields of each dataclass parameter as options, and hands the command the dataclasses."""
 
     def leaves(function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _signature(function).parameters.values()
         for one in sorted(parameters, key=lambda one: _is_group(one.annotation)):
             is_group = _is_group(one.annotation)
             yield from leaves(one.annotation) if is_group else [one.replace(kind=one.KEYWORD_ONLY)]
 
     def call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
-        hints: dict[str, Any] = {name: one.annotation for name, one in inspect.signature(function).parameters.items()}
+        hints: dict[str, Any] = {name: one.annotation for name, one in _signature(function).parameters.items()}
         groups = {name: call(hint, values) for name, hint in hints.items() if _is_group(hint)}
         return function(**{name: groups[name] if name in groups else values[name] for name in hints})
 

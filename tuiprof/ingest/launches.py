@@ -62,7 +62,7 @@ def unrecorded_launches(dispatches: pl.DataFrame, events: pl.DataFrame) -> Itera
 
 
 def _is_known(name: str, *frames: pl.DataFrame) -> bool:
-    return any(frame[[name]].count().item() for frame in frames)
+    return any(frame[[name]].null_count().item() < frame.height for frame in frames)
 
 
 def _consequence(has_kernels: bool, were_queued: bool, are_many: bool) -> tuple[Severity, str]:

@@ -102,7 +102,8 @@ def _without_repeats(ranks: list[Rank]) -> tuple[list[Rank], list[SourceFile]]:
     """For repeats that show only once the files are read.
 
     A file of several processes gives way to their own files, or they to it if some of them are absent."""
-    work = {rank: rank.summary.work_of_processes() for rank in ranks} if len(ranks) > 1 else {}
+    any_merged = len(ranks) > 1 and any(len({row[:2] for row in rank.summary.totals}) > 1 for rank in ranks)
+    work = {rank: rank.summary.work_of_processes() for rank in ranks} if any_merged else {}
     singles = {own[0]: rank for rank, own in work.items() if len(own) == 1}
     reasons = {}
     for rank, own in work.items():

@@ -90,7 +90,7 @@ def columns(table: pl.DataFrame, *tiers: str) -> list[Column]:
     chosen = []
     for word in " ".join(tiers).split():
         field, _, priority = word.partition(":")
-        if field in table.columns and (not priority or table[[field]].count().item()):
+        if field in table.columns and (not priority or table[[field]].null_count().item() < table.height):
             chosen.append(column(table, field, priority=int(priority or 1)))
     return chosen
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import polars as pl
 
@@ -27,6 +28,7 @@ def clamp_mark(lowest: float) -> str:
     return f"negative count ({number(lowest)}) set to 0"
 
 
+@lru_cache(maxsize=8192)
 def _clamped_count(formula: Node) -> Node | None:
     """The x of max(x, 0)."""
     maxima = (node.operands for node in walk(formula) if isinstance(node, Apply) and node.operation == "max")
