@@ -34,9 +34,8 @@ Store = Callable[[object, Callable[[], pl.DataFrame]], pl.DataFrame]
 _CYCLES = "GRBM_GUI_ACTIVE"
 _RESULTS_KEPT = 64
 _ROWS_IN_A_PIECE = 2000
-# Of a longer trace, these fields are not held. Few analyses need them, and the cache gives them quickly.
+# Of a longer trace, the fields are not held, since the cache gives them quickly.
 _DISPATCHES_HELD = 1_500_000
-_READ_AGAIN = DISPATCHES.keys() - {"kernel", "duration_ns"}
 _DERIVED = ("row", "device", "arch", "short_name", *SPECS)
 
 
@@ -104,7 +103,7 @@ class Study:
         found |= {name: self._derive(name) for name in names if name not in found}
         if keep:
             are_few = self.dispatch_count <= _DISPATCHES_HELD
-            self._columns |= {name: one for name, one in found.items() if are_few or name not in _READ_AGAIN}
+            self._columns |= {name: one for name, one in found.items() if are_few or name not in DISPATCHES}
         return side_by_side(found[name] for name in names) if names else pl.DataFrame()
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:

@@ -29,6 +29,8 @@ def limit_threads() -> None:
     if wanted.isdecimal() and int(wanted):
         os.environ["POLARS_MAX_THREADS"] = wanted
     os.environ.setdefault("POLARS_MAX_THREADS", str(allowed_threads()))
+    # Polars's allocator would otherwise keep freed pages for another second, and they count against a user's limit.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if (space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         _fit_address_space(space)

@@ -85,9 +85,22 @@ def batches(rows: pl.LazyFrame) -> Iterator[pl.DataFrame]:
 
 
 def collected(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Like `collect`, with each column in one piece. They are joined one at a time, so that few are held twice."""
-    frame = stacked(map(compact, batches(rows)))
-    same, names = constants(frame), frame.columns
-    return side_by_side(
-        frame[[name]] if name in same else frame.drop_in_place(name).rechunk().to_frame() for name in names
-    )
+    """Like `collect`, with each column in one piece. It grows as the rows arrive, so that none is held twice."""
+    types, height = rows.collect_schema(), 0
+    same: dict[str, Any] = {}
+    columns: dict[str, pl.Series] = {}
+    for batch in (one for one in batches(rows) if one.height):
+        if not height:
+            same = constants(batch)
+        own = _constants(batch[list(same)]) if same else {}
+        for name in types:
+            if name in same and (name, same[name]) in own.items():
+                continue
+            if name not in columns:
+                columns[name] = pl.Series(name, [same.pop(name, None)], types[name]).new_from_index(0, height)
+            columns[name].extend(batch[name])
+        height += batch.height
+    if not height:
+        return pl.DataFrame(schema=types)
+    frame = pl.DataFrame(list(columns.values())).rechunk() if columns else pl.DataFrame(height=height)
+    return with_constants(frame, same, types)[list(types)]

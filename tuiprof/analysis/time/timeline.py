@@ -86,19 +86,33 @@ def extent(study: Study, selection: Selection, process: Process) -> Span:
 
 def lanes(study: Study, selection: Selection, process: Process) -> list[Lane]:
     """Each selected GPU's queues and copies, then the host. `chosen` marks what the selection keeps."""
-    return study.remember(("chosen lanes", selection, process), lambda: _chosen_lanes(study, selection, process))
+
+    def compute() -> list[Lane]:
+        return [replace(lane, events=_drawn(lane)) for lane in _host_lanes(study, process, tuple(_HOST_WORDS))]
+
+    return [*_chosen_lanes(study, selection, process), *study.remember(("host lanes", process), compute)]
+
+
+def _drawn(lane: Lane) -> pl.DataFrame:
+    return lane.events.with_columns(short_name=pl.col("name").fill_null(""), chosen=True)[[*_DRAWN, "chosen"]].rechunk()
 
 
 def _chosen_lanes(study: Study, selection: Selection, process: Process) -> list[Lane]:
-    gpus = {one.gpu: one.work for one in gpu_times(study, selection) if one.process == process}
-    found, exclusions = [], exclusions_by_rule(selection)
-    for lane in study.remember(("lanes", process, exclusions), lambda: list(_lanes(study, process, exclusions))):
-        if lane.kind not in ("kernel", "copy"):
-            found.append(replace(lane, events=lane.events.with_columns(chosen=True)))
-        elif (work := gpus.get(lane.gpu)) is not None:
-            chosen = work["chosen"].gather(lane.events["item"] - work["item"][0])
-            found.append(replace(lane, events=lane.events.with_columns(chosen)))
-    return found
+    """Those of the GPUs."""
+
+    def compute() -> list[Lane]:
+        gpus = {one.gpu: one.work for one in gpu_times(study, selection) if one.process == process}
+        found, exclusions = [], exclusions_by_rule(selection)
+        every = study.remember(
+            ("lanes", process, exclusions), lambda: list(_gpu_lanes(study, heeded_work(study, exclusions), process))
+        )
+        for lane in every:
+            if (work := gpus.get(lane.gpu)) is not None:
+                chosen = work["chosen"].gather(lane.events["item"] - work["item"][0])
+                found.append(replace(lane, events=lane.events.with_columns(chosen)))
+        return found
+
+    return study.remember(("chosen lanes", selection, process), compute)
 
 
 def events(
@@ -114,7 +128,7 @@ def events(
 
 def _listed(study: Study, selection: Selection, process: Process, host: bool) -> pl.DataFrame:
     """Events that start together are in the order of their lanes."""
-    shown = [lane for lane in lanes(study, selection, process) if lane.kind in ("kernel", "copy")]
+    shown = [*_chosen_lanes(study, selection, process)]
     work, fields = heeded_work(study, selection), [name for name in _FIELDS if name in ACTIVITY]
     sources, rows = [work[fields]], [lane.events["item"].filter(lane.events["chosen"]) for lane in shown]
     for lane in _host_lanes(study, process, ("marker", *HOST_CATEGORIES * host), ids=True):
@@ -163,12 +177,6 @@ def _within(events: pl.DataFrame, start: int, end: int) -> list[pl.DataFrame]:
     """Those that began earlier, and the others, which are no copy."""
     first, last = events["start_ns"].search_sorted(pl.Series([start, end]), "left")
     return [events.head(first).filter(pl.col("end_ns") > start), events.slice(first, max(last - first, 0))]
-
-
-def _lanes(study: Study, process: Process, exclusions: Selection) -> Iterator[Lane]:
-    yield from _gpu_lanes(study, heeded_work(study, exclusions), process)
-    for lane in _host_lanes(study, process, tuple(_HOST_WORDS)):
-        yield replace(lane, events=lane.events.with_columns(short_name=pl.col("name").fill_null(""))[_DRAWN].rechunk())
 
 
 def _gpu_lanes(study: Study, work: pl.DataFrame, process: Process) -> Iterator[Lane]:
