@@ -170,8 +170,9 @@ class Study:
 
         def shorten() -> pl.DataFrame:
             profile = self.profile
-            frames = (profile.job.totals if profile.job else profile.dispatches, profile.samples, profile.totals)
-            names = pl.concat([frame.select("kernel").unique() for frame in frames]).collect()["kernel"].drop_nulls()
+            launched = profile.job.totals.select("kernel").collect() if profile.job else self.columns(["kernel"])
+            others = (frame.select("kernel").unique().collect() for frame in (profile.samples, profile.totals))
+            names = pl.concat([launched["kernel"].unique().to_frame(), *others])["kernel"].drop_nulls()
             short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
             short = number_repeats(short, max(map(len, short.values()), default=0) + 8)
             return pl.DataFrame([list(short), list(short.values())], {"kernel": pl.String, "short_name": pl.String})

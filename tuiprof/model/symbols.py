@@ -25,13 +25,14 @@ _CLOSERS = dict(zip("<({[", ">)}]", strict=True))
 _LONG_NAME = 500  # shorter ones are not worth importing NumPy for
 _DEPTH_STEPS = bytes(((chr(code) in _CLOSERS) - (chr(code) in _CLOSERS.values())) % 256 for code in range(256))
 _UNCLOSED = 4  # how far back a closing bracket looks for its own
-_DESCRIPTOR_SUFFIX = re.compile(r"(?: \[clone \.kd\]| \(\.kd\)|\.kd)$")
+_DESCRIPTOR_SUFFIXES = (" [clone .kd]", " (.kd)", ".kd")
 _WORD_END = re.compile(r".[a-z\d]{0,7}")
 _SHORTEST_HEAD = 4
 
 
 def demangle(name: str) -> str:
-    name = _DESCRIPTOR_SUFFIX.sub("", name.strip())
+    name = name.strip()
+    name = name.removesuffix(next(filter(name.endswith, _DESCRIPTOR_SUFFIXES), ""))
     if name.startswith("_Z"):  # the demangler would also turn a kernel called "f" into "float"
         try:
             name = pycxxfilt.demangle(name) or name
