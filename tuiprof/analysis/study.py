@@ -19,7 +19,7 @@ from tuiprof.environment.settings import Settings
 from tuiprof.expr.compile import divide
 from tuiprof.model.constants import constants, side_by_side
 from tuiprof.model.device import SPECS, Device
-from tuiprof.model.keys import distinct, varying
+from tuiprof.model.keys import distinct, first_rows, varying
 from tuiprof.model.profile import ProfileData
 from tuiprof.model.released_names import could_be_released, released_names
 from tuiprof.model.schema import DISPATCHES, PROCESS_KEY
@@ -172,7 +172,7 @@ class Study:
             profile = self.profile
             launched = profile.job.totals.select("kernel").collect() if profile.job else self.columns(["kernel"])
             others = (frame.select("kernel").unique().collect() for frame in (profile.samples, profile.totals))
-            names = pl.concat([launched["kernel"].unique().to_frame(), *others])["kernel"].drop_nulls()
+            names = pl.concat([launched[first_rows(launched, ["kernel"]).unique()], *others])["kernel"].drop_nulls()
             short = {name: self.settings.nicknames.get(name, label) for name, label in short_names(names).items()}
             short = number_repeats(short, max(map(len, short.values()), default=0) + 8)
             return pl.DataFrame([list(short), list(short.values())], {"kernel": pl.String, "short_name": pl.String})

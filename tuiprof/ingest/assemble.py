@@ -28,7 +28,7 @@ from tuiprof.ingest.read import RankFiles, read_members, read_together, with_ran
 from tuiprof.model import schema
 from tuiprof.model.constants import compact, stacked
 from tuiprof.model.device import UNKNOWN_AMD, Device
-from tuiprof.model.keys import distinct
+from tuiprof.model.keys import distinct, first_rows
 from tuiprof.model.profile import UNCERTAIN_REGISTERS, UNREADABLE, Diagnostic, ProfileData
 from tuiprof.model.symbols import demangle
 from tuiprof.model.timing import host_starts_at_false_zero, with_blanks_flagged, with_durations
@@ -159,10 +159,13 @@ def _without_barriers(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _demangled(frame: pl.DataFrame) -> pl.DataFrame:
     """Each name is then held once, however many rows have it. `replace` would copy it into each."""
-    if (recorded := frame["kernel"].drop_nulls().unique()).is_empty():
+    if not frame["kernel"].count():
         return frame
-    names = pl.Series("kernel", [demangle(name) for name in recorded], pl.String)
-    return frame.with_columns(names.gather(frame["kernel"].cast(pl.Enum(recorded)).to_physical()))
+    alike = first_rows(frame, ["kernel"])
+    firsts = alike.unique().sort()
+    recorded = frame["kernel"].gather(firsts)
+    names = pl.Series("kernel", [None if name is None else demangle(name) for name in recorded], pl.String)
+    return frame.with_columns(names.gather(firsts.search_sorted(alike)))
 
 
 def _with_queues_of_copies(recordings: dict[Member, Recording]) -> dict[Member, Recording]:
