@@ -49,6 +49,21 @@ def test_lds_stalls_are_waits_for_lds_and_queues_at_it():
     assert "barrier-imbalance" not in found(study)
 
 
+@pytest.mark.parametrize(
+    ("line", "address", "words"),
+    [("/b/k.hip:3", 8, "50.0%, is at 2 instructions of one source line"), (None, 0, "40.0%, is at ds_read_b32")],
+)
+def test_the_instructions_of_an_unrolled_line_count_together(line, address, words):
+    study = sampled(
+        at(0, "ds_read_b32 v1, v0", 400, "ARBITER_WIN_EX_STALL", "/b/k.hip:2"),
+        at(4, "ds_read_b32 v2, v0", 200, "ARBITER_WIN_EX_STALL", line),
+        at(8, "ds_read_b32 v3, v0", 300, "ARBITER_WIN_EX_STALL", line),
+        at(12, "v_add_f32 v0, v1, v1", 100, "issued VALU"),
+    )
+    finding = found(study)["lds-stalls"]
+    assert finding["address"] == address and words in finding["evidence"]
+
+
 def test_samples_cannot_price_a_queue_for_the_matrix_pipe():
     study = sampled(at(0, MFMA[0], 600, "ARBITER_WIN_EX_STALL"), at(0, MFMA[0], 400, "issued MATRIX"))
     finding = found(study)["matrix-saturated"]

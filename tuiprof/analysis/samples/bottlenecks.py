@@ -88,7 +88,7 @@ def _find(study: Study, selection: Selection) -> Iterator[Row]:
 
 
 def _places(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:
-    """For each kernel and finding: all that is `lost`, and the instruction that loses most of it."""
+    """For each kernel and finding: all that is `lost`, and the costliest instruction of the costliest line."""
     kind, reason, text = pl.col("class"), pl.col("stall_reason"), pl.col("instruction")
     blamed = pl.col("blamed").fill_null(0)
     unmoved = waiting(heat) - pl.col("moved").fill_null(0)
@@ -118,8 +118,12 @@ def _places(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:
         for name, loss in losses.items()
     ).sort("blamed", descending=True, nulls_last=True)
     sites = lost.group_by("kernel", "finding", "site").agg(pl.col(facts).first(), there=pl.sum("lost"))
-    sites = sites.sort(-pl.col("there").round(6), "ahead_instructions", "site", nulls_last=True)
-    return sites.group_by("kernel", "finding").agg(pl.col(*facts, "site", "there").first(), lost=pl.sum("there"))
+    # Unrolling spreads one line's loss over many instructions. Without a line, an instruction stands alone.
+    line = ["kernel", "finding", "leaf", "call_site", pl.when(pl.col("leaf").is_null()).then("site")]
+    sites = sites.with_columns(on_line=pl.sum("there").over(line), sites_on_line=pl.len().over(line))
+    sites = sites.sort(-pl.col("on_line", "there").round(6), "ahead_instructions", "site", nulls_last=True)
+    costliest = pl.col(*facts, "site", "on_line", "sites_on_line").first()
+    return sites.group_by("kernel", "finding").agg(costliest, lost=pl.sum("there"))
 
 
 def _of_kernel(study: Study, selection: Selection, heat: Heat, kernel: Row, places: Mapping[str, Row]) -> Iterator[Row]:
@@ -180,4 +184,6 @@ def _place(place: Row, spent: int) -> str:
     if place["ahead_instructions"] is not None:
         cycles = "" if place["ahead_cycles"] is None else f" ({number(round(place['ahead_cycles']))} cycles)"
         words += f", issued {counted(place['ahead_instructions'], 'instruction')}{cycles} before its wait"
-    return f"the largest part, {percent(100 * place['there'] / spent)}, is at {words}"
+    if place["sites_on_line"] > 1:
+        words = f"{place['sites_on_line']:,} instructions of one source line, such as {words}"
+    return f"the largest part, {percent(100 * place['on_line'] / spent)}, is at {words}"
