@@ -32,6 +32,13 @@ def test_the_busiest_unit_is_the_bound(loads, unit, finding, metric):
     assert "at 75% of peak" in row["evidence"]
 
 
+@pytest.mark.parametrize(("integer", "advice"), [(900, "Do less integer arithmetic"), (100, "use a lower precision")])
+def test_integer_work_is_not_told_to_lower_its_precision(integer, advice):
+    mix = {"SQ_INSTS_VALU": 1000, "SQ_INSTS_VALU_INT32": integer, "SQ_INSTS_VALU_INT64": 0}
+    (row,) = findings(loaded(dispatch(vector=90, **mix)), ALL).to_dicts()
+    assert advice in row["advice"]
+
+
 def test_device_memory_is_judged_by_what_it_can_sustain():
     (row,) = findings(loaded(dispatch(hbm=75, vector=85)), ALL).to_dicts()
     assert (

@@ -30,7 +30,7 @@ READINGS = (
     *DECISIVE, *STALLS.values(), "occupancy_pct", "wave_wait_pct", "hbm_traffic", "harmless_access_spread",
     "l1_lookups_per_instruction", "global_load_lane_bytes", "lds_conflict_load_pct", "atomic_slice_skew",
     "atomic_busiest_slice_pct", "atomic_requests_per_ns", "spill_request_count", "spill_access_share",
-    "spill_once_share", "cu_in_use_share", "all_sm_cycles",
+    "spill_once_share", "cu_in_use_share", "all_sm_cycles", "vector_integer_share",
 )  # fmt: skip
 _SHAPE = ("kernel", *LAUNCH_SHAPE, "arch")
 _COUNTS_IN_A_RULE = r"(?P<excess>\d+) excessive \w+ \(\d+% of the total (?P<all>\d+)"

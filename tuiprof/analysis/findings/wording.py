@@ -53,6 +53,7 @@ _RELIEF = {
     "compute": "Issue fewer instructions: use a lower precision, fast maths or {matrix} cores.",
 }
 _NEARER_THE_PEAK = "Keep more bytes in flight with wider or earlier loads. Beyond that, move fewer bytes: fuse kernels."
+_LESS_INTEGER_WORK = "Do less integer arithmetic: move it out of loops, and avoid division, modulo and 64-bit indices."
 _CALLERS_RELIEF = {
     RUNTIME: "This is a runtime kernel: call it less often, or on less data.",
     TUNED: "This is a tuned library kernel: change the problem size or data type, or autotune the library for them.",
@@ -99,6 +100,9 @@ def _unit_bound(row: Row, words: Words) -> Description:
         arithmetic = "its dispatches differ too much; select one launch shape"
     evidence = f"Near the hardware limit: {evidence}" if row["at_roof"] else sentence(evidence)
     advice = _NEARER_THE_PEAK if name == "HBM" and not row["at_roof"] else _RELIEF[name]
+    if name == "vector" and (integer := row["vector_integer_share"] or 0) > 0.5:
+        evidence += f"; {_pct(100 * integer)} of its vector instructions are on integers"
+        advice = _LESS_INTEGER_WORK
     return Description(unit.metric, evidence, advice.format_map(words), arithmetic)
 
 
