@@ -15,7 +15,7 @@ from tuiprof.environment.files import bundled
 from tuiprof.environment.threads import defer, finish_deferred
 from tuiprof.ingest import cache, schedule
 from tuiprof.ingest.cache import settled_stamps
-from tuiprof.ingest.load import load_profile
+from tuiprof.ingest.load import load_with_results
 from tuiprof.model import schema
 from tuiprof.model.errors import TuiprofError
 
@@ -38,7 +38,7 @@ def workload(folder, waves=100):
 
 
 def cached(path):
-    profile = load_profile([path])
+    profile = load_with_results([path])[0]
     finish_deferred()
     return profile
 
@@ -74,7 +74,7 @@ def test_commands_answer_the_same_with_and_without_it(rows, command):
 def test_the_answer_does_not_wait_for_it(tmp_path):
     defer((answered := threading.Event()).wait)
     try:
-        assert waves(load_profile([workload(tmp_path)])) == [100] * 3
+        assert waves(load_with_results([workload(tmp_path)])[0]) == [100] * 3
         assert not stored()
     finally:
         answered.set()

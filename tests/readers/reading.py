@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from hypothesis import strategies as st
 
-from tuiprof.ingest.load import load_profile
+from tuiprof.ingest.load import load_with_results
 from tuiprof.model.errors import TuiprofError
 
 PLACES = st.floats(0, 1)
@@ -17,7 +17,7 @@ def load(path, content=None):
     if content is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return load_profile([path], use_cache=False)
+    return load_with_results([path], use_cache=False)[0]
 
 
 def load_or_refuse(path, content):

@@ -49,18 +49,12 @@ MANY_DISPATCHES = 250_000
 _CELLS_JOINED = 5_000_000
 
 
-def load_profile(
+def load_with_results(
     paths: Sequence[Path],
     use_cache: bool = True,
     scheduler: str | None = None,
     detail: bool = False,
     steps_of: StepsOf | None = None,
-) -> ProfileData:
-    return load_with_results(paths, use_cache, scheduler, detail, steps_of)[0]
-
-
-def load_with_results(
-    paths: Sequence[Path], use_cache: bool, scheduler: str | None, detail: bool, steps_of: StepsOf | None
 ) -> tuple[ProfileData, Results | None]:
     """`scheduler` is that of a Dask cluster. With `detail`, even a large job is not explored from its summaries.
 

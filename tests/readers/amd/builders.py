@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 
-from tuiprof.ingest.load import load_profile
+from tuiprof.ingest.load import load_with_results
 
 GEMM, COPY = "void gemm<float, 2>(float*, int)", "copy(int*, int)"
 GUID = "0000ddb5-8903-7903-b269-cd8d3745bb8a"
@@ -75,7 +75,7 @@ def write_native(folder, name="pmc_perf_0", pid=100, counter="SQ_WAVES"):
 
 
 def load(*paths):
-    return load_profile(paths, use_cache=False)
+    return load_with_results(paths, use_cache=False)[0]
 
 
 def values(frame, *names):
