@@ -51,7 +51,12 @@ def test_lds_stalls_are_waits_for_lds_and_queues_at_it():
 
 @pytest.mark.parametrize(
     ("line", "address", "words"),
-    [("/b/k.hip:3", 8, "50.0%, is at 2 instructions of one source line"), (None, 0, "40.0%, is at ds_read_b32")],
+    [
+        ("/b/k.hip:3", 8, "50.0%, is at 2 instructions of one source line"),
+        (None, 0, "40.0%, is at ds_read_b32"),
+        ("/b/k.hip:?", 0, "40.0%, is at ds_read_b32"),
+        ("/b/k.hip:0", 0, "40.0%, is at ds_read_b32"),
+    ],
 )
 def test_the_instructions_of_an_unrolled_line_count_together(line, address, words):
     study = sampled(

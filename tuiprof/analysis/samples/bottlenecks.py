@@ -11,6 +11,7 @@ from tuiprof.analysis.findings.costs import LEAST_SAVING
 from tuiprof.analysis.findings.loads import BUSY, ROOF
 from tuiprof.analysis.samples.attribution import has_samples
 from tuiprof.analysis.samples.blame import waiting, with_blame
+from tuiprof.analysis.samples.lines import file_and_line
 from tuiprof.analysis.samples.loops import MATRIX_NEED, loop_heads, with_matrix_cycles
 from tuiprof.analysis.samples.tally import of_kernels, tally
 from tuiprof.analysis.samples.totals import FEW_SAMPLES, Heat, heat_of
@@ -119,7 +120,8 @@ def _places(rows: pl.DataFrame, heat: Heat) -> pl.DataFrame:
     ).sort("blamed", descending=True, nulls_last=True)
     sites = lost.group_by("kernel", "finding", "site").agg(pl.col(facts).first(), there=pl.sum("lost"))
     # Unrolling spreads one line's loss over many instructions. Without a line, an instruction stands alone.
-    line = ["kernel", "finding", "leaf", "call_site", pl.when(pl.col("leaf").is_null()).then("site")]
+    sites = sites.with_columns(file_and_line(pl.col("leaf")))
+    line = ["kernel", "finding", "leaf", "call_site", pl.when(pl.col("line").fill_null(0) == 0).then("site")]
     sites = sites.with_columns(on_line=pl.sum("there").over(line), sites_on_line=pl.len().over(line))
     sites = sites.sort(-pl.col("on_line", "there").round(6), "ahead_instructions", "site", nulls_last=True)
     costliest = pl.col(*facts, "site", "on_line", "sites_on_line").first()
